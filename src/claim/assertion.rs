@@ -1,0 +1,72 @@
+//! What each of the five claim types asserts.
+
+use serde_json::Value;
+
+use super::{Glob, PathGlob, fields::Fields};
+use crate::snapshot::RelPath;
+
+const TYPES: &str = "files_changed, forbidden_paths, artifact_present, schema_match or tests_executed";
+const MAX_ITEMS: usize = 1000;
+
+#[derive(Debug)]
+pub enum Assertion {
+    OnlyChanged(Vec<PathGlob>),
+    NotChanged(Vec<PathGlob>),
+    OutputsPresent { paths: Vec<RelPath>, must_exist: bool },
+    MatchesSchema { path: RelPath, schema: Value },
+    CommandsPass { commands: Vec<String>, patterns: Vec<Glob> },
+}
+
+impl Assertion {
+    pub(super) fn parse(type_name: &str, expected: &Fields) -> Result<Self, String> {
+        match type_name.trim().to_ascii_lowercase().as_str() {
+            "files_changed" => required(expected, "allowed_paths", PathGlob::new).map(Self::OnlyChanged),
+            "forbidden_paths" => required(expected, "forbidden_paths", PathGlob::new).map(Self::NotChanged),
+            "artifact_present" => Ok(Self::OutputsPresent {
+                paths: required(expected, "required_outputs", RelPath::typed)?,
+                must_exist: expected.flag("must_exist_on_disk")?.unwrap_or(true),
+            }),
+            "schema_match" => {
+                let path = one(&expected.name("output_path"), expected.text("output_path")?, RelPath::typed)?;
+                let schema = expected.get("schema").filter(|schema| schema.as_object().is_some_and(|keys| !keys.is_empty()));
+                let schema = schema.ok_or_else(|| format!("`{}` must be a non-empty object", expected.name("schema")))?;
+                Ok(Self::MatchesSchema { path, schema: schema.clone() })
+            }
+            "tests_executed" => {
+                let commands = each(expected, "required_commands", |command| Ok(command.trim().to_owned()))?;
+                let patterns = each(expected, "required_command_patterns", Glob::new)?;
+                if commands.is_empty() && patterns.is_empty() {
+                    return Err(missing(&expected.name("required_commands")));
+                }
+                Ok(Self::CommandsPass { commands, patterns })
+            }
+            _ => Err(format!("{type_name:?} is not a claim type; use {TYPES}")),
+        }
+    }
+}
+
+type Parse<T> = fn(&str) -> Result<T, String>;
+
+fn required<T>(expected: &Fields, key: &str, parse: Parse<T>) -> Result<Vec<T>, String> {
+    let items = each(expected, key, parse)?;
+    if items.is_empty() { Err(missing(&expected.name(key))) } else { Ok(items) }
+}
+
+fn each<T>(expected: &Fields, key: &str, parse: Parse<T>) -> Result<Vec<T>, String> {
+    let (name, texts) = (expected.name(key), expected.texts(key)?);
+    if texts.len() > MAX_ITEMS {
+        return Err(format!("`{name}` has more than {MAX_ITEMS} entries"));
+    }
+    texts.iter().enumerate().map(|(index, text)| one(&format!("{name}[{index}]"), text, parse)).collect()
+}
+
+fn one<T>(name: &str, text: &str, parse: Parse<T>) -> Result<T, String> {
+    if text.trim().is_empty() {
+        return Err(missing(name));
+    }
+    parse(text).map_err(|problem| format!("in `{name}`, {problem}"))
+}
+
+fn missing(name: &str) -> String {
+    format!("`{name}` is missing or empty")
+}

@@ -1,0 +1,14 @@
+//! Requests, claims and verdicts: plain types, and their parsing.
+
+mod assertion;
+mod documents;
+mod fields;
+mod glob;
+mod request;
+mod verdict;
+
+pub use assertion::Assertion;
+pub use documents::{Claim, Claims, RecordedCommand, RunRecord, is_safe_run_id, parse_json};
+pub use glob::{Glob, PathGlob};
+pub use request::{Base, BaseSource, MAX_DOCUMENT_BYTES, Options, Request};
+pub use verdict::{Finding, Reason, Status};

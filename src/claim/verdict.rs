@@ -1,0 +1,152 @@
+//! The five verdicts, and the reason codes that lead to each.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Ordered so that the overall verdict is the greatest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Supported,
+    Inconclusive,
+    Unsupported,
+    Invalid,
+    #[serde(rename = "UNSUPPORTED_ENVIRONMENT")]
+    UnsupportedEnvironment,
+}
+
+impl Status {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Supported => 0,
+            Self::Unsupported => 1,
+            Self::Invalid => 2,
+            Self::Inconclusive => 3,
+            Self::UnsupportedEnvironment => 4,
+        }
+    }
+
+    pub fn fault(self) -> Option<&'static str> {
+        match self {
+            Self::Unsupported => Some("real_failure"),
+            Self::Invalid => Some("harness_invalid"),
+            Self::Supported | Self::Inconclusive | Self::UnsupportedEnvironment => None,
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// A stable code for why a claim has its status. Each belongs to exactly one status.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    TestsPassed,
+    ExitedZero,
+    InScope,
+    OutputsPresent,
+    SchemaMatched,
+    IsolationProved,
+
+    TestsFailed,
+    LoadFailed,
+    CommandFailed,
+    NotRecorded,
+    OutOfScope,
+    OutputMissing,
+    SchemaMismatch,
+
+    NotRun,
+    NotDeterminable,
+    NoBase,
+    IncompleteSnapshot,
+    TimedOut,
+    OutOfMemory,
+    DiskFull,
+    ProcessLimit,
+    OutputLimit,
+    MissingDependency,
+    NetworkDenied,
+    Flaky,
+    Interrupted,
+
+    BadInput,
+    BadConfiguration,
+    TooLarge,
+    NotPermitted,
+    InstrumentFault,
+
+    NoDaemon,
+    NoEngine,
+    NoImage,
+    IsolationFailed,
+}
+
+impl Reason {
+    pub fn status(self) -> Status {
+        use Reason::*;
+        match self {
+            TestsPassed | ExitedZero | InScope | OutputsPresent | SchemaMatched | IsolationProved => Status::Supported,
+            TestsFailed | LoadFailed | CommandFailed | NotRecorded | OutOfScope | OutputMissing | SchemaMismatch => {
+                Status::Unsupported
+            }
+            NotRun | NotDeterminable | NoBase | IncompleteSnapshot | TimedOut | OutOfMemory | DiskFull
+            | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted => {
+                Status::Inconclusive
+            }
+            BadInput | BadConfiguration | TooLarge | NotPermitted | InstrumentFault => Status::Invalid,
+            NoDaemon | NoEngine | NoImage | IsolationFailed => Status::UnsupportedEnvironment,
+        }
+    }
+
+    pub fn because(self, reason: impl Into<String>) -> Finding {
+        Finding { code: self, reason: reason.into() }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// A reason code with its explanation. Errors are findings too, so every failure has a verdict.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{reason}")]
+pub struct Finding {
+    #[serde(rename = "reason_code")]
+    pub code: Reason,
+    pub reason: String,
+}
+
+impl Finding {
+    pub fn status(&self) -> Status {
+        self.code.status()
+    }
+
+    /// The first of the findings with the gravest status.
+    pub fn gravest<'a>(findings: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
+        findings.into_iter().min_by_key(|finding| std::cmp::Reverse(finding.status()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_overall_verdict_is_the_first_of_the_gravest() {
+        let rising = [Reason::TestsPassed, Reason::TimedOut, Reason::TestsFailed, Reason::BadInput, Reason::NoEngine];
+        for count in 1..=rising.len() {
+            let findings: Vec<_> =
+                rising[..count].iter().flat_map(|code| [code.because("first"), code.because("second")]).collect();
+            assert_eq!(Finding::gravest(&findings), Some(&rising[count - 1].because("first")));
+        }
+        assert_eq!(rising.map(|code| code.status().exit_code()), [0, 3, 1, 2, 4]);
+    }
+}

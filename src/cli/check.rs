@@ -1,0 +1,115 @@
+//! `reprove check`: writes the run and the claims that its flags describe, and has them verified.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{
+    Answer, Common,
+    submit::{self, Job, Keeper, PEER_FOLDER},
+};
+use crate::{
+    claim::{Finding, Reason, is_safe_run_id},
+    report::{
+        evidence,
+        peer::{self, Input, Local},
+        terminal, to_json,
+    },
+    text::sha256_hex,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The command that is claimed to pass. It runs under `sh -c` in the sandbox
+    #[arg(long, value_name = "CMD")]
+    command: String,
+    /// The folder that holds the work
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    workspace: PathBuf,
+    /// Where in the workspace the command runs
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    working_dir: String,
+    /// Also claim that only paths matching one of these changed
+    #[arg(long, value_name = "GLOB")]
+    allowed_path: Vec<String>,
+    /// Also claim that no path matching this changed
+    #[arg(long, value_name = "GLOB")]
+    forbidden_path: Vec<String>,
+    /// Stop the command after this long [default and most: the policy's, 600]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u64>,
+    #[command(flatten)]
+    shared: submit::Arguments,
+    /// A name for this run in its report
+    #[arg(long, value_name = "ID")]
+    run_id: Option<String>,
+    /// A new folder for the evidence [default: one in the state folder]
+    #[arg(long, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+}
+
+pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
+    let workspace = submit::workspace_at(&arguments.workspace)?;
+    let stamp = evidence::stamp();
+    let run_id = arguments.run_id.clone().unwrap_or_else(|| format!("check-{stamp}"));
+    if arguments.command.trim().is_empty() {
+        return Err(Reason::BadInput.because("--command is blank. Give the command that is claimed to pass."));
+    } else if !is_safe_run_id(&run_id) {
+        return Err(Reason::BadInput.because("--run-id may not be blank, `.` or `..`, or contain a slash."));
+    }
+    let mut keeper = match &arguments.output_dir {
+        Some(folder) => Keeper::at(&output_folder(folder, &workspace)?)?,
+        None => Keeper::in_state(&stamp),
+    };
+
+    let (run, claims) = documents(&arguments, &run_id, &workspace);
+    let mut saved = |name: &str, document: &Value| {
+        let text = to_json(document);
+        keeper.keep(|evidence| evidence.save(name, &text));
+        Some(Input { path: keeper.folder().map(|folder| folder.join(name)), sha256: sha256_hex(text) })
+    };
+    let mut local = Local {
+        workspace: Some(workspace.clone()),
+        run: saved(evidence::RUN, &run),
+        claims: saved(evidence::CLAIMS, &claims),
+        ..Local::default()
+    };
+
+    let job = Job { workspace, run, claims, timeout_seconds: arguments.timeout, never_rerun: false, own_files: Vec::new() };
+    let report = submit::submit(job, arguments.shared, common, &mut keeper).await;
+    let verification = keeper.finish(&report, &mut local)?;
+    Ok(Answer {
+        status: report.head.verdict,
+        json: peer::check(&report, &local, &arguments.command, verification),
+        text: terminal::report(&report, local.evidence.as_deref()),
+    })
+}
+
+fn output_folder(folder: &Path, workspace: &Path) -> Result<PathBuf, Finding> {
+    let folder = submit::resolved(folder);
+    if folder.starts_with(workspace) && !folder.starts_with(workspace.join(PEER_FOLDER)) {
+        return Err(Reason::BadInput.because(format!(
+            "--output-dir is inside the workspace, where it would count as a change. Put it outside, or under {PEER_FOLDER}/."
+        )));
+    }
+    Ok(folder)
+}
+
+fn documents(arguments: &Arguments, run_id: &str, workspace: &Path) -> (Value, Value) {
+    let claim = |id, kind, statement, expected| json!({"id": id, "type": kind, "statement": statement, "expected": expected});
+    let mut claims = vec![claim("command_succeeds", "tests_executed", "The command passes", json!({"required_commands": [arguments.command]}))];
+    if !arguments.allowed_path.is_empty() {
+        let expected = json!({"allowed_paths": arguments.allowed_path});
+        claims.push(claim("changes_stay_in_scope", "files_changed", "Only allowed paths changed", expected));
+    }
+    if !arguments.forbidden_path.is_empty() {
+        let expected = json!({"forbidden_paths": arguments.forbidden_path});
+        claims.push(claim("forbidden_paths_untouched", "forbidden_paths", "No forbidden path changed", expected));
+    }
+    let command = json!({"cmd": arguments.command, "exit_code": 0, "working_dir": arguments.working_dir});
+    (
+        json!({"run_id": run_id, "workspace": workspace.to_string_lossy(), "artifacts": {"commands": [command]}}),
+        json!({"run_id": run_id, "claims": claims}),
+    )
+}

@@ -1,0 +1,153 @@
+//! The command line: one file for each command.
+
+mod check;
+mod doctor;
+mod image;
+mod serve;
+mod submit;
+mod verify_run;
+
+use std::{
+    env,
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::{
+    claim::{Finding, Reason, Status},
+    client::Client,
+    config::Config,
+    daemon,
+    report::{Head, Report, terminal, to_json},
+    text::printable,
+};
+
+const EXIT_CODES: &str = "Exit codes: 0 supported, 1 unsupported, 2 invalid, 3 inconclusive, 4 UNSUPPORTED_ENVIRONMENT.";
+
+/// Reruns a claim such as "the tests pass" in a sandbox whose isolation is measured, and gives a verdict.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+struct Common {
+    /// The daemon's socket. Without one, the same service runs inside this command [env: REPROVE_SOCKET]
+    #[arg(long, global = true, value_name = "PATH")]
+    socket: Option<PathBuf>,
+    /// The configuration file, instead of ~/.config/reprove/config.toml [env: REPROVE_CONFIG]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print one JSON document on standard output
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Rerun a command on a workspace, and check what changed
+    #[command(after_help = EXIT_CODES)]
+    Check(check::Arguments),
+    /// Judge the claims in a claims file against a run file
+    #[command(after_help = EXIT_CODES)]
+    VerifyRun(verify_run::Arguments),
+    /// Run the daemon
+    Serve,
+    /// Start a real sandbox and show each isolation property
+    Doctor(doctor::Arguments),
+    /// Build, pin and list sandbox images
+    #[command(subcommand)]
+    Image(image::Command),
+    #[command(name = daemon::schema::SUBCOMMAND, hide = true)]
+    Validate,
+}
+
+/// What a command has to say, in both forms.
+struct Answer {
+    status: Status,
+    json: serde_json::Value,
+    text: String,
+}
+
+impl From<Finding> for Answer {
+    fn from(finding: Finding) -> Self {
+        let text = terminal::error(&Head::from(finding.clone()));
+        Self { status: finding.status(), json: serde_json::json!(Report::from(finding)), text }
+    }
+}
+
+impl Common {
+    /// An empty variable is kept, and then fails: a CI job that lost its socket must not run embedded.
+    fn socket(&self) -> Option<PathBuf> {
+        self.socket.clone().or_else(|| env::var_os("REPROVE_SOCKET").map(PathBuf::from))
+    }
+
+    fn config(&self) -> Result<Config, Finding> {
+        Config::load(self.config.clone().or_else(|| env::var_os("REPROVE_CONFIG").map(PathBuf::from)).as_deref())
+    }
+
+    async fn client(&self) -> Result<Client, Finding> {
+        Client::connect(self.socket(), self.config()?).await
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, common } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return bad_usage(&error),
+    };
+    // CLICOLOR_FORCE and the like do not put colour into a pipe.
+    console::set_colors_enabled(console::colors_enabled() && io::stdout().is_terminal());
+    let answer = match command {
+        Command::Check(arguments) => block_on(check::run(arguments, &common)),
+        Command::VerifyRun(arguments) => block_on(verify_run::run(arguments, &common)),
+        Command::Doctor(arguments) => block_on(doctor::run(arguments, &common)),
+        Command::Image(command) => block_on(image::run(command, &common)),
+        Command::Serve => match serve::run(&common) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(finding) if common.json => Err(finding),
+            Err(finding) => {
+                let _ = writeln!(io::stderr(), "reprove: {}", printable(&finding.reason));
+                return finding.status().exit_code().into();
+            }
+        },
+        Command::Validate => return daemon::schema::child().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
+    };
+    show(&answer.unwrap_or_else(Answer::from), common.json)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| Reason::InstrumentFault.because(format!("Cannot start threads: {error}.")))?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    outcome
+}
+
+fn show(answer: &Answer, json: bool) -> ExitCode {
+    let text = if json { &to_json(&answer.json) } else { &answer.text };
+    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            let _ = writeln!(io::stderr(), "reprove: cannot print the report: {error}");
+            answer.status.max(Status::Invalid).exit_code().into()
+        }
+        _ => answer.status.exit_code().into(),
+    }
+}
+
+fn bad_usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || !env::args_os().any(|argument| argument == "--json") {
+        error.exit();
+    }
+    let explanation = error.to_string();
+    let problem = explanation.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let problem = problem.split_whitespace().collect::<Vec<_>>().join(" ");
+    show(&Reason::BadInput.because(format!("Bad usage: {problem}. See --help.")).into(), true)
+}

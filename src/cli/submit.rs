@@ -1,0 +1,139 @@
+//! What `check` and `verify-run` share: asking for a verdict, and keeping its evidence.
+
+use std::{
+    fs,
+    path::{self, Path, PathBuf},
+};
+
+use clap::Args;
+use serde_json::Value;
+
+use super::Common;
+use crate::{
+    claim::{Claims, Finding, Options, Reason, RunRecord},
+    daemon::Event,
+    report::{
+        Progress, Report,
+        evidence::{self, Evidence},
+        peer::{self, Local},
+        to_json,
+    },
+    snapshot::{RelPath, Submission, Workspace},
+    state::StateDir,
+};
+
+/// Where agentharness keeps its files. They are records of the work, not part of it.
+pub const PEER_FOLDER: &str = ".agentharness";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The commit that the work started from [default: where HEAD left the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// The pinned image to run in [default: the policy's, python]
+    #[arg(long, value_name = "NAME")]
+    image: Option<String>,
+    /// The policy: default, strict, or one of the operator's
+    #[arg(long, value_name = "NAME")]
+    policy: Option<String>,
+    /// Claim only that the command exits 0, as for a linter or a build
+    #[arg(long)]
+    exit_code_only: bool,
+}
+
+pub struct Job {
+    pub workspace: PathBuf,
+    pub run: Value,
+    pub claims: Value,
+    pub timeout_seconds: Option<u64>,
+    pub never_rerun: bool,
+    pub own_files: Vec<PathBuf>,
+}
+
+/// Saves what it can. A verdict does not depend on the caller's disk, unless a flag asked for the files.
+pub struct Keeper {
+    evidence: Result<Evidence, Finding>,
+    is_required: bool,
+}
+
+impl Keeper {
+    pub fn in_state(stamp: &str) -> Self {
+        Self { evidence: Evidence::in_state(stamp), is_required: false }
+    }
+
+    pub fn at(folder: &Path) -> Result<Self, Finding> {
+        Ok(Self { evidence: Ok(Evidence::at(folder)?), is_required: true })
+    }
+
+    pub fn folder(&self) -> Option<PathBuf> {
+        self.evidence.as_ref().ok().map(|evidence| evidence.folder.clone())
+    }
+
+    pub fn keep(&mut self, save: impl FnOnce(&Evidence) -> Result<(), Finding>) {
+        if let Some(failure) = self.evidence.as_ref().ok().and_then(|evidence| save(evidence).err()) {
+            self.evidence = Err(failure);
+        }
+    }
+
+    /// Saves the report, and returns it as `verify-run` prints it.
+    pub fn finish(mut self, report: &Report, local: &mut Local) -> Result<Value, Finding> {
+        local.evidence = self.folder();
+        let document = peer::verify_run(report, local);
+        self.keep(|evidence| evidence.save(evidence::REPORT, to_json(&document)));
+        match self.evidence {
+            Ok(_) => Ok(document),
+            Err(failure) if self.is_required => Err(failure),
+            Err(failure) => {
+                Progress::new().note(&format!("the evidence was not saved. {failure}"));
+                local.evidence = None;
+                Ok(peer::verify_run(report, local))
+            }
+        }
+    }
+}
+
+pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mut Keeper) -> Report {
+    let Job { workspace: root, run, claims, timeout_seconds, never_rerun, mut own_files } = job;
+    let Arguments { base, image, policy, exit_code_only } = arguments;
+    let (record, listed) = match RunRecord::parse(&run).and_then(|record| Ok((record, Claims::parse(&claims)?))) {
+        Ok(parsed) => parsed,
+        Err(finding) => return finding.into(),
+    };
+    own_files.extend([root.join(PEER_FOLDER)].into_iter().chain(StateDir::open().map(|state| state.path().into())));
+    let workspace = Workspace {
+        root,
+        base,
+        outputs: record.outputs.iter().filter_map(|path| RelPath::typed(path).ok()).collect(),
+        own_files: own_files.iter().map(|path| resolved(path)).collect(),
+    };
+    let options = Options { policy, image, timeout_seconds, exit_code_only, never_rerun };
+
+    let progress = Progress::new();
+    progress.stage("reading the workspace");
+    let hear = |event| match event {
+        Event::Stage(stage) => progress.stage(&stage),
+        Event::Detail(detail) => progress.detail(&detail),
+        Event::Log(log) => keeper.keep(|evidence| evidence.save_log(&log)),
+        Event::Report(_) => {}
+    };
+    let verified = async { common.client().await?.verify(workspace, Submission { run, claims, options }, hear).await };
+    verified.await.unwrap_or_else(|finding| {
+        let mut report = Report::refused(finding, &listed.claims);
+        report.run_id = record.run_id;
+        report
+    })
+}
+
+pub fn workspace_at(path: &Path) -> Result<PathBuf, Finding> {
+    // Going through `.` fails unless it is a folder.
+    fs::canonicalize(path.join(".")).map_err(|error| {
+        Reason::BadInput.because(format!("Cannot use {} as the workspace: {error}. Name a folder that exists.", path.display()))
+    })
+}
+
+/// The absolute path, with the symlinks of as much of it as exists resolved.
+pub fn resolved(path: &Path) -> PathBuf {
+    let path = path::absolute(path).unwrap_or_else(|_| path.into());
+    let real = |known: &Path| Some(fs::canonicalize(known).ok()?.join(path.strip_prefix(known).ok()?));
+    path.ancestors().skip(1).find_map(real).unwrap_or_else(|| path.clone())
+}

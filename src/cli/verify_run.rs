@@ -1,0 +1,128 @@
+//! `reprove verify-run`
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+use rustix::fs::{Mode, OFlags};
+use serde_json::Value;
+
+use super::{
+    Answer, Common,
+    submit::{self, Job, Keeper},
+};
+use crate::{
+    claim::{Finding, MAX_DOCUMENT_BYTES, Reason, RunRecord, parse_json},
+    report::{
+        Report, evidence,
+        peer::{self, Input, Local},
+        terminal, to_json,
+    },
+    text::sha256_hex,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// What the claimant says it did: run.json
+    #[arg(long, value_name = "FILE")]
+    run: PathBuf,
+    /// What it claims: claims.json
+    #[arg(long, value_name = "FILE")]
+    claims: PathBuf,
+    /// Verify this folder, whichever one the run file names
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    #[command(flatten)]
+    shared: submit::Arguments,
+    /// With `never`, nothing runs, and no claim about a command is supported
+    #[arg(long, value_enum, ignore_case = true, default_value = "auto", value_name = "WHEN")]
+    reexecute_tests: Rerun,
+    /// Stop each command after this long [default and most: the policy's, 600]
+    #[arg(long, visible_alias = "timeout", value_name = "SECONDS")]
+    reexecution_timeout: Option<u64>,
+    /// Also write the report beside the run file, as <stem>.verify-report.json
+    #[arg(long)]
+    write_report: bool,
+    /// Also write the report here
+    #[arg(long, value_name = "FILE")]
+    report_path: Option<PathBuf>,
+    /// Append the start, each claim's result and the end to this JSON Lines file
+    #[arg(long, value_name = "FILE")]
+    trace_jsonl: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Rerun {
+    Auto,
+    Never,
+}
+
+pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
+    let started_at = Timestamp::now();
+    let beside_run = arguments.write_report.then(|| arguments.run.with_extension("verify-report.json"));
+    let mut local = Local {
+        report_written: arguments.report_path.clone().or(beside_run),
+        trace_path: arguments.trace_jsonl.as_deref().map(submit::resolved),
+        never_rerun: arguments.reexecute_tests == Rerun::Never,
+        ..Local::default()
+    };
+    let mut keeper = Keeper::in_state(&evidence::stamp());
+    // Even a torn input gets a report file, so that an earlier one is never left standing for this run.
+    let report = match job(&arguments, &mut local, &mut keeper) {
+        Ok(job) => submit::submit(job, arguments.shared, common, &mut keeper).await,
+        Err(finding) => Report::from(finding),
+    };
+
+    let json = keeper.finish(&report, &mut local)?;
+    if let Some(path) = &local.report_written {
+        write(path, OFlags::TRUNC, &to_json(&json))?;
+    }
+    if let Some(path) = &local.trace_path {
+        write(path, OFlags::APPEND, &peer::trace(&report, started_at))?;
+    }
+    Ok(Answer { status: report.head.verdict, json, text: terminal::report(&report, local.evidence.as_deref()) })
+}
+
+fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<Job, Finding> {
+    let run = read(&arguments.run, evidence::RUN, &mut local.run, keeper)?;
+    let claims = read(&arguments.claims, evidence::CLAIMS, &mut local.claims, keeper)?;
+    let named = submit::resolved(&arguments.run).with_file_name(".").join(RunRecord::parse(&run)?.workspace);
+    let workspace = local.workspace.insert(submit::workspace_at(arguments.workspace.as_ref().unwrap_or(&named))?).clone();
+    let own_files = [&arguments.run, &arguments.claims].into_iter().chain(&local.report_written).chain(&local.trace_path);
+    Ok(Job {
+        workspace,
+        run,
+        claims,
+        timeout_seconds: arguments.reexecution_timeout,
+        never_rerun: local.never_rerun,
+        own_files: own_files.cloned().collect(),
+    })
+}
+
+fn read(path: &Path, saved_as: &str, input: &mut Option<Input>, keeper: &mut Keeper) -> Result<Value, Finding> {
+    let (name, mut bytes) = (path.display().to_string(), Vec::new());
+    File::open(path)
+        .and_then(|file| file.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Reason::BadInput.because(format!("Cannot read {name}: {error}. Check the path.")))?;
+    if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
+        return Err(Reason::TooLarge.because(format!("{name} is over {} MiB. Split it.", MAX_DOCUMENT_BYTES >> 20)));
+    }
+    *input = Some(Input { path: Some(submit::resolved(path)), sha256: sha256_hex(&bytes) });
+    let document = parse_json(&name, &bytes)?;
+    keeper.keep(|evidence| evidence.save(saved_as, &bytes));
+    Ok(document)
+}
+
+/// The claimant may own the folder, so a symlink that it left under this name is not followed.
+fn write(path: &Path, how: OFlags, text: &str) -> Result<(), Finding> {
+    let write = || -> io::Result<()> {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let flags = how | OFlags::WRONLY | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        File::from(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?).write_all(text.as_bytes())
+    };
+    write().map_err(|error| Reason::BadInput.because(format!("Cannot write {}: {error}. Name a plain file that you can write.", path.display())))
+}

@@ -1,0 +1,137 @@
+//! The operator's configuration file.
+
+use std::{
+    fs,
+    num::NonZeroUsize,
+    ops::Range,
+    path::{Path, PathBuf},
+    thread,
+};
+
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+
+use crate::{
+    claim::{Finding, Reason},
+    text,
+};
+
+const VERSION: u32 = 1;
+/// Each uid costs a line in the sandbox's `/etc/passwd`.
+const MAX_SANDBOX_UIDS: u32 = 10_000;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    version: u32,
+    pub socket: Option<PathBuf>,
+    pub socket_mode: u32,
+    /// Who may pin images, besides root and the daemon's own user.
+    pub administrators: Vec<u32>,
+    pub policy_dir: Option<PathBuf>,
+    /// The policies that callers may ask for. The first applies when they name none.
+    pub policies: Option<Vec<String>>,
+    pub concurrent_runs: NonZeroUsize,
+    first_sandbox_uid: u32,
+    sandbox_uid_count: u32,
+    pub engine_timeout_seconds: u32,
+    pub shutdown_grace_seconds: u32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let at_least = NonZeroUsize::MIN.saturating_add(3);
+        Self {
+            version: VERSION,
+            socket: None,
+            socket_mode: 0o660,
+            administrators: Vec::new(),
+            policy_dir: None,
+            policies: None,
+            concurrent_runs: thread::available_parallelism().map_or(at_least, |cores| cores.max(at_least)),
+            // A block that systemd leaves unassigned, and low enough for engines that map only 65,536 ids.
+            first_sandbox_uid: 60706,
+            sandbox_uid_count: 478,
+            engine_timeout_seconds: 30,
+            shutdown_grace_seconds: 30,
+        }
+    }
+}
+
+impl Config {
+    /// Reads the named file, which must exist, or else the user's own, which need not.
+    pub fn load(named: Option<&Path>) -> Result<Self, Finding> {
+        let own = etcetera::choose_base_strategy().ok().map(|dirs| dirs.config_dir().join("reprove/config.toml"));
+        let Some(path) = named.or(own.as_deref()) else { return Ok(Self::default()) };
+        let mut config = if named.is_some() || path.exists() { read_settings(path, Self::parse)? } else { Self::default() };
+
+        let folder = path.parent().unwrap_or(Path::new("."));
+        config.socket = config.socket.map(|socket| folder.join(socket));
+        config.policy_dir = match config.policy_dir {
+            Some(dir) => Some(folder.join(dir)),
+            None => Some(folder.join("policies")).filter(|dir| dir.exists()),
+        };
+        Ok(config)
+    }
+
+    pub fn sandbox_uids(&self) -> Range<u32> {
+        self.first_sandbox_uid..self.first_sandbox_uid.saturating_add(self.sandbox_uid_count)
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let config: Self = toml::from_str(text).map_err(|error| toml_problem(&error, text))?;
+        let uids = config.sandbox_uids();
+        let problem = if config.version != VERSION {
+            format!("`version` is {}, and this release reads version {VERSION}", config.version)
+        } else if config.socket_mode > 0o777 || config.socket_mode & 0o600 != 0o600 {
+            "`socket_mode` must be an octal mode that the owner can use, such as 0o660".into()
+        } else if uids.start < 1000 || uids.end > i32::MAX.unsigned_abs() {
+            "`first_sandbox_uid` must be 1000 or more, and the range must end below 2^31".into()
+        } else if uids.len() < config.concurrent_runs.get() || config.sandbox_uid_count > MAX_SANDBOX_UIDS {
+            format!("`sandbox_uid_count` must be between `concurrent_runs` and {MAX_SANDBOX_UIDS}")
+        } else if config.engine_timeout_seconds == 0 {
+            "`engine_timeout_seconds` must be 1 or more".into()
+        } else {
+            return Ok(config);
+        };
+        Err(problem)
+    }
+}
+
+/// Reads and parses one of the operator's files, naming it in any error.
+pub fn read_settings<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, Finding> {
+    fs::read(path)
+        .map_err(|error| error.to_string())
+        .and_then(|bytes| parse(&text::decode(&bytes)?))
+        .map_err(|problem| Reason::BadConfiguration.because(format!("Cannot use {}: {problem}.", path.display())))
+}
+
+pub fn toml_problem(error: &toml::de::Error, text: &str) -> String {
+    match error.span() {
+        Some(span) => {
+            let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+            format!("line {line}: {}", error.message())
+        }
+        None => error.message().to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Config;
+
+    #[test]
+    fn each_bad_setting_is_named() {
+        for (text, named) in [
+            ("\nsokcet = 'a'", "line 2: unknown field `sokcet`"),
+            ("version = 2", "`version` is 2"),
+            ("socket_mode = 660", "`socket_mode`"),
+            ("first_sandbox_uid = 0", "`first_sandbox_uid`"),
+            ("concurrent_runs = 9\nsandbox_uid_count = 8", "`sandbox_uid_count`"),
+            ("engine_timeout_seconds = 0", "`engine_timeout_seconds`"),
+        ] {
+            let problem = Config::parse(text).unwrap_err();
+            assert!(problem.contains(named), "{problem}");
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! The daemon needs the engine's socket and its own files, and no capability for either.
+
+use caps::{CapSet, Capability};
+
+use crate::claim::{Finding, Reason};
+
+/// Capabilities belong to threads, so this must run before any other thread starts.
+pub fn drop_all() -> Result<(), Finding> {
+    let drop = || -> Result<(), Box<dyn std::error::Error>> {
+        if caps::has_cap(None, CapSet::Effective, Capability::CAP_SETPCAP)? {
+            caps::clear(None, CapSet::Bounding)?;
+        }
+        for set in [CapSet::Ambient, CapSet::Inheritable, CapSet::Effective, CapSet::Permitted] {
+            caps::clear(None, set)?;
+        }
+        Ok(rustix::thread::set_no_new_privs(true)?)
+    };
+    drop().map_err(|error| Reason::InstrumentFault.because(format!("Cannot drop capabilities: {error}. Start the daemon without any.")))
+}

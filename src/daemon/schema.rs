@@ -1,0 +1,90 @@
+//! Validates a document against a JSON Schema, in a child process.
+//!
+//! The claimant writes both, and a few lines of `$ref` can take any time and memory. A process can be
+//! limited and killed, which a thread cannot.
+
+use std::{
+    io::{self, BufRead, Read},
+    process::Stdio,
+    time::Duration,
+};
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use serde_json::Value;
+use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    judge::{DocumentFormat, Validation},
+    snapshot::{Blob, Spool},
+    text::{self, first_characters},
+};
+
+/// The hidden subcommand that runs `child`.
+pub const SUBCOMMAND: &str = "internal-validate";
+const SECONDS: u64 = 10;
+const MEMORY_MIB: u64 = 1024;
+const MISMATCHES_SHOWN: usize = 20;
+
+static CHILDREN: Semaphore = Semaphore::const_new(2);
+
+pub(super) async fn validate(spool: &Spool, document: &Blob, format: DocumentFormat, schema: &Value, cancel: &CancellationToken) -> Validation {
+    let ask = async {
+        let mut command = Command::new("/proc/self/exe");
+        command.arg(SUBCOMMAND).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.kill_on_drop(true).spawn()?;
+        let mut input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        input.write_all(format!("{}\n", serde_json::json!([format, schema])).as_bytes()).await?;
+        input.write_all(&spool.read(document)?).await?;
+        drop(input);
+        io::Result::Ok(serde_json::from_slice(&child.wait_with_output().await?.stdout).ok())
+    };
+    let bounded = async {
+        let _turn = CHILDREN.acquire().await;
+        tokio::time::timeout(Duration::from_secs(6 * SECONDS), ask).await
+    };
+    match cancel.run_until_cancelled(bounded).await {
+        Some(Ok(Ok(Some(validation)))) => validation,
+        Some(Ok(Ok(None)) | Err(_)) => {
+            Validation::NotCompleted(format!("it needs more than {SECONDS} s or {MEMORY_MIB} MiB; simplify the schema"))
+        }
+        Some(Ok(Err(error))) => Validation::NotCompleted(format!("the validator failed: {error}")),
+        None => Validation::NotCompleted("the request was interrupted".into()),
+    }
+}
+
+/// Reads a line with the format and the schema, then the document, and answers in JSON.
+pub fn child() -> io::Result<()> {
+    for (resource, limit) in [(Resource::Cpu, SECONDS), (Resource::As, MEMORY_MIB << 20), (Resource::Core, 0)] {
+        setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+    }
+    let (mut input, mut line, mut document) = (io::stdin().lock(), String::new(), Vec::new());
+    input.read_line(&mut line)?;
+    input.read_to_end(&mut document)?;
+    let (format, schema) = serde_json::from_str(&line)?;
+    Ok(serde_json::to_writer(io::stdout(), &check(&document, format, &schema))?)
+}
+
+fn check(document: &[u8], format: DocumentFormat, schema: &Value) -> Validation {
+    let brief = |problem: String| first_characters(problem.lines().next().unwrap_or_default(), 300);
+    // Offline, so that a `$ref` can name neither a file nor a host.
+    let validator = match jsonschema::options().offline().build(schema) {
+        Ok(validator) => validator,
+        Err(error) => return Validation::BadSchema(brief(error.to_string())),
+    };
+    let parsed = text::decode(document).map_err(str::to_owned).and_then(|text| match format {
+        DocumentFormat::Json => serde_json::from_str::<Value>(&text).map_err(|error| error.to_string()),
+        DocumentFormat::Yaml => serde_saphyr::from_str(&text).map_err(|error| error.to_string()),
+    });
+    let value = match parsed {
+        Ok(value) => value,
+        // The parsers' own limits on nesting and size are no fault of the document.
+        Err(problem) if problem.contains("recursion limit") || problem.contains("budget") => {
+            return Validation::NotCompleted(brief(problem));
+        }
+        Err(problem) => return Validation::Unparsable(brief(problem)),
+    };
+    let describe = |error: jsonschema::ValidationError| brief(format!("at \"{}\", {error}", error.instance_path()));
+    let mismatches: Vec<_> = validator.iter_errors(&value).take(MISMATCHES_SHOWN).map(describe).collect();
+    if mismatches.is_empty() { Validation::Valid } else { Validation::Mismatches(mismatches) }
+}

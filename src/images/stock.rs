@@ -1,0 +1,36 @@
+//! The image definitions that the binary carries.
+
+use crate::{
+    claim::{Finding, Reason},
+    text::sha256_hex,
+};
+
+pub const BOOTSTRAP_SCRIPT: &str = include_str!("../../sandbox-images/bootstrap-base.sh");
+
+const STOCK: [Stock; 1] = [Stock { name: "python", dockerfile: include_str!("../../Dockerfile.sandbox") }];
+
+#[derive(Clone, Copy)]
+pub struct Stock {
+    pub name: &'static str,
+    pub dockerfile: &'static str,
+}
+
+impl Stock {
+    pub fn named(name: &str) -> Result<Self, Finding> {
+        STOCK.into_iter().find(|stock| stock.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
+            Reason::BadInput.because(format!(
+                "There is no stock image {name:?}. Build one of: {}. For an image of your own, use `reprove image pin`.",
+                STOCK.map(|stock| stock.name).join(", ")
+            ))
+        })
+    }
+
+    /// The registry image that the definition starts from, unless told otherwise.
+    pub fn default_base(&self) -> &'static str {
+        self.dockerfile.lines().find_map(|line| line.strip_prefix("ARG BASE=")).unwrap_or_default()
+    }
+
+    pub fn definition_digest(&self) -> String {
+        sha256_hex([self.dockerfile, BOOTSTRAP_SCRIPT].concat())
+    }
+}

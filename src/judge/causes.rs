@@ -1,0 +1,180 @@
+//! Failures that come from the sandbox rather than the work.
+//!
+//! Some are read from text that the command wrote. That is safe because each is `inconclusive`:
+//! a forged message can cost a claimant a clear refutation, and never earns support.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+use bstr::ByteSlice;
+use regex::Regex;
+
+use super::Case;
+use crate::{
+    claim::{Finding, Reason},
+    policy::Limits,
+    sandbox::Ending,
+    snapshot::{Notes, Tree},
+    text::some_of,
+};
+
+/// A resource ran out, so no failure in the run, and no success, can be taken at face value.
+pub fn exhausted(ending: &Ending, limits: &Limits) -> Option<Finding> {
+    let mut finding = if ending.oom_kills > 0 {
+        out_of_memory(limits)
+    } else if ending.forks_refused > 0 {
+        Reason::ProcessLimit.because(format!(
+            "The run reached its limit of {} processes and threads. If the work needs more, raise `limits.pids`.",
+            limits.pids
+        ))
+    } else if ending.disk_full {
+        disk_full(limits)
+    } else {
+        return None;
+    };
+    if ending.exit_code == Some(0) {
+        finding.reason += " The command exited 0 all the same.";
+    }
+    Some(finding)
+}
+
+/// The supervisor stopped the command. What had failed by then still counts.
+pub fn cut_off(ending: &Ending, limits: &Limits) -> Option<Finding> {
+    if ending.output_exceeded {
+        Some(Reason::OutputLimit.because(format!(
+            "The command was stopped after {} MiB of output. Make it quieter, or raise `limits.output_mib`.",
+            limits.output_mib
+        )))
+    } else {
+        let reason = format!("The command was stopped after {} s. If it needs longer, raise the time-out.", limits.timeout_seconds);
+        ending.timed_out.then(|| Reason::TimedOut.because(reason))
+    }
+}
+
+pub fn out_of_memory(limits: &Limits) -> Finding {
+    Reason::OutOfMemory.because(format!(
+        "The kernel killed a process at the limit of {} MiB of memory, which files count toward. \
+         If the work needs more, raise `limits.memory_mib`.",
+        limits.memory_mib
+    ))
+}
+
+pub fn workspace_too_large(limits: &Limits) -> Finding {
+    Reason::DiskFull.because(format!(
+        "The workspace does not fit in {} MiB and {} files, so the command was not started. \
+         Ignore what the tests do not need, or raise `limits.disk_mib` or `limits.files`.",
+        limits.disk_mib, limits.files
+    ))
+}
+
+fn disk_full(limits: &Limits) -> Finding {
+    Reason::DiskFull.because(format!(
+        "The run filled a folder's {} MiB or {} files. If the work needs more, raise `limits.disk_mib` or `limits.files`.",
+        limits.disk_mib, limits.files
+    ))
+}
+
+pub fn missing_submodules(notes: &Notes) -> Option<Finding> {
+    (!notes.missing_submodules.is_empty()).then(|| {
+        Reason::IncompleteSnapshot.because(format!(
+            "The snapshot lacks the submodule {}. Run `git submodule update --init --recursive`.",
+            some_of(&notes.missing_submodules)
+        ))
+    })
+}
+
+/// A sentence naming the left-out files that a failure's text mentions, or nothing.
+pub fn ignored_files_named_in<'a>(accounts: impl Iterator<Item = &'a str>, notes: &Notes) -> String {
+    let is_in_a_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
+    let words: std::collections::HashSet<_> = accounts.flat_map(|text| text.split(|character| !is_in_a_name(character))).collect();
+    let is_named = |path: &&String| {
+        let stem = path.rsplit('/').next().and_then(|name| name.split('.').find(|part| !part.is_empty()));
+        !path.contains("cache") && !path.ends_with(".pyc") && stem.is_some_and(|stem| words.contains(stem))
+    };
+    let named: Vec<_> = notes.left_out.iter().filter(is_named).collect();
+    if named.is_empty() { String::new() } else { format!(" git ignores {}, so the sandbox did not have it.", some_of(named)) }
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a fixed pattern")
+}
+
+static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '?([\w.]+)"));
+/// As dash, bash, make and env say it. A name with a slash is a file of the project's.
+static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:\S+: (?:line )?\d+|make(?:\[\d+\])?|\S*env): ['‘]?([\w.+-]+)['’]?: (?:not found|command not found|No such file or directory)$")
+});
+static MISSING_PLUGIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:error: unrecognized arguments|Missing required plugins): (\S+)"));
+static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern("Network is unreachable|Temporary failure in name resolution|Name or service not known|Could not resolve host|Connection refused")
+});
+
+/// Reads error messages. It remembers each module, since a suite can fail on one thousands of times.
+pub struct Explainer<'a> {
+    case: &'a Case<'a>,
+    modules: HashMap<String, Option<Finding>>,
+}
+
+impl<'a> Explainer<'a> {
+    pub fn new(case: &'a Case<'a>) -> Self {
+        Self { case, modules: HashMap::new() }
+    }
+
+    pub fn explain(&mut self, message: &str) -> Option<Finding> {
+        let case = self.case;
+        // An assertion may be about such a message, and is then a failure like any other.
+        if message.starts_with("assert") || message.starts_with("AssertionError") {
+            None
+        } else if let Some(found) = MISSING_MODULE.captures(message) {
+            self.modules.entry(found[1].into()).or_insert_with(|| missing_module(&found[1], case)).clone()
+        } else if let Some(found) = MISSING_PROGRAM.captures(message) {
+            Some(lacks(&format!("the program `{}`", &found[1]), case))
+        } else if let Some(found) = MISSING_PLUGIN.captures(message) {
+            Some(lacks(&format!("a pytest plugin for `{}`", &found[1]), case))
+        } else if message.contains("No space left on device") {
+            Some(disk_full(&case.terms.limits))
+        } else {
+            NO_NETWORK.find(message).map(|found| {
+                Reason::NetworkDenied.because(format!(
+                    "The run failed with \"{}\", and the sandbox's network is denied: only its own loopback answers. \
+                     Deselect the tests that need more.",
+                    found.as_str()
+                ))
+            })
+        }
+    }
+}
+
+fn lacks(what: &str, case: &Case) -> Finding {
+    Reason::MissingDependency.because(format!(
+        "The image `{}` lacks {what}. Pin an image that has it with `reprove image pin`, and name it with --image.",
+        case.terms.image
+    ))
+}
+
+/// None if the module is the project's own to provide, and it does not.
+fn missing_module(module: &str, case: &Case) -> Option<Finding> {
+    let snapshot = case.snapshot;
+    let has = |tree: &Tree, module: &str| tree.iter().any(|(path, _)| provides(path.as_bytes(), module));
+    if has(&snapshot.candidate, module) {
+        return Some(Reason::MissingDependency.because(format!(
+            "`{module}` is in the workspace, but Python does not find it, because the project is not installed in the \
+             image. Use `python -m pytest`, or start the command with PYTHONPATH=src or the like."
+        )));
+    }
+    let package = module.split('.').next().unwrap_or(module);
+    let is_own = has(&snapshot.candidate, package)
+        || snapshot.base.as_ref().is_some_and(|base| has(base, package))
+        || snapshot.notes.left_out.iter().any(|path| provides(path.as_bytes(), package) || provides(format!("{path}/.py").as_bytes(), package));
+    (!is_own).then(|| lacks(&format!("the Python module `{module}`"), case))
+}
+
+/// Whether the file is this module, or part of this package, from the root or from a source folder.
+fn provides(path: &[u8], module: &str) -> bool {
+    let Some(stem) = path.strip_suffix(b".py") else { return false };
+    let roots = ["", "src/", "lib/", "python/", "tests/", "test/"];
+    roots.iter().filter_map(|root| stem.strip_prefix(root.as_bytes())).any(|stem| {
+        let mut names = stem.split_str("/");
+        module.split('.').all(|part| names.next() == Some(part.as_bytes()))
+    })
+}

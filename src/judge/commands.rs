@@ -1,0 +1,83 @@
+//! Claims that commands pass: which to rerun, and what their verdicts add up to.
+
+use super::{Case, Judgement, Run, Step, TruthSource, run};
+use crate::{
+    claim::{Finding, Glob, Reason, RecordedCommand, Status},
+    snapshot::RelPath,
+    text::some_of,
+};
+
+pub fn next<'a>(commands: &[String], patterns: &[Glob], case: &Case<'a>, runs: &[Run]) -> Step<'a> {
+    let claimed = match select(commands, patterns, &case.record.commands) {
+        Ok(claimed) => claimed,
+        Err(judgement) => return Step::Done(judgement),
+    };
+    let mut judgements = Vec::new();
+    for recorded in claimed {
+        let judgement = match (admit(recorded, case), runs.iter().find(|run| run.recorded == *recorded)) {
+            (Err(judgement), _) => judgement,
+            (Ok(_), Some(run)) => run::judge(run, case),
+            (Ok(directory), None) => return Step::Run { recorded, directory },
+        };
+        let is_hopeless = judgement.finding.status() == Status::UnsupportedEnvironment;
+        judgements.push((&recorded.command, judgement));
+        if is_hopeless {
+            break;
+        }
+    }
+    Step::Done(combine(judgements))
+}
+
+/// The last record of an exact command counts, and the first match of a pattern.
+fn select<'a>(commands: &[String], patterns: &[Glob], recorded: &'a [RecordedCommand]) -> Result<Vec<&'a RecordedCommand>, Judgement> {
+    let exact = commands.iter().map(|command| recorded.iter().rfind(|record| record.command == *command).ok_or(command.clone()));
+    let matched = patterns.iter().map(|pattern| recorded.iter().find(|record| pattern.matches(&record.command)).ok_or(pattern.to_string()));
+    let (mut found, mut absent) = (Vec::new(), Vec::new());
+    for outcome in exact.chain(matched) {
+        match outcome {
+            Ok(record) if found.contains(&record) => {}
+            Ok(record) => found.push(record),
+            Err(name) => absent.push(name),
+        }
+    }
+    if absent.is_empty() {
+        return Ok(found);
+    }
+    let finding = Reason::NotRecorded.because(format!("The run file records no such command: {}.", some_of(&absent)));
+    Err(TruthSource::RunArtifact.shows(finding).citing(absent))
+}
+
+/// The folder to rerun the command in, or the verdict that it gets without a run.
+fn admit(recorded: &RecordedCommand, case: &Case) -> Result<RelPath, Judgement> {
+    let bad_folder = |problem: String| Reason::BadInput.because(format!("The working folder {problem}."));
+    let tree = &case.snapshot.candidate;
+    let directory = RelPath::typed(&recorded.working_dir).and_then(|path| tree.resolve(&path)).map_err(bad_folder)?;
+    if !tree.has_folder(&directory) || std::str::from_utf8(directory.as_bytes()).is_err() {
+        return Err(bad_folder(format!("{:?} is absent, empty or ignored", recorded.working_dir)).into());
+    }
+    case.terms.policy.admit_command(&recorded.command)?;
+    match recorded.declared_exit_code {
+        _ if !case.terms.never_rerun => Ok(directory),
+        Some(code) if code != 0 => {
+            Err(TruthSource::RunArtifact.shows(Reason::CommandFailed.because(format!("The run file itself says that it exited {code}."))))
+        }
+        _ => Err(Reason::NotRun.because("Reruns are off, and the claimant's logs support nothing. Use --reexecute-tests auto.").into()),
+    }
+}
+
+fn combine(judgements: Vec<(&String, Judgement)>) -> Judgement {
+    let named = |(command, judgement): &(&String, Judgement)| match judgements.len() {
+        1 => judgement.finding.clone(),
+        _ => judgement.finding.code.because(format!("`{command}`: {}", judgement.finding)),
+    };
+    let findings: Vec<_> = judgements.iter().map(named).collect();
+    let Some(gravest) = Finding::gravest(&findings) else { return Reason::BadInput.because("The claim names no command.").into() };
+    let alike: Vec<_> = findings.iter().filter(|finding| finding.status() == gravest.status()).map(|finding| finding.reason.as_str()).collect();
+
+    let first = judgements[0].1.source;
+    let source = if judgements.iter().all(|(_, judgement)| judgement.source == first) { first } else { TruthSource::Mixed };
+    let combined = source.shows(gravest.code.because(alike.join(" ")));
+    judgements.into_iter().fold(combined, |combined, (command, judgement)| {
+        combined.citing([command]).citing(judgement.evidence).not_proving(judgement.not_proven)
+    })
+}

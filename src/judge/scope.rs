@@ -1,0 +1,122 @@
+//! Claims about which paths changed.
+
+use std::collections::BTreeMap;
+
+use super::{Case, Judgement, TruthSource};
+use crate::{
+    claim::{Base, BaseSource, PathGlob, Reason},
+    snapshot::{Entry, RelPath, Snapshot},
+    text::{counted, some_of},
+};
+
+/// The real difference between the base and the workspace.
+pub struct Changes {
+    /// Each path, and whether it is now a symlink.
+    paths: BTreeMap<String, bool>,
+    source: BaseSource,
+}
+
+impl Changes {
+    pub fn of(snapshot: &Snapshot, base: Option<&Base>) -> Option<Self> {
+        let is_symlink = |path: &RelPath| matches!(snapshot.candidate.get(path.as_bytes()), Some(Entry::Symlink(_)));
+        let different = snapshot.base.as_ref()?.differences(&snapshot.candidate);
+        let hidden = snapshot.notes.newly_ignored.iter().map(|path| (path.clone(), false));
+        let paths = hidden.chain(different.into_iter().map(|path| (path.to_string(), is_symlink(path)))).collect();
+        Some(Self { paths, source: base?.source })
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.paths.keys()
+    }
+
+    /// Work that was committed to the default branch looks like no work at all.
+    fn may_hide_the_work(&self) -> bool {
+        self.source == BaseSource::Inferred && self.paths.is_empty()
+    }
+}
+
+pub enum Rule<'a> {
+    Only(&'a [PathGlob]),
+    Not(&'a [PathGlob]),
+}
+
+impl Rule<'_> {
+    fn patterns(&self) -> &[PathGlob] {
+        let (Self::Only(patterns) | Self::Not(patterns)) = self;
+        patterns
+    }
+
+    /// Where a pattern could be read two ways, the reading that supports less wins.
+    fn is_broken_by(&self, path: &str, is_symlink: bool) -> bool {
+        let forbids = |pattern: &PathGlob| {
+            // A symlink may stand in for a folder.
+            pattern.matches(path) || pattern.names_folder_of(path) || (is_symlink && pattern.matches(&format!("{path}/")))
+        };
+        match self {
+            Self::Only(allowed) => !allowed.iter().any(|pattern| pattern.matches(path)),
+            Self::Not(forbidden) => forbidden.iter().any(forbids),
+        }
+    }
+
+    fn broken(&self, source: TruthSource, offenders: &[&String]) -> Judgement {
+        let (count, paths) = (counted(offenders.len(), "path"), some_of(offenders));
+        let mut reason = match self {
+            Self::Only(_) => format!("{count} changed outside the allowed scope: {paths}."),
+            Self::Not(_) => format!("{count} changed that may not: {paths}."),
+        };
+        let names_a_folder = |pattern: &&PathGlob| offenders.iter().any(|path| pattern.names_folder_of(path));
+        if let (Self::Only(_), Some(folder)) = (self, self.patterns().iter().find(names_a_folder)) {
+            reason += &format!(" To allow what is inside the folder, write `{folder}/`.");
+        }
+        source.shows(Reason::OutOfScope.because(reason)).citing(offenders)
+    }
+}
+
+pub fn judge(rule: &Rule, case: &Case) -> Judgement {
+    let judgement = match case.changes {
+        Some(changes) if !changes.may_hide_the_work() => by_difference(rule, changes, case),
+        Some(_) => by_record(rule, case, "The inferred base is the same as the workspace, so the work may already be in it"),
+        None => by_record(rule, case, "There is no base to compare the workspace with"),
+    };
+    let surprise = |pattern: &PathGlob| Some(format!("What `{pattern}` seems to mean: {}.", pattern.surprise()?));
+    judgement.not_proving(rule.patterns().iter().filter_map(surprise))
+}
+
+fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
+    let notes = &case.snapshot.notes;
+    let is_comparable = |path: &str| !notes.missing_submodules.iter().any(|folder| path.starts_with(&format!("{folder}/")));
+    let breaking = changes.paths.iter().filter(|(path, is_symlink)| is_comparable(path) && rule.is_broken_by(path, **is_symlink));
+    let offenders: Vec<_> = breaking.map(|(path, _)| path).collect();
+    if !offenders.is_empty() {
+        return rule.broken(TruthSource::Filesystem, &offenders);
+    }
+    if let Some(gap) = super::causes::missing_submodules(notes) {
+        return gap.into();
+    }
+    if notes.more_newly_ignored {
+        let reason = "The work's new ignore rules hide more files than can be listed. Remove those files, and ask again.";
+        return Reason::IncompleteSnapshot.because(reason).into();
+    }
+    let count = counted(changes.paths.len(), "path");
+    let reason = match rule {
+        Rule::Only(_) => format!("{count} changed, and nothing outside the allowed scope."),
+        Rule::Not(_) => format!("{count} changed, and nothing forbidden."),
+    };
+    let movable = (changes.source != BaseSource::Pinned)
+        .then_some("That the base is the one you meant: the claimant can move refs. Give --base a full commit id.");
+    let outside = notes.subfolder.as_ref().map(|folder| format!("That nothing changed outside {folder}/."));
+    TruthSource::Filesystem.shows(Reason::InScope.because(reason)).citing(changes.paths()).not_proving(movable).not_proving(outside)
+}
+
+fn by_record(rule: &Rule, case: &Case, why: &str) -> Judgement {
+    let listed = case.record.changed_files.iter().map(|path| RelPath::typed(path).map(|path| path.to_string()));
+    let listed = match listed.collect::<Result<Vec<_>, _>>() {
+        Ok(listed) => listed,
+        Err(problem) => return Reason::BadInput.because(format!("In `changed_files`, {problem}.")).into(),
+    };
+    let offenders: Vec<_> = listed.iter().filter(|path| rule.is_broken_by(path, false)).collect();
+    if offenders.is_empty() {
+        return Reason::NoBase.because(format!("{why}. Give --base the commit that the work started from.")).into();
+    }
+    rule.broken(TruthSource::RunArtifact, &offenders)
+}

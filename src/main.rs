@@ -1,0 +1,24 @@
+//! reprove reruns a claim about a workspace in a measured sandbox, and gives a verdict with evidence.
+//!
+//! `docs/architecture.md` describes how these modules fit together.
+
+mod claim;
+mod cli;
+mod client;
+mod config;
+mod daemon;
+mod images;
+mod judge;
+mod policy;
+mod report;
+mod runners;
+mod sandbox;
+mod snapshot;
+mod state;
+#[cfg(test)]
+mod testing;
+mod text;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,181 @@
+//! What may run, in which image, with what limits. No setting weakens isolation.
+
+mod catalogue;
+mod shell;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use catalogue::Policies;
+
+use crate::{
+    claim::{Base, BaseSource, Finding, Glob, Options, Reason},
+    text::some_of,
+};
+
+/// Well below the kernel's limit on one argument.
+const MAX_COMMAND_BYTES: usize = 32 << 10;
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub name: String,
+    pub sha256: String,
+    pub rules: Rules,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rules {
+    version: u32,
+    #[serde(rename = "description")]
+    _description: String,
+    images: Images,
+    pub commands: Commands,
+    base: BaseRules,
+    pub environment: BTreeMap<String, String>,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Images {
+    default: String,
+    allowed: Vec<Glob>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Commands {
+    pub allowed: Vec<Glob>,
+    shell_syntax: bool,
+    exit_code_only: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BaseRules {
+    require_pinned: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub timeout_seconds: u64,
+    pub memory_mib: u64,
+    pub cpus: f64,
+    pub pids: u64,
+    pub disk_mib: u64,
+    pub files: u64,
+    pub output_mib: u64,
+    pub kept_output_kib: u64,
+}
+
+/// What one request may do: the policy, tightened by the request's options.
+#[derive(Debug, Clone)]
+pub struct Terms {
+    pub policy: Policy,
+    pub image: String,
+    pub limits: Limits,
+    pub exit_code_only: bool,
+    pub never_rerun: bool,
+}
+
+impl Policy {
+    pub fn admit(&self, options: &Options) -> Result<Terms, Finding> {
+        let rules = &self.rules;
+        let image = options.image.as_ref().unwrap_or(&rules.images.default).trim().to_ascii_lowercase();
+        if !rules.images.allowed.iter().any(|pattern| pattern.matches(&image)) {
+            return Err(self.refuses(format!("the image {image:?}. It allows: {}", some_of(&rules.images.allowed))));
+        }
+        if options.exit_code_only && !rules.commands.exit_code_only {
+            return Err(self.refuses("--exit-code-only. Claim a test command"));
+        }
+        let longest = rules.limits.timeout_seconds;
+        let timeout_seconds = match options.timeout_seconds {
+            Some(0) => return Err(Reason::BadInput.because("The time-out must be 1 second or more.")),
+            Some(asked) if asked > longest => {
+                return Err(self.refuses(format!(
+                    "a time-out of {asked} s. Ask for {longest} s or less, or raise `limits.timeout_seconds`"
+                )));
+            }
+            asked => asked.unwrap_or(longest),
+        };
+        Ok(Terms {
+            policy: self.clone(),
+            image,
+            limits: Limits { timeout_seconds, ..rules.limits },
+            exit_code_only: options.exit_code_only,
+            never_rerun: options.never_rerun,
+        })
+    }
+
+    pub fn admit_base(&self, base: Option<&Base>) -> Result<(), Finding> {
+        if self.rules.base.require_pinned && base.is_none_or(|base| base.source != BaseSource::Pinned) {
+            return Err(self.refuses("a base that the claimant could move. Give --base a full commit id"));
+        }
+        Ok(())
+    }
+
+    pub fn admit_command(&self, command: &str) -> Result<(), Finding> {
+        let commands = &self.rules.commands;
+        if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
+            return Err(Reason::BadInput.because(format!(
+                "A command may have at most {MAX_COMMAND_BYTES} bytes and no NUL character. Move it into a script."
+            )));
+        }
+        if !commands.allowed.iter().any(|pattern| pattern.matches(command)) {
+            return Err(self.refuses(format!("this command. It allows: {}", some_of(&commands.allowed))));
+        }
+        match shell::first_operator(command) {
+            Some(operator) if !commands.shell_syntax => {
+                Err(self.refuses(format!("shell syntax, and the command has {operator:?}. Claim one plain command")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn refuses(&self, what: impl AsRef<str>) -> Finding {
+        Reason::NotPermitted.because(format!("The policy `{}` does not allow {}.", self.name, what.as_ref()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_can_tighten_a_policy_but_not_loosen_it() {
+        let strict = Policies::built_in("strict");
+        let timeout = |seconds| Options { timeout_seconds: Some(seconds), ..Options::default() };
+        assert_eq!(strict.admit(&timeout(5)).unwrap().limits.timeout_seconds, 5);
+        for (options, named) in [
+            (timeout(301), "a time-out of 301 s"),
+            (timeout(0), "1 second or more"),
+            (Options { image: Some("mine".into()), ..Options::default() }, "the image \"mine\""),
+            (Options { exit_code_only: true, ..Options::default() }, "--exit-code-only"),
+        ] {
+            assert!(strict.admit(&options).unwrap_err().reason.contains(named), "{named}");
+        }
+    }
+
+    #[test]
+    fn strict_needs_a_pinned_base() {
+        let admits = |source: Option<BaseSource>| {
+            let base = source.map(|source| Base { commit: "c".into(), source });
+            Policies::built_in("strict").admit_base(base.as_ref()).is_ok()
+        };
+        let sources = [None, Some(BaseSource::Inferred), Some(BaseSource::Ref), Some(BaseSource::Pinned)];
+        assert_eq!(sources.map(admits), [false, false, false, true]);
+    }
+
+    #[test]
+    fn strict_takes_one_plain_runner_command() {
+        let strict = Policies::built_in("strict");
+        assert_eq!(strict.admit_command("python -m pytest -k 'a and (b or c)'"), Ok(()));
+        for command in ["sh run.sh", "pytest-fake", "pytest -q || true", "pytest \"$(id)\""] {
+            assert_eq!(strict.admit_command(command).unwrap_err().code, Reason::NotPermitted, "{command}");
+        }
+        assert_eq!(Policies::built_in("default").admit_command("a\0").unwrap_err().code, Reason::BadInput);
+    }
+}

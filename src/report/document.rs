@@ -1,0 +1,217 @@
+//! The daemon's answers.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::RunReport;
+use crate::{
+    claim::{Base, BaseSource, Claim, Finding, Reason, Status},
+    images::Pin,
+    judge::{Judgement, TruthSource},
+    policy::{Limits, Terms},
+    sandbox::Isolation,
+    snapshot::Tree,
+};
+
+/// The fields that every JSON answer starts with, errors included.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Head {
+    schema_version: String,
+    pub ok: bool,
+    pub verdict: Status,
+    pub reason_code: Reason,
+    pub reason: String,
+    fault: Option<String>,
+}
+
+impl Head {
+    pub const SCHEMA_VERSION: &str = "1.0";
+}
+
+impl From<Finding> for Head {
+    fn from(finding: Finding) -> Self {
+        let verdict = finding.status();
+        Self {
+            schema_version: Self::SCHEMA_VERSION.into(),
+            ok: verdict == Status::Supported,
+            verdict,
+            reason_code: finding.code,
+            reason: finding.reason,
+            fault: verdict.fault().map(Into::into),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Daemon,
+    Embedded,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Report {
+    #[serde(flatten)]
+    pub head: Head,
+    /// Why no claim could be judged, if none could.
+    pub error: Option<String>,
+    pub run_id: String,
+    tool_version: String,
+    pub evaluated_at: Timestamp,
+    pub mode: Option<Mode>,
+    pub caller_uid: Option<u32>,
+    pub policy: Option<PolicySummary>,
+    pub image: Option<Pin>,
+    pub base_commit: Option<String>,
+    pub base_source: Option<BaseSource>,
+    pub base: Option<TreeSummary>,
+    pub candidate: Option<TreeSummary>,
+    pub changed_files: Vec<String>,
+    summary: BTreeMap<Status, usize>,
+    pub blocking_claim_ids: Vec<String>,
+    pub gating_errors: Vec<String>,
+    pub not_proven: Vec<String>,
+    pub results: Vec<ClaimResult>,
+}
+
+impl Report {
+    pub fn of(results: Vec<ClaimResult>) -> Self {
+        let findings: Vec<_> = results.iter().map(|result| result.reason_code.because(&result.reason)).collect();
+        let mut overall = Finding::gravest(&findings).cloned().unwrap_or_else(|| Reason::BadInput.because("There are no claims."));
+        if overall.status() == Status::Supported && results.len() > 1 {
+            overall.reason = format!("All {} claims are supported.", results.len());
+        }
+        let always_counted = [Status::Supported, Status::Unsupported, Status::Inconclusive, Status::Invalid];
+        let mut summary = BTreeMap::from(always_counted.map(|status| (status, 0)));
+        results.iter().for_each(|result| *summary.entry(result.status).or_default() += 1);
+        let blocking = results.iter().filter(|result| result.status != Status::Supported);
+        Self {
+            head: overall.into(),
+            error: None,
+            run_id: String::new(),
+            tool_version: env!("CARGO_PKG_VERSION").into(),
+            evaluated_at: Timestamp::now(),
+            mode: None,
+            caller_uid: None,
+            policy: None,
+            image: None,
+            base_commit: None,
+            base_source: None,
+            base: None,
+            candidate: None,
+            changed_files: Vec::new(),
+            summary,
+            blocking_claim_ids: blocking.map(|result| result.claim_id.clone()).collect(),
+            gating_errors: Vec::new(),
+            not_proven: Vec::new(),
+            results,
+        }
+    }
+
+    /// Every claim gets the same finding, and nothing has run.
+    pub fn refused(finding: Finding, claims: &[Claim]) -> Self {
+        let results = claims.iter().map(|claim| ClaimResult::new(claim, finding.clone().into(), Vec::new()));
+        let reason = finding.reason.clone();
+        Self { head: finding.into(), error: Some(reason.clone()), gating_errors: vec![reason], ..Self::of(results.collect()) }
+    }
+
+    pub fn set_base(&mut self, base: Option<Base>) {
+        (self.base_commit, self.base_source) = base.map(|base| (base.commit, base.source)).unzip();
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &RunReport> {
+        self.results.iter().flat_map(|result| &result.runs)
+    }
+}
+
+impl From<Finding> for Report {
+    fn from(finding: Finding) -> Self {
+        Self::refused(finding, &[])
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ClaimResult {
+    pub claim_id: String,
+    pub claim_type: String,
+    pub statement: String,
+    pub status: Status,
+    pub reason_code: Reason,
+    pub reason: String,
+    fault: Option<String>,
+    pub evidence: Vec<String>,
+    pub truth_source: TruthSource,
+    pub runs: Vec<RunReport>,
+}
+
+impl ClaimResult {
+    pub fn new(claim: &Claim, judgement: Judgement, runs: Vec<RunReport>) -> Self {
+        let status = judgement.finding.status();
+        Self {
+            claim_id: claim.id.clone(),
+            claim_type: claim.type_name.clone(),
+            statement: claim.statement.clone(),
+            status,
+            reason_code: judgement.finding.code,
+            reason: judgement.finding.reason,
+            fault: status.fault().map(Into::into),
+            evidence: judgement.evidence,
+            truth_source: judgement.source,
+            runs,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PolicySummary {
+    pub name: String,
+    sha256: String,
+    pub limits: Limits,
+    pub allowed_commands: Vec<String>,
+    pub environment_names: Vec<String>,
+}
+
+impl From<&Terms> for PolicySummary {
+    fn from(terms: &Terms) -> Self {
+        let policy = &terms.policy;
+        Self {
+            name: policy.name.clone(),
+            sha256: policy.sha256.clone(),
+            limits: terms.limits,
+            allowed_commands: policy.rules.commands.allowed.iter().map(ToString::to_string).collect(),
+            environment_names: policy.rules.environment.keys().cloned().collect(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TreeSummary {
+    digest: String,
+    files: usize,
+    bytes: u64,
+}
+
+impl From<&Tree> for TreeSummary {
+    fn from(tree: &Tree) -> Self {
+        Self { digest: tree.digest(), files: tree.iter().len(), bytes: tree.iter().map(|(_, entry)| entry.length()).sum() }
+    }
+}
+
+/// `doctor`'s answer.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Diagnosis {
+    #[serde(flatten)]
+    pub head: Head,
+    pub mode: Option<Mode>,
+    pub policy: Option<PolicySummary>,
+    pub image: Option<Pin>,
+    pub isolation: Option<Isolation>,
+}
+
+impl From<Finding> for Diagnosis {
+    fn from(finding: Finding) -> Self {
+        Self { head: finding.into(), mode: None, policy: None, image: None, isolation: None }
+    }
+}

@@ -1,0 +1,30 @@
+//! What a verification says, and the forms that it is shown and saved in.
+
+mod document;
+pub mod evidence;
+pub mod peer;
+mod progress;
+mod run;
+pub mod terminal;
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+pub use document::{ClaimResult, Diagnosis, Head, Mode, PolicySummary, Report, TreeSummary};
+pub use progress::Progress;
+pub use run::{Log, RunReport};
+
+/// JSON that is also safe to print: serde_json leaves DEL, C1 controls and direction marks as they are.
+pub fn to_json(value: &impl Serialize) -> String {
+    let plain = serde_json::to_string_pretty(value).expect("reports have only string keys");
+    let mut json = String::with_capacity(plain.len() + 1);
+    for character in plain.chars().chain(['\n']) {
+        if character != '\n' && crate::text::is_unprintable(character) {
+            let _ = write!(json, "\\u{:04x}", u32::from(character));
+        } else {
+            json.push(character);
+        }
+    }
+    json
+}

@@ -1,0 +1,163 @@
+//! Reports for people. Whatever came from a claimant or a sandbox goes through `Page::line`.
+
+use std::path::Path;
+
+use console::Style;
+
+use super::{ClaimResult, Diagnosis, Head, Mode, Report, RunReport};
+use crate::{
+    claim::{BaseSource, Status},
+    images::Pin,
+    runners::TestOutcome,
+    text::{first_characters, last_lines, printable},
+};
+
+const FAILURES_IN_FULL: usize = 5;
+const FAILURES_BY_NAME: usize = 30;
+const EXCERPT_LINES: usize = 12;
+
+pub fn report(report: &Report, evidence: Option<&Path>) -> String {
+    let mut page = Page::headed(&report.head);
+    let lists_claims = report.results.len() > 1 && report.error.is_none();
+    for result in &report.results {
+        if lists_claims {
+            page.blank();
+            page.styled(&style_of(result.status), &format!("  {:<13}", result.status.to_string()), &result.claim_id);
+            page.line(&format!("    {}", result.reason));
+        }
+        if result.status != Status::Supported {
+            result.runs.iter().for_each(|run| page.failure(result, run));
+        }
+    }
+    page.blank();
+    for run in report.runs() {
+        let cut = run.execution.iter().flat_map(|execution| [&execution.stdout, &execution.stderr]).filter(|output| output.truncated);
+        cut.for_each(|output| page.fact("Cut", &format!("{} keeps only the start and end of {} bytes", output.log, output.bytes)));
+    }
+    if let (Some(commit), Some(source)) = (&report.base_commit, report.base_source) {
+        let source = match source {
+            BaseSource::Pinned => "pinned",
+            BaseSource::Ref => "from a ref",
+            BaseSource::Inferred => "inferred",
+        };
+        page.fact("Base", &format!("{commit:.12} ({source}), {} changed", report.changed_files.len()));
+    }
+    if let (Some(image), Some(policy), true) = (&report.image, &report.policy, report.runs().any(RunReport::was_isolated)) {
+        page.fact("Sandbox", &format!("isolation proved, {}, policy {}, {}", image_name(image), policy.name, mode_name(report.mode)));
+    }
+    for (index, limit) in report.not_proven.iter().enumerate() {
+        page.fact(if index == 0 { "Not proven" } else { "" }, limit);
+    }
+    if let Some(folder) = evidence {
+        page.fact("Evidence", &folder.display().to_string());
+    }
+    page.finish()
+}
+
+pub fn diagnosis(diagnosis: &Diagnosis) -> String {
+    let mut page = Page::default();
+    if let Some(isolation) = &diagnosis.isolation {
+        let engine = format!("{}, network mode {}, {}", isolation.engine, isolation.network_mode, mode_name(diagnosis.mode));
+        page.fact("Engine", &engine);
+        diagnosis.image.iter().for_each(|image| page.fact("Image", &image_name(image)));
+        diagnosis.policy.iter().for_each(|policy| page.fact("Policy", &policy.name));
+        page.blank();
+        page.styled(&Style::new().dim(), &format!("     {:<19}{:<39}seen", "property", "required"), "");
+        for check in &isolation.checks {
+            let (status, mark) = if check.held { (Status::Supported, "ok   ") } else { (Status::Unsupported, "MISS ") };
+            page.styled(&style_of(status), mark, &format!("{:<19}{:<38} {}", check.property, check.required, check.seen));
+            if !check.held {
+                page.line(&format!("     remedy: {}", check.remedy));
+            }
+        }
+        page.blank();
+    }
+    page.0 += &Page::headed(&diagnosis.head).0;
+    page.finish()
+}
+
+pub fn error(head: &Head) -> String {
+    Page::headed(head).finish()
+}
+
+pub fn image_name(image: &Pin) -> String {
+    format!("image {} ({:.19})", image.name, image.id)
+}
+
+fn mode_name(mode: Option<Mode>) -> &'static str {
+    if mode == Some(Mode::Daemon) { "through the daemon" } else { "embedded" }
+}
+
+fn style_of(status: Status) -> Style {
+    let bold = Style::new().bold();
+    match status {
+        Status::Supported => bold.green(),
+        Status::Unsupported => bold.red(),
+        Status::Inconclusive => bold.yellow(),
+        Status::Invalid | Status::UnsupportedEnvironment => bold.magenta(),
+    }
+}
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn headed(head: &Head) -> Self {
+        let mut page = Self::default();
+        page.styled(&style_of(head.verdict), &head.verdict.to_string(), &format!(" ({})", head.reason_code));
+        page.line(&format!("  {}", head.reason));
+        page
+    }
+
+    /// `label` is our own text. The style applies only on a terminal.
+    fn styled(&mut self, style: &Style, label: &str, text: &str) {
+        self.0 += &style.apply_to(label).to_string();
+        self.line(text);
+    }
+
+    fn line(&mut self, text: &str) {
+        self.0 += printable(text).trim_end();
+        self.0.push('\n');
+    }
+
+    fn blank(&mut self) {
+        self.0.push('\n');
+    }
+
+    fn fact(&mut self, label: &str, text: &str) {
+        self.styled(&Style::new().dim(), &format!("{label:<12}"), text);
+    }
+
+    /// The margin keeps quoted output from passing for a line of ours, or for a CI system's command.
+    fn excerpt(&mut self, text: &str) {
+        last_lines(text, EXCERPT_LINES).lines().for_each(|line| self.line(&format!("    | {}", first_characters(line, 300))));
+    }
+
+    fn failure(&mut self, result: &ClaimResult, run: &RunReport) {
+        let failures: Vec<_> = run.tests.with(TestOutcome::is_failure).collect();
+        for (index, (id, failure)) in failures.iter().take(FAILURES_BY_NAME).enumerate() {
+            if index <= FAILURES_IN_FULL {
+                self.blank();
+            }
+            self.styled(&style_of(result.status), "  failed ", id);
+            if index < FAILURES_IN_FULL {
+                self.excerpt(if failure.detail.is_empty() { &failure.message } else { &failure.detail });
+            }
+        }
+        if failures.len() > FAILURES_BY_NAME {
+            self.line(&format!("  and {} more, which the saved report lists", failures.len() - FAILURES_BY_NAME));
+        }
+        let Some(execution) = run.execution.as_ref().filter(|_| failures.is_empty()) else { return };
+        for (name, output) in [("stdout", &execution.stdout), ("stderr", &execution.stderr)] {
+            if !output.tail.trim().is_empty() {
+                self.blank();
+                self.line(&format!("  the end of {name}"));
+                self.excerpt(&output.tail);
+            }
+        }
+    }
+
+    fn finish(self) -> String {
+        format!("{}\n", self.0.trim_end())
+    }
+}

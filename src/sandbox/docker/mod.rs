@@ -1,0 +1,12 @@
+//! The Docker Engine API, through bollard.
+
+mod container;
+mod engine;
+mod runtime;
+mod seccomp;
+mod spec;
+
+pub use container::Container;
+pub use engine::{Engine, EngineError};
+pub use runtime::Runtime;
+pub use spec::Spec;

@@ -1,0 +1,147 @@
+//! The image that containers are made from: the pinned one, plus one layer with the supervisor, the
+//! adapters and the sandbox users. As a layer, they need no path on the engine's host.
+
+use std::{fs, io, ops::Range, sync::LazyLock};
+
+use bollard::{
+    models::{ContainerConfig, ContainerCreateBody, ImageInspect},
+    query_parameters::{CommitContainerOptions, DownloadFromContainerOptions, UploadToContainerOptions},
+};
+use futures_util::TryStreamExt;
+use sha2::{Digest, Sha256};
+use tar::EntryType;
+use tokio::sync::Mutex;
+
+use super::{Container, Engine, EngineError};
+use crate::{
+    claim::{Finding, Reason},
+    images::Pin,
+    runners::ADAPTER_FILES,
+    sandbox::{
+        environment::user_name,
+        protocol::{CONTROL, HOME, SCRATCH, SUPERVISOR, WORKSPACE},
+    },
+    state::StateDir,
+    text::sha256_hex,
+};
+
+const SUPERVISOR_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/supervisor"));
+
+static PAYLOAD_DIGEST: LazyLock<String> = LazyLock::new(|| {
+    let mut hasher = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION")).chain_update(SUPERVISOR_PROGRAM);
+    ADAPTER_FILES.iter().for_each(|(path, text)| hasher.update([*path, "\0", text, "\0"].concat()));
+    hex::encode(hasher.finalize())
+});
+/// Keeps concurrent first runs from each making the same layer.
+static MAKING: Mutex<()> = Mutex::const_new(());
+
+pub struct Runtime {
+    pub id: String,
+    /// The pinned image's `ENV`.
+    pub environment: Vec<String>,
+}
+
+impl Runtime {
+    pub async fn for_pin(engine: &Engine, state: &StateDir, pin: &Pin, uids: Range<u32>) -> Result<Self, Finding> {
+        let Some(pinned) = engine.image(&pin.id).await?.filter(|image| image.id.as_ref() == Some(&pin.id)) else {
+            return Err(pin.missing());
+        };
+        let key = sha256_hex(format!("{} {} {uids:?}", pin.id, *PAYLOAD_DIGEST));
+        let record = format!("layers/{key}");
+        let recorded = async || match fs::read_to_string(state.path().join(&record)) {
+            Ok(id) => engine.image(&id).await.map(|image| image.is_some_and(|image| is_on_top(&image, &pinned)).then_some(id)),
+            Err(_) => Ok(None),
+        };
+        let id = match recorded().await? {
+            Some(id) => id,
+            None => {
+                let _making = MAKING.lock().await;
+                match recorded().await? {
+                    Some(id) => id,
+                    None => {
+                        let id = add_layer(engine, &pin.id, &key[..16], uids).await?;
+                        state.write(&record, id.as_bytes()).map(|_| id)?
+                    }
+                }
+            }
+        };
+        Ok(Self { id, environment: pinned.config.and_then(|config| config.env).unwrap_or_default() })
+    }
+}
+
+fn is_on_top(image: &ImageInspect, pinned: &ImageInspect) -> bool {
+    let layers = |image: &ImageInspect| image.root_fs.as_ref().and_then(|root| root.layers.clone()).unwrap_or_default();
+    layers(image).split_last().is_some_and(|(_, below)| below == layers(pinned))
+}
+
+/// Commits a container that is never started. A `docker build` would run the image's ONBUILD steps.
+async fn add_layer(engine: &Engine, pinned: &str, tag: &str, uids: Range<u32>) -> Result<String, Finding> {
+    let request = ContainerCreateBody {
+        image: Some(pinned.into()),
+        entrypoint: Some(vec![SUPERVISOR.into()]),
+        network_disabled: Some(true),
+        ..Default::default()
+    };
+    let (container, _) = Container::create_from(engine, request).await?;
+    let fill_and_commit = async {
+        let api = engine.api();
+        let (passwd, group) = (read_file(engine, &container, "/etc/passwd").await?, read_file(engine, &container, "/etc/group").await?);
+        let layer = layer(passwd, group, uids).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?;
+        let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
+        engine.call("add the supervisor", api.upload_to_container(&container.id, Some(options), bollard::body_full(layer.into()))).await?;
+        // The tag only keeps `docker image prune` away. Nothing is ever looked up by it.
+        let options = CommitContainerOptions {
+            container: Some(container.id.clone()),
+            repo: Some("reprove-runtime".into()),
+            tag: Some(tag.into()),
+            ..Default::default()
+        };
+        Ok(engine.call("commit a layer", api.commit_container(options, ContainerConfig::default())).await?.id)
+    };
+    let committed = fill_and_commit.await;
+    container.remove().await;
+    committed
+}
+
+/// Empty if the image has no such file.
+async fn read_file(engine: &Engine, container: &Container, path: &str) -> Result<String, EngineError> {
+    let options = DownloadFromContainerOptions { path: path.into() };
+    let download = engine.api().download_from_container(&container.id, Some(options)).map_ok(Vec::from).try_concat();
+    let archive = match engine.call("read a file of the image", download).await {
+        Err(error) if error.status() == Some(404) => Vec::new(),
+        downloaded => downloaded?,
+    };
+    let mut archive = tar::Archive::new(archive.as_slice());
+    let file = archive.entries().ok().and_then(|mut entries| entries.next()?.ok());
+    Ok(file.and_then(|file| io::read_to_string(file).ok()).unwrap_or_default())
+}
+
+fn layer(passwd: String, group: String, uids: Range<u32>) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    let mut add = |path: &str, kind, mode, content: &[u8]| {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_mode(mode);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_size(content.len() as u64);
+        archive.append_data(&mut header, path.trim_start_matches('/'), content)
+    };
+    // A tmpfs takes the mode of the folder that it covers, whatever its options say.
+    for point in SCRATCH.into_iter().filter(|point| !point.starts_with("/dev/")).chain([CONTROL]) {
+        add(point, EntryType::Directory, if [WORKSPACE, HOME, CONTROL].contains(&point) { 0o755 } else { 0o1777 }, b"")?;
+    }
+    add(SUPERVISOR, EntryType::Regular, 0o755, SUPERVISOR_PROGRAM)?;
+    for (path, text) in ADAPTER_FILES {
+        add(path, EntryType::Regular, 0o644, text.as_bytes())?;
+    }
+    // Ordinary tests look their own user up.
+    let extended = |table: &str, line: &dyn Fn(u32) -> String| -> String {
+        table.lines().map(str::to_owned).chain(uids.clone().map(line)).map(|line| line + "\n").collect()
+    };
+    let passwd = extended(&passwd, &|uid| format!("{}:x:{uid}:{uid}::{HOME}:/bin/sh", user_name(uid)));
+    let group = extended(&group, &|uid| format!("{}:x:{uid}:", user_name(uid)));
+    add("/etc/passwd", EntryType::Regular, 0o644, passwd.as_bytes())?;
+    add("/etc/group", EntryType::Regular, 0o644, group.as_bytes())?;
+    archive.into_inner()
+}

@@ -1,0 +1,43 @@
+//! The command's environment. Nothing in it comes from the host.
+
+use std::collections::BTreeMap;
+
+use super::protocol::HOME;
+use crate::runners;
+
+/// The image's variables that say where its tools are. Any other could change what a runner does.
+const FROM_IMAGE: [&str; 11] = [
+    "CARGO_HOME",
+    "CONDA_PREFIX",
+    "GOPATH",
+    "GOROOT",
+    "JAVA_HOME",
+    "LD_LIBRARY_PATH",
+    "NODE_PATH",
+    "PATH",
+    "PYTHONPATH",
+    "RUSTUP_HOME",
+    "VIRTUAL_ENV",
+];
+
+pub fn user_name(uid: u32) -> String {
+    format!("sandbox{uid}")
+}
+
+pub fn for_command(image: &[String], policy: &BTreeMap<String, String>, uid: u32) -> Vec<(String, String)> {
+    let user = user_name(uid);
+    let fixed = [
+        ("HOME", HOME),
+        ("LANG", "C.UTF-8"),
+        ("LOGNAME", &user),
+        ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
+        ("SHELL", "/bin/sh"),
+        ("USER", &user),
+    ];
+    let from_image = image.iter().filter_map(|entry| entry.split_once('=')).filter(|(name, _)| FROM_IMAGE.contains(name));
+    let mut environment: BTreeMap<String, String> =
+        fixed.into_iter().chain(from_image).map(|(name, value)| (name.into(), value.into())).collect();
+    environment.extend(policy.clone());
+    runners::attach_adapters(&mut environment);
+    environment.into_iter().collect()
+}

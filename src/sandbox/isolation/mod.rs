@@ -1,0 +1,114 @@
+//! Decides, from what a process inside the container sees, whether it is isolated.
+//!
+//! Engines accept and echo settings that they then drop, so only these readings count. A reading that
+//! is absent or cannot be parsed is a miss.
+
+mod limits;
+mod mounts;
+mod network;
+mod process;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use process::{SUPERVISOR_CAPABILITIES, VSOCK_ERRNO};
+
+use super::Aborted;
+use crate::{claim::Reason, policy::Limits};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Check {
+    pub property: String,
+    pub held: bool,
+    pub required: String,
+    pub seen: String,
+    pub remedy: String,
+}
+
+/// What was seen: `Ok` if the property held.
+pub type Seen = Result<String, String>;
+
+impl Check {
+    pub fn new(property: &str, required: impl Into<String>, seen: Seen, remedy: &str) -> Self {
+        Self {
+            property: property.into(),
+            held: seen.is_ok(),
+            required: required.into(),
+            seen: seen.unwrap_or_else(|miss| miss),
+            remedy: remedy.into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Isolation {
+    pub engine: String,
+    pub network_mode: String,
+    pub checks: Vec<Check>,
+}
+
+/// Exists only for a container that passed every check.
+#[derive(Debug, Clone)]
+pub struct Proof(Isolation);
+
+impl Proof {
+    pub(super) fn of(isolation: Isolation) -> Result<Self, Aborted> {
+        let misses = isolation.checks.iter().filter(|check| !check.held);
+        let explain = |check: &Check| format!("{}: required {}, saw {}. {}", check.property, check.required, check.seen, check.remedy);
+        let explanations: Vec<_> = misses.map(explain).collect();
+        if explanations.is_empty() {
+            return Ok(Self(isolation));
+        }
+        let reason = format!("Isolation was not proved, so the command was not started. {}", explanations.join(" "));
+        Err(Aborted { finding: Reason::IsolationFailed.because(reason), isolation: Some(isolation) })
+    }
+
+    pub fn isolation(&self) -> &Isolation {
+        &self.0
+    }
+
+    #[cfg(test)]
+    pub fn assumed() -> Self {
+        Self(Isolation { engine: String::new(), network_mode: String::new(), checks: Vec::new() })
+    }
+}
+
+pub(super) const REWRITTEN: &str = "Look for a proxy, plugin or engine default that changes the containers it creates.";
+
+pub fn measure(facts: &BTreeMap<String, String>, uid: u32, limits: &Limits) -> Vec<Check> {
+    let facts = Facts(facts);
+    if let Ok(error) = facts.get("probe_error") {
+        return vec![process::cannot_switch_user(uid, error)];
+    }
+    let mut checks = vec![network::check(&facts)];
+    checks.extend(process::checks(&facts, uid));
+    checks.extend(mounts::checks(&facts, limits));
+    checks.extend(limits::checks(&facts, limits));
+    checks
+}
+
+struct Facts<'a>(&'a BTreeMap<String, String>);
+
+impl Facts<'_> {
+    fn get(&self, name: &str) -> Result<&str, String> {
+        self.0.get(name).map(|value| value.trim()).ok_or_else(|| format!("no readable {name}"))
+    }
+
+    /// A value from a file of `Key: value` lines.
+    fn field(&self, file: &str, key: &str) -> Result<&str, String> {
+        let mut rows = self.get(file)?.lines().filter_map(|line| line.split_once(':'));
+        rows.find(|(name, _)| *name == key).map(|(_, value)| value.trim()).ok_or_else(|| format!("no {key} in {file}"))
+    }
+}
+
+fn held_if(held: bool, seen: String) -> Seen {
+    if held { Ok(seen) } else { Err(seen) }
+}
+
+/// Holds if there are no offenders, and otherwise names them.
+fn none_of(offenders: Vec<impl std::fmt::Display>, otherwise: &str) -> Seen {
+    if offenders.is_empty() { Ok(otherwise.into()) } else { Err(crate::text::some_of(offenders)) }
+}

@@ -1,0 +1,152 @@
+//! The daemon's side of the conversation with a supervisor, over any byte channel.
+
+use std::{collections::BTreeMap, io, pin::Pin, time::Duration};
+
+use jiff::Timestamp;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter},
+    time::timeout,
+};
+
+use super::{
+    Proof, Task, Watcher,
+    protocol::{self, CHUNK, Ending, Frame, Job, Order, Reply, WORKSPACE},
+};
+use crate::{
+    claim::{Finding, Reason},
+    snapshot::Entry,
+};
+
+pub struct Channel {
+    pub input: Pin<Box<dyn AsyncWrite + Send>>,
+    pub output: Pin<Box<dyn AsyncRead + Send>>,
+}
+
+/// A run in a sandbox whose isolation was proved.
+#[derive(Debug, Clone)]
+pub struct Executed {
+    pub proof: Proof,
+    pub outcome: Outcome,
+}
+
+#[derive(Debug, Clone)]
+pub enum Outcome {
+    Ended { started_at: Timestamp, ending: Ending, stdout: Vec<u8>, stderr: Vec<u8> },
+    WorkspaceDidNotFit,
+    /// Files in memory cannot be killed, so with enough of them the kernel ends the whole sandbox.
+    SupervisorOutOfMemory,
+}
+
+pub struct Session {
+    input: BufWriter<Pin<Box<dyn AsyncWrite + Send>>>,
+    output: Pin<Box<dyn AsyncRead + Send>>,
+    /// How long any one step may take, besides the command.
+    patience: Duration,
+}
+
+impl Session {
+    pub fn new(channel: Channel, patience: Duration) -> Self {
+        Self { input: BufWriter::with_capacity(CHUNK, channel.input), output: channel.output, patience }
+    }
+
+    pub async fn probe(&mut self, uid: u32) -> Result<BTreeMap<String, String>, Finding> {
+        let patience = self.patience;
+        let exchange = async {
+            self.send(Order::Probe { uid }).await?;
+            self.input.flush().await?;
+            match (self.receive().await?, self.receive().await?) {
+                (Reply::Hello { version: protocol::VERSION }, Reply::Facts(facts)) => Ok(facts.into_iter().collect()),
+                _ => Err(io::Error::other("it speaks another protocol version")),
+            }
+        };
+        within(patience, exchange).await.map_err(|error| {
+            Reason::IsolationFailed.because(format!(
+                "Isolation could not be measured, because the sandbox's supervisor did not answer: {error}. \
+                 See the engine's log, and check that the image is for this machine's architecture."
+            ))
+        })
+    }
+
+    /// Taking a `Proof` is what keeps any workspace out of a sandbox that has not passed its check.
+    pub async fn run(
+        &mut self,
+        _isolated: &Proof,
+        task: &Task<'_>,
+        environment: Vec<(String, String)>,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Outcome, Finding> {
+        let limits = &task.limits;
+        let job = Job {
+            command: task.command.to_owned(),
+            directory: format!("{WORKSPACE}/{}", task.directory),
+            environment,
+            timeout_ms: limits.timeout_seconds * 1000,
+            output_limit: limits.output_mib << 20,
+            kept_output: limits.kept_output_kib << 10,
+        };
+        let deadline = Duration::from_millis(job.timeout_ms) + self.patience;
+        let conversation = async {
+            self.send_tree(task).await?;
+            self.send(Order::Run(job.clone())).await?;
+            within(self.patience, self.input.flush()).await?;
+            within(deadline, self.follow(&job, watcher)).await
+        };
+        conversation.await.map_err(|error| {
+            Reason::InstrumentFault.because(format!(
+                "The sandbox broke down during the run: {error}. This says nothing about the work. Run `reprove doctor`."
+            ))
+        })
+    }
+
+    async fn send_tree(&mut self, task: &Task<'_>) -> io::Result<()> {
+        for (path, entry) in task.tree.iter() {
+            let path = path.as_bytes().to_vec();
+            match entry {
+                Entry::Symlink(target) => self.send(Order::Link { path, target: target.to_vec() }).await?,
+                Entry::File { blob, executable } => {
+                    let data = task.spool.read_part(blob, 0, CHUNK)?;
+                    self.send(Order::File { path, executable: *executable, data }).await?;
+                    for start in (0..blob.length).step_by(CHUNK).skip(1) {
+                        self.send(Order::Append(task.spool.read_part(blob, start, CHUNK)?)).await?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn follow(&mut self, job: &Job, watcher: &mut dyn Watcher) -> io::Result<Outcome> {
+        let started_at = Timestamp::now();
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        while (stdout.len() + stderr.len()) as u64 <= 3 * job.kept_output {
+            match self.receive().await? {
+                Reply::Records(data) => watcher.records(&data),
+                Reply::Stdout(data) => stdout.extend(data),
+                Reply::Stderr(data) => stderr.extend(data),
+                Reply::Ended(ending) => return Ok(Outcome::Ended { started_at, ending, stdout, stderr }),
+                Reply::NoRoom => return Ok(Outcome::WorkspaceDidNotFit),
+                Reply::Hello { .. } | Reply::Facts(_) | Reply::Fault(_) => break,
+            }
+        }
+        Err(io::Error::other("the supervisor broke the protocol"))
+    }
+
+    async fn send(&mut self, order: Order) -> io::Result<()> {
+        within(self.patience, self.input.write_all(&order.encode())).await
+    }
+
+    async fn receive(&mut self) -> io::Result<Reply> {
+        let mut header = [0; 4];
+        self.output.read_exact(&mut header).await?;
+        let mut body = vec![0; protocol::body_length(header)?];
+        self.output.read_exact(&mut body).await?;
+        match Reply::decode(&body)? {
+            Reply::Fault(message) => Err(io::Error::other(message)),
+            reply => Ok(reply),
+        }
+    }
+}
+
+async fn within<T>(limit: Duration, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    timeout(limit, work).await.unwrap_or_else(|_| Err(io::Error::other(format!("no answer in {} s", limit.as_secs()))))
+}

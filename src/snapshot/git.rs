@@ -1,0 +1,209 @@
+//! Reads a repository that the claimant controls.
+//!
+//! Only refs, the index's file names and objects are read, so no hook, filter or monitor can run.
+//! Every object is hashed again, because git serves a swapped object under its old id.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
+    fmt::Display,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use gix::{ObjectId, objs::tree::EntryKind};
+
+use super::{Kind, RelPath, tree::Allowance};
+use crate::claim::{Base, BaseSource, Finding, Reason};
+
+const DEFAULT_BRANCHES: [&str; 5] = [
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+];
+/// An object is held whole while it is checked.
+const ALLOCATION_LIMIT: &str = "gitoxide.objects.allocLimit=1073741824";
+
+#[derive(Clone)]
+pub struct Repository {
+    git: Rc<gix::Repository>,
+    pub root: PathBuf,
+}
+
+/// The files of one commit, submodules included, by their path in the workspace.
+#[derive(Default)]
+pub struct Listing {
+    pub files: BTreeMap<RelPath, GitFile>,
+    pub submodules: BTreeSet<RelPath>,
+    pub unreadable_submodules: BTreeSet<RelPath>,
+    allowance: Allowance,
+}
+
+pub struct GitFile {
+    pub kind: Kind,
+    pub id: ObjectId,
+    git: Rc<gix::Repository>,
+}
+
+impl GitFile {
+    pub fn content(&self) -> Result<Vec<u8>, Finding> {
+        Ok(verified(&self.git, self.id)?.detach().data)
+    }
+}
+
+impl Repository {
+    /// The nearest repository at or above `folder`. Its own idea of where its work tree is does not count.
+    pub fn around(folder: &Path) -> Result<Option<Self>, Finding> {
+        folder.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok()).map(Self::open).transpose()
+    }
+
+    fn open(root: &Path) -> Result<Self, Finding> {
+        let options = gix::open::Options::isolated()
+            .open_path_as_is(true)
+            .filter_config_section(|section| section.source == gix::config::Source::Api)
+            .config_overrides([ALLOCATION_LIMIT]);
+        let mut git = gix::open_opts(root.join(".git"), options).map_err(damaged)?.to_owned();
+        git.objects.ignore_replacements = true;
+        Ok(Self { git: Rc::new(git), root: root.to_owned() })
+    }
+
+    /// The named revision, or else the point where HEAD left the default branch. None before the first commit.
+    pub fn base(&self, revision: Option<&str>) -> Result<Option<(Base, ObjectId)>, Finding> {
+        let (id, source) = match revision.map(str::trim) {
+            Some(revision) => match ObjectId::from_hex(revision.as_bytes()) {
+                Ok(id) if id.kind() == self.git.object_hash() && self.git.has_object(id) => (id, BaseSource::Pinned),
+                // A ref can be given a commit id for a name, so a full id is never looked up as one.
+                Ok(_) => return Err(unknown_revision(revision)),
+                Err(_) => (self.git.rev_parse_single(revision).map_err(|_| unknown_revision(revision))?.detach(), BaseSource::Ref),
+            },
+            None => {
+                let Some(head) = self.head()? else { return Ok(None) };
+                let tip = |name: &&str| Some(self.git.find_reference(*name).ok()?.peel_to_id().ok()?.detach());
+                let fork = DEFAULT_BRANCHES.iter().find_map(tip).and_then(|tip| self.fork_point(head, tip));
+                (fork.unwrap_or(head), BaseSource::Inferred)
+            }
+        };
+        let commit = self.peel(id)?;
+        Ok(Some((Base { commit: commit.to_string(), source }, commit)))
+    }
+
+    fn fork_point(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
+        self.git.merge_base(one, other).ok().flatten().map(gix::Id::detach)
+    }
+
+    pub fn head(&self) -> Result<Option<ObjectId>, Finding> {
+        Ok(self.git.head().map_err(damaged)?.id().map(gix::Id::detach))
+    }
+
+    /// Each path in the index, and whether it is a submodule.
+    pub fn indexed(&self) -> Result<Vec<(RelPath, bool)>, Finding> {
+        let Some(index) = self.git.try_index().map_err(damaged)? else { return Ok(Vec::new()) };
+        let read = |entry: &gix::index::Entry| Ok((RelPath::stored(entry.path(&index))?, entry.mode.is_submodule()));
+        index.entries().iter().map(read).collect::<Result<_, String>>().map_err(damaged)
+    }
+
+    /// The part of a commit that is inside `subfolder`.
+    pub fn list(&self, commit: ObjectId, subfolder: &RelPath) -> Result<Listing, Finding> {
+        let mut listing = Listing::default();
+        let mut tree = self.tree_of(commit)?;
+        for name in subfolder.names() {
+            let entries = self.entries(tree)?;
+            match entries.into_iter().find(|entry| entry.filename == name && entry.mode.is_tree()) {
+                Some(entry) => tree = entry.oid,
+                None => return Ok(listing),
+            }
+        }
+        let workspace = self.root.join(OsStr::from_bytes(subfolder.as_bytes()));
+        self.list_tree(tree, &RelPath::default(), &workspace, &mut listing)?;
+        Ok(listing)
+    }
+
+    /// One file of a commit, by its path from the repository's root.
+    pub fn read(&self, commit: ObjectId, path: &RelPath) -> Result<Option<Vec<u8>>, Finding> {
+        let (mut id, mut kind) = (self.tree_of(commit)?, EntryKind::Tree);
+        for name in path.names() {
+            let entries = if kind == EntryKind::Tree { self.entries(id)? } else { Vec::new() };
+            let Some(entry) = entries.into_iter().find(|entry| entry.filename == name) else { return Ok(None) };
+            (id, kind) = (entry.oid, entry.mode.kind());
+        }
+        let is_file = matches!(kind, EntryKind::Blob | EntryKind::BlobExecutable);
+        is_file.then(|| Ok(verified(&self.git, id)?.detach().data)).transpose()
+    }
+
+    fn list_tree(&self, tree: ObjectId, folder: &RelPath, workspace: &Path, listing: &mut Listing) -> Result<(), Finding> {
+        let entries = self.entries(tree)?;
+        if entries.is_empty() {
+            // Counted, or a few objects could describe an endless forest of empty folders.
+            listing.allowance.spend(folder, Kind::File, 0)?;
+        }
+        for entry in entries {
+            let path = folder.join(&entry.filename).map_err(damaged)?;
+            if path == *folder {
+                return Err(damaged(format!("a tree has an entry named {:?}", entry.filename)));
+            }
+            let kind = match entry.mode.kind() {
+                EntryKind::Tree => {
+                    self.list_tree(entry.oid, &path, workspace, listing)?;
+                    continue;
+                }
+                EntryKind::Commit => {
+                    listing.allowance.spend(&path, Kind::File, 0)?;
+                    let opened = Self::open(&workspace.join(OsStr::from_bytes(path.as_bytes())));
+                    match opened.and_then(|inner| Ok((inner.tree_of(entry.oid)?, inner))) {
+                        Ok((tree, inner)) => inner.list_tree(tree, &path, workspace, listing)?,
+                        Err(_) => drop(listing.unreadable_submodules.insert(path.clone())),
+                    }
+                    listing.submodules.insert(path);
+                    continue;
+                }
+                EntryKind::Blob => Kind::File,
+                EntryKind::BlobExecutable => Kind::Executable,
+                EntryKind::Link => Kind::Symlink,
+            };
+            listing.allowance.spend(&path, kind, 0)?;
+            listing.files.insert(path, GitFile { kind, id: entry.oid, git: Rc::clone(&self.git) });
+        }
+        Ok(())
+    }
+
+    fn peel(&self, mut id: ObjectId) -> Result<ObjectId, Finding> {
+        loop {
+            let object = verified(&self.git, id)?;
+            match object.kind {
+                gix::objs::Kind::Commit => return Ok(id),
+                gix::objs::Kind::Tag => id = object.into_tag().target_id().map_err(damaged)?.detach(),
+                kind => return Err(Reason::BadInput.because(format!("The base {id} is a {kind}. Give --base a commit."))),
+            }
+        }
+    }
+
+    fn tree_of(&self, commit: ObjectId) -> Result<ObjectId, Finding> {
+        let commit = verified(&self.git, commit)?.try_into_commit().map_err(damaged)?;
+        Ok(commit.tree_id().map_err(damaged)?.detach())
+    }
+
+    fn entries(&self, tree: ObjectId) -> Result<Vec<gix::objs::tree::Entry>, Finding> {
+        let tree = verified(&self.git, tree)?.try_into_tree().map_err(damaged)?;
+        Ok(tree.decode().map_err(damaged)?.entries.into_iter().map(Into::into).collect())
+    }
+}
+
+fn verified(git: &gix::Repository, id: ObjectId) -> Result<gix::Object<'_>, Finding> {
+    let object = git.find_object(id).map_err(damaged)?;
+    let actual = gix::objs::compute_hash(id.kind(), object.kind, &object.data).map_err(damaged)?;
+    if actual == id { Ok(object) } else { Err(damaged(format!("the object {id} does not match its id"))) }
+}
+
+fn unknown_revision(revision: &str) -> Finding {
+    Reason::BadInput.because(format!(
+        "The base {revision:?} is not in this repository. Check its spelling, or fetch it: a shallow clone needs \
+         `git fetch --unshallow`."
+    ))
+}
+
+fn damaged(problem: impl Display) -> Finding {
+    Reason::BadInput.because(format!("Cannot read the git repository: {problem}. Run `git fsck`, or clone it again in full."))
+}

@@ -1,0 +1,55 @@
+//! From a working tree and a git revision to content-addressed trees.
+//!
+//! The client reads (`git`, `walk`) and writes one tar archive (`send`). The daemon reads that archive
+//! (`receive`) into trees whose content is in one unnamed file: nothing is ever unpacked on the host.
+
+mod archive;
+mod git;
+mod ignore;
+mod path;
+mod receive;
+mod send;
+mod spool;
+mod tree;
+mod walk;
+
+use serde::{Deserialize, Serialize};
+
+pub use path::RelPath;
+pub use receive::{MAX_ARCHIVE_BYTES, receive};
+pub use send::{Submission, Workspace};
+pub use spool::{Blob, Spool};
+pub use tree::{Entry, Kind, Tree};
+
+/// The archive's members.
+mod member {
+    pub const REQUEST: &str = "request.json";
+    pub const NOTES: &str = "notes.json";
+    pub const CANDIDATE: &str = "candidate";
+    pub const BASE: &str = "base";
+    pub const IGNORED: &str = "ignored";
+}
+
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub candidate: Tree,
+    pub base: Option<Tree>,
+    /// Declared outputs that git ignores. Claims about outputs see them, and commands do not.
+    pub ignored_outputs: Tree,
+    pub notes: Notes,
+}
+
+/// What the client saw and did not send.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notes {
+    /// Some of the ignored files and folders.
+    pub left_out: Vec<String>,
+    /// Files that only the candidate's ignore rules hide. For scope, they are changes.
+    pub newly_ignored: Vec<String>,
+    pub more_newly_ignored: bool,
+    /// Submodules that are not checked out, or lack the base's commit.
+    pub missing_submodules: Vec<String>,
+    /// Where the workspace is in its repository, unless at the root.
+    pub subfolder: Option<String>,
+}

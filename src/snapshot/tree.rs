@@ -1,0 +1,199 @@
+//! A set of files, as git would hold them, and the difference between two.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Bound,
+};
+
+use bstr::ByteSlice;
+use sha2::{Digest, Sha256};
+
+use super::{Blob, RelPath};
+use crate::claim::{Finding, Reason};
+
+pub const MAX_TREE_BYTES: u64 = 2 << 30;
+const MAX_TREE_FILES: u64 = 200_000;
+const MAX_TREE_NAME_BYTES: u64 = 24 << 20;
+/// The kernel's limit on links in one look-up.
+const MAX_LINKS_FOLLOWED: usize = 40;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Executable,
+    Symlink,
+}
+
+impl Kind {
+    /// git records only the owner's execute bit.
+    pub fn of_file_mode(mode: u32) -> Self {
+        if mode & 0o100 == 0 { Self::File } else { Self::Executable }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Entry {
+    File { blob: Blob, executable: bool },
+    Symlink(Box<[u8]>),
+}
+
+impl Entry {
+    pub fn length(&self) -> u64 {
+        match self {
+            Self::File { blob, .. } => blob.length,
+            Self::Symlink(target) => target.len() as u64,
+        }
+    }
+
+    fn identity(&self) -> (&'static str, &[u8]) {
+        match self {
+            Self::File { blob, executable: false } => ("100644", &blob.digest),
+            Self::File { blob, executable: true } => ("100755", &blob.digest),
+            Self::Symlink(target) => ("120000", target),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Tree(BTreeMap<RelPath, Entry>);
+
+impl Tree {
+    pub fn insert(&mut self, path: RelPath, entry: Entry) -> Option<Entry> {
+        self.0.insert(path, entry)
+    }
+
+    pub fn get(&self, path: &[u8]) -> Option<&Entry> {
+        self.0.get(path)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&RelPath, &Entry)> {
+        self.0.iter()
+    }
+
+    pub fn has_folder(&self, folder: &RelPath) -> bool {
+        let prefix = folder.as_prefix();
+        let mut from_prefix = self.0.range::<[u8], _>((Bound::Included(prefix.as_slice()), Bound::Unbounded));
+        folder.is_root() || from_prefix.next().is_some_and(|(path, _)| path.as_bytes().starts_with(&prefix))
+    }
+
+    /// Follows the tree's own symlinks, without touching any file system.
+    pub fn resolve(&self, path: &RelPath) -> Result<RelPath, String> {
+        let leaves = || format!("{:?} leaves the workspace through a symlink", path.to_string());
+        let mut pending: Vec<&[u8]> = path.as_bytes().rsplit_str("/").collect();
+        let mut reached: Vec<&[u8]> = Vec::new();
+        let mut followed = 0;
+        while let Some(name) = pending.pop() {
+            match name {
+                b"" | b"." => continue,
+                b".." => drop(reached.pop().ok_or_else(leaves)?),
+                _ => reached.push(name),
+            }
+            if let Some(Entry::Symlink(target)) = self.get(&bstr::join("/", &reached)) {
+                followed += 1;
+                if target.starts_with(b"/") {
+                    return Err(leaves());
+                } else if followed > MAX_LINKS_FOLLOWED {
+                    return Err(format!("{:?} is a loop of symlinks", path.to_string()));
+                }
+                reached.pop();
+                pending.extend(target.rsplit_str("/"));
+            }
+        }
+        RelPath::stored(&bstr::join("/", reached))
+    }
+
+    /// Every path that was added, removed or changed in content, mode or type. A rename is both its ends.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a RelPath> {
+        let differs = |path: &&RelPath| self.0.get(*path).map(Entry::identity) != other.0.get(*path).map(Entry::identity);
+        self.0.keys().chain(other.0.keys()).filter(differs).collect()
+    }
+
+    pub fn digest(&self) -> String {
+        let mut hasher = Sha256::new_with_prefix("reprove tree 1\0");
+        for (path, entry) in &self.0 {
+            let (mode, content) = entry.identity();
+            for part in [mode.as_bytes(), b" ", path.as_bytes(), b"\0", content, b"\0"] {
+                hasher.update(part);
+            }
+        }
+        format!("sha256:{}", hex::encode(hasher.finalize()))
+    }
+}
+
+/// Counts a tree against its limits. The client counts too, so that it refuses before it uploads.
+#[derive(Default)]
+pub struct Allowance {
+    files: u64,
+    bytes: u64,
+    name_bytes: u64,
+}
+
+impl Allowance {
+    pub fn spend(&mut self, path: &RelPath, kind: Kind, bytes: u64) -> Result<(), Finding> {
+        self.files += 1;
+        self.bytes = self.bytes.saturating_add(bytes);
+        // Link targets are held in memory, as names are.
+        self.name_bytes += path.as_bytes().len() as u64 + if kind == Kind::Symlink { bytes } else { 0 };
+        let limit = if self.files > MAX_TREE_FILES {
+            format!("{MAX_TREE_FILES} files")
+        } else if self.bytes > MAX_TREE_BYTES {
+            format!("{} GiB", MAX_TREE_BYTES >> 30)
+        } else if self.name_bytes > MAX_TREE_NAME_BYTES {
+            format!("{} MiB of file names", MAX_TREE_NAME_BYTES >> 20)
+        } else {
+            return Ok(());
+        };
+        Err(Reason::TooLarge.because(format!(
+            "The tree passes the limit of {limit} at {path}. List build products and data in .gitignore, \
+             or verify a subfolder."
+        )))
+    }
+}
+
+#[cfg(test)]
+impl Tree {
+    /// `("a", "text")` is a file, `("a", "+x text")` an executable and `("a", "-> b")` a symlink.
+    pub fn of(files: &[(&str, &str)]) -> Self {
+        let entry = |content: &str| match content.strip_prefix("-> ") {
+            Some(target) => Entry::Symlink(target.as_bytes().into()),
+            None => {
+                let text = content.trim_start_matches("+x ");
+                let blob = Blob { digest: Sha256::digest(text).into(), length: text.len() as u64, offset: 0 };
+                Entry::File { blob, executable: text != content }
+            }
+        };
+        Self(files.iter().map(|(path, content)| (RelPath::typed(path).unwrap(), entry(content))).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_change_is_a_difference() {
+        let base = Tree::of(&[("same", "s"), ("edit", "1"), ("mode", "m"), ("old", "r"), ("link", "-> a"), ("type", "a")]);
+        let candidate =
+            Tree::of(&[("same", "s"), ("edit", "2"), ("mode", "+x m"), ("new", "r"), ("link", "-> b"), ("type", "-> a")]);
+        let changed: Vec<_> = base.differences(&candidate).iter().map(ToString::to_string).collect();
+        assert_eq!(changed, ["edit", "link", "mode", "new", "old", "type"]);
+        assert_ne!(base.digest(), candidate.digest());
+    }
+
+    #[test]
+    fn symlinks_resolve_only_inside_the_tree() {
+        let tree = Tree::of(&[("a/b", "-> ../c"), ("c/d", ""), ("up", "-> a/b/../.."), ("abs", "-> /etc"), ("o", "-> o")]);
+        let resolve = |path| tree.resolve(&RelPath::typed(path).unwrap()).map(|path| path.to_string());
+        assert_eq!(resolve("a/b/d").unwrap(), "c/d");
+        assert!(resolve("up/x").unwrap_err().contains("leaves the workspace"));
+        assert!(resolve("abs/passwd").unwrap_err().contains("leaves the workspace"));
+        assert!(resolve("o").unwrap_err().contains("loop"));
+    }
+
+    #[test]
+    fn the_file_limit_is_exact() {
+        let (mut allowance, path) = (Allowance::default(), RelPath::typed("a").unwrap());
+        (0..MAX_TREE_FILES).for_each(|_| allowance.spend(&path, Kind::File, 1).unwrap());
+        assert!(allowance.spend(&path, Kind::File, 1).unwrap_err().reason.contains("200000 files"));
+    }
+}

@@ -1,0 +1,29 @@
+//! Frames on standard input and output.
+
+use std::io::{self, Read, Write};
+
+use crate::protocol::{Frame, Order, Reply, body_length};
+
+pub struct Channel {
+    input: io::StdinLock<'static>,
+    output: io::StdoutLock<'static>,
+}
+
+impl Channel {
+    pub fn standard() -> Self {
+        Self { input: io::stdin().lock(), output: io::stdout().lock() }
+    }
+
+    pub fn receive(&mut self) -> io::Result<Order> {
+        let mut header = [0; 4];
+        self.input.read_exact(&mut header)?;
+        let mut body = vec![0; body_length(header)?];
+        self.input.read_exact(&mut body)?;
+        Order::decode(&body)
+    }
+
+    pub fn send(&mut self, reply: &Reply) -> io::Result<()> {
+        self.output.write_all(&reply.encode())?;
+        self.output.flush()
+    }
+}

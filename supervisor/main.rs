@@ -1,0 +1,58 @@
+//! PID 1 of every sandbox: measures it, unpacks the workspace, runs one command and reports.
+//!
+//! It uses the standard library alone, and one thread so that a process flood cannot starve it.
+//! When it exits, the kernel ends every other process in the container.
+
+mod capture;
+mod cgroup;
+mod channel;
+mod identity;
+mod probe;
+mod protocol;
+mod run;
+mod sys;
+mod unpack;
+
+use std::{env, io, process::ExitCode};
+
+use channel::Channel;
+use protocol::{Order, Reply};
+use unpack::Unpacker;
+
+fn main() -> ExitCode {
+    let mut channel = Channel::standard();
+    let outcome = match env::args().nth(1).as_deref() {
+        Some("probe") => channel.send(&Reply::Facts(probe::own_facts())),
+        _ => supervise(&mut channel),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = channel.send(&Reply::Fault(error.to_string()));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn supervise(channel: &mut Channel) -> io::Result<()> {
+    channel.send(&Reply::Hello { version: protocol::VERSION })?;
+    let Order::Probe { uid } = channel.receive()? else {
+        return Err(io::Error::other("the first order must be the probe"));
+    };
+    channel.send(&Reply::Facts(probe::facts_as(uid)))?;
+
+    let mut unpacker = Unpacker::writing_as(uid);
+    let job = loop {
+        match channel.receive()? {
+            Order::File { path, executable, data } => unpacker.file(&path, executable, &data)?,
+            Order::Append(data) => unpacker.append(&data)?,
+            Order::Link { path, target } => unpacker.link(&path, &target)?,
+            Order::Run(job) => break job,
+            Order::Probe { .. } => return Err(io::Error::other("the probe was ordered twice")),
+        }
+    };
+    if !unpacker.finish() {
+        return channel.send(&Reply::NoRoom);
+    }
+    run::run(&job, uid, channel)
+}

@@ -1,0 +1,266 @@
+//! What the daemon and the supervisor agree on. Both compile this file.
+//!
+//! A frame is a big-endian `u32` length, then a tag byte and that tag's fields.
+
+use std::io;
+
+pub const VERSION: u64 = 1;
+pub const MAX_FRAME: usize = 1 << 20;
+/// The most file content or output that one frame carries.
+pub const CHUNK: usize = 256 << 10;
+
+pub const SUPERVISOR: &str = "/reprove/supervisor";
+pub const WORKSPACE: &str = "/workspace";
+pub const HOME: &str = "/home/sandbox";
+/// The size-limited file systems that the command can write to.
+pub const SCRATCH: [&str; 5] = [WORKSPACE, HOME, "/tmp", "/var/tmp", "/dev/shm"];
+/// Writable by the supervisor alone. It holds the pipe on which adapters report test results.
+pub const CONTROL: &str = "/run/reprove";
+
+/// From the daemon to the supervisor.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Order {
+    /// Fixes the command's uid and asks what a process with that identity sees.
+    Probe { uid: u32 },
+    File { path: Vec<u8>, executable: bool, data: Vec<u8> },
+    /// Continues the last `File`.
+    Append(Vec<u8>),
+    Link { path: Vec<u8>, target: Vec<u8> },
+    Run(Job),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Job {
+    pub command: String,
+    pub directory: String,
+    pub environment: Vec<(String, String)>,
+    pub timeout_ms: u64,
+    pub output_limit: u64,
+    /// How much of each stream is sent back: half from its start, half from its end.
+    pub kept_output: u64,
+}
+
+/// From the supervisor to the daemon.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reply {
+    Hello { version: u64 },
+    Facts(Vec<(String, String)>),
+    Records(Vec<u8>),
+    Stdout(Vec<u8>),
+    Stderr(Vec<u8>),
+    Ended(Ending),
+    /// The workspace does not fit, so the command was not started.
+    NoRoom,
+    /// The supervisor itself failed.
+    Fault(String),
+}
+
+/// Separate facts, so that no cause has to be guessed from an exit code.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Ending {
+    pub exit_code: Option<u8>,
+    pub signal: Option<u8>,
+    pub timed_out: bool,
+    pub output_exceeded: bool,
+    pub disk_full: bool,
+    pub oom_kills: u64,
+    pub forks_refused: u64,
+    pub stdout_bytes: u64,
+    pub stderr_bytes: u64,
+    pub duration_ms: u64,
+}
+
+pub trait Frame: Sized {
+    /// The whole frame, length included.
+    fn encode(&self) -> Vec<u8>;
+    /// Reads what follows the length.
+    fn decode(body: &[u8]) -> io::Result<Self>;
+}
+
+pub fn body_length(header: [u8; 4]) -> io::Result<usize> {
+    let length = u32::from_be_bytes(header) as usize;
+    if length > MAX_FRAME { Err(malformed()) } else { Ok(length) }
+}
+
+impl Frame for Order {
+    fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Probe { uid } => Writer::tag(1).number((*uid).into()),
+            Self::File { path, executable, data } => Writer::tag(2).bytes(path).flag(*executable).bytes(data),
+            Self::Append(data) => Writer::tag(3).bytes(data),
+            Self::Link { path, target } => Writer::tag(4).bytes(path).bytes(target),
+            Self::Run(job) => Writer::tag(5)
+                .bytes(&job.command)
+                .bytes(&job.directory)
+                .pairs(&job.environment)
+                .number(job.timeout_ms)
+                .number(job.output_limit)
+                .number(job.kept_output),
+        }
+        .finish()
+    }
+
+    fn decode(body: &[u8]) -> io::Result<Self> {
+        let mut fields = Reader(body);
+        let order = match fields.byte()? {
+            1 => Self::Probe { uid: fields.number()?.try_into().map_err(|_| malformed())? },
+            2 => Self::File { path: fields.bytes()?, executable: fields.flag()?, data: fields.bytes()? },
+            3 => Self::Append(fields.bytes()?),
+            4 => Self::Link { path: fields.bytes()?, target: fields.bytes()? },
+            5 => Self::Run(Job {
+                command: fields.text()?,
+                directory: fields.text()?,
+                environment: fields.pairs()?,
+                timeout_ms: fields.number()?,
+                output_limit: fields.number()?,
+                kept_output: fields.number()?,
+            }),
+            _ => return Err(malformed()),
+        };
+        fields.end(order)
+    }
+}
+
+impl Frame for Reply {
+    fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Hello { version } => Writer::tag(1).number(*version),
+            Self::Facts(facts) => Writer::tag(2).pairs(facts),
+            Self::Records(data) => Writer::tag(3).bytes(data),
+            Self::Stdout(data) => Writer::tag(4).bytes(data),
+            Self::Stderr(data) => Writer::tag(5).bytes(data),
+            Self::Ended(ending) => Writer::tag(6)
+                .optional(ending.exit_code)
+                .optional(ending.signal)
+                .flag(ending.timed_out)
+                .flag(ending.output_exceeded)
+                .flag(ending.disk_full)
+                .number(ending.oom_kills)
+                .number(ending.forks_refused)
+                .number(ending.stdout_bytes)
+                .number(ending.stderr_bytes)
+                .number(ending.duration_ms),
+            Self::NoRoom => Writer::tag(7),
+            Self::Fault(message) => Writer::tag(8).bytes(message),
+        }
+        .finish()
+    }
+
+    fn decode(body: &[u8]) -> io::Result<Self> {
+        let mut fields = Reader(body);
+        let reply = match fields.byte()? {
+            1 => Self::Hello { version: fields.number()? },
+            2 => Self::Facts(fields.pairs()?),
+            3 => Self::Records(fields.bytes()?),
+            4 => Self::Stdout(fields.bytes()?),
+            5 => Self::Stderr(fields.bytes()?),
+            6 => Self::Ended(Ending {
+                exit_code: fields.optional()?,
+                signal: fields.optional()?,
+                timed_out: fields.flag()?,
+                output_exceeded: fields.flag()?,
+                disk_full: fields.flag()?,
+                oom_kills: fields.number()?,
+                forks_refused: fields.number()?,
+                stdout_bytes: fields.number()?,
+                stderr_bytes: fields.number()?,
+                duration_ms: fields.number()?,
+            }),
+            7 => Self::NoRoom,
+            8 => Self::Fault(fields.text()?),
+            _ => return Err(malformed()),
+        };
+        fields.end(reply)
+    }
+}
+
+fn malformed() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "malformed supervisor frame")
+}
+
+struct Writer(Vec<u8>);
+
+impl Writer {
+    fn tag(tag: u8) -> Self {
+        Self(vec![0, 0, 0, 0, tag])
+    }
+
+    fn byte(mut self, value: u8) -> Self {
+        self.0.push(value);
+        self
+    }
+
+    fn flag(self, value: bool) -> Self {
+        self.byte(value.into())
+    }
+
+    fn optional(self, value: Option<u8>) -> Self {
+        self.flag(value.is_some()).byte(value.unwrap_or(0))
+    }
+
+    fn number(mut self, value: u64) -> Self {
+        self.0.extend(value.to_be_bytes());
+        self
+    }
+
+    fn bytes(self, value: impl AsRef<[u8]>) -> Self {
+        let mut writer = self.number(value.as_ref().len() as u64);
+        writer.0.extend(value.as_ref());
+        writer
+    }
+
+    fn pairs(self, pairs: &[(String, String)]) -> Self {
+        pairs.iter().fold(self.number(pairs.len() as u64), |writer, (key, value)| writer.bytes(key).bytes(value))
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        let length = u32::try_from(self.0.len() - 4).unwrap_or(u32::MAX);
+        self.0[..4].copy_from_slice(&length.to_be_bytes());
+        self.0
+    }
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl Reader<'_> {
+    fn array<const N: usize>(&mut self) -> io::Result<[u8; N]> {
+        let (array, rest) = self.0.split_first_chunk().ok_or_else(malformed)?;
+        self.0 = rest;
+        Ok(*array)
+    }
+
+    fn byte(&mut self) -> io::Result<u8> {
+        self.array().map(u8::from_be_bytes)
+    }
+
+    fn flag(&mut self) -> io::Result<bool> {
+        Ok(self.byte()? != 0)
+    }
+
+    fn optional(&mut self) -> io::Result<Option<u8>> {
+        Ok(self.flag()?.then_some(self.byte()?))
+    }
+
+    fn number(&mut self) -> io::Result<u64> {
+        self.array().map(u64::from_be_bytes)
+    }
+
+    fn bytes(&mut self) -> io::Result<Vec<u8>> {
+        let length = self.number()? as usize;
+        let (bytes, rest) = self.0.split_at_checked(length).ok_or_else(malformed)?;
+        self.0 = rest;
+        Ok(bytes.to_vec())
+    }
+
+    fn text(&mut self) -> io::Result<String> {
+        String::from_utf8(self.bytes()?).map_err(|_| malformed())
+    }
+
+    fn pairs(&mut self) -> io::Result<Vec<(String, String)>> {
+        (0..self.number()?).map(|_| Ok((self.text()?, self.text()?))).collect()
+    }
+
+    fn end<T>(self, value: T) -> io::Result<T> {
+        if self.0.is_empty() { Ok(value) } else { Err(malformed()) }
+    }
+}
