@@ -63,7 +63,8 @@ impl Config {
     pub fn load(named: Option<&Path>) -> Result<Self, Finding> {
         let own = etcetera::choose_base_strategy().ok().map(|dirs| dirs.config_dir().join("reprove/config.toml"));
         let Some(path) = named.or(own.as_deref()) else { return Ok(Self::default()) };
-        let mut config = if named.is_some() || path.exists() { read_settings(path, Self::parse)? } else { Self::default() };
+        let mut config =
+            if named.is_some() || path.exists() { read_settings(path, Self::parse)? } else { Self::default() };
 
         let folder = path.parent().unwrap_or(Path::new("."));
         config.socket = config.socket.map(|socket| folder.join(socket));

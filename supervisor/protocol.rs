@@ -21,11 +21,20 @@ pub const CONTROL: &str = "/run/reprove";
 #[derive(Debug, Clone, PartialEq)]
 pub enum Order {
     /// Fixes the command's uid and asks what a process with that identity sees.
-    Probe { uid: u32 },
-    File { path: Vec<u8>, executable: bool, data: Vec<u8> },
+    Probe {
+        uid: u32,
+    },
+    File {
+        path: Vec<u8>,
+        executable: bool,
+        data: Vec<u8>,
+    },
     /// Continues the last `File`.
     Append(Vec<u8>),
-    Link { path: Vec<u8>, target: Vec<u8> },
+    Link {
+        path: Vec<u8>,
+        target: Vec<u8>,
+    },
     Run(Job),
 }
 
@@ -43,7 +52,9 @@ pub struct Job {
 /// From the supervisor to the daemon.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Reply {
-    Hello { version: u64 },
+    Hello {
+        version: u64,
+    },
     Facts(Vec<(String, String)>),
     Records(Vec<u8>),
     Stdout(Vec<u8>),

@@ -28,8 +28,10 @@ impl Assertion {
             }),
             "schema_match" => {
                 let path = one(&expected.name("output_path"), expected.text("output_path")?, RelPath::typed)?;
-                let schema = expected.get("schema").filter(|schema| schema.as_object().is_some_and(|keys| !keys.is_empty()));
-                let schema = schema.ok_or_else(|| format!("`{}` must be a non-empty object", expected.name("schema")))?;
+                let schema =
+                    expected.get("schema").filter(|schema| schema.as_object().is_some_and(|keys| !keys.is_empty()));
+                let schema =
+                    schema.ok_or_else(|| format!("`{}` must be a non-empty object", expected.name("schema")))?;
                 Ok(Self::MatchesSchema { path, schema: schema.clone() })
             }
             "tests_executed" => {

@@ -86,7 +86,9 @@ impl Claims {
             .map_err(|problem| unusable("the claims file", &problem))?;
         if claims.len() > MAX_CLAIMS {
             let count = claims.len();
-            return Err(Reason::TooLarge.because(format!("There are {count} claims. Send at most {MAX_CLAIMS} at once.")));
+            return Err(
+                Reason::TooLarge.because(format!("There are {count} claims. Send at most {MAX_CLAIMS} at once."))
+            );
         }
         Ok(Self { run_id, claims: claims.iter().map(Claim::parse).collect() })
     }

@@ -27,7 +27,9 @@ impl<'a> Fields<'a> {
     }
 
     pub fn objects(&self, key: &str) -> Result<Vec<Self>, String> {
-        self.list(key, "an object", |name, item| Some(Self { path: format!("{name}."), object: Some(item.as_object()?) }))
+        self.list(key, "an object", |name, item| {
+            Some(Self { path: format!("{name}."), object: Some(item.as_object()?) })
+        })
     }
 
     pub fn text(&self, key: &str) -> Result<&'a str, String> {

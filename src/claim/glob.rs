@@ -20,7 +20,10 @@ pub struct Glob {
 #[derive(Debug, Clone, PartialEq)]
 enum Token {
     Literal(char),
-    Class { negated: bool, ranges: Vec<(char, char)> },
+    Class {
+        negated: bool,
+        ranges: Vec<(char, char)>,
+    },
     Anything,
     /// `**/` in a path: any folders, or none.
     Folders,
@@ -45,7 +48,8 @@ impl Glob {
                 reached[end] = match token {
                     Token::Literal(literal) => after_previous && character == *literal,
                     Token::Class { negated, ranges } => {
-                        after_previous && ranges.iter().any(|(low, high)| (*low..=*high).contains(&character)) != *negated
+                        after_previous
+                            && ranges.iter().any(|(low, high)| (*low..=*high).contains(&character)) != *negated
                     }
                     Token::Anything => true,
                     Token::Folders => reached[end] || character == '/',
@@ -83,7 +87,8 @@ impl PathGlob {
         }
         let is_filler = |part: &&str| matches!(*part, "" | ".");
         let names_a_folder = parts.last().is_some_and(is_filler);
-        let parts: Vec<_> = parts.into_iter().filter(|part| !is_filler(part)).chain(names_a_folder.then_some("*")).collect();
+        let parts: Vec<_> =
+            parts.into_iter().filter(|part| !is_filler(part)).chain(names_a_folder.then_some("*")).collect();
         Ok(Self(Glob { written: pattern.to_owned(), tokens: tokenise(&parts.join("/"), true)? }))
     }
 

@@ -76,7 +76,8 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
         ..Local::default()
     };
 
-    let job = Job { workspace, run, claims, timeout_seconds: arguments.timeout, never_rerun: false, own_files: Vec::new() };
+    let job =
+        Job { workspace, run, claims, timeout_seconds: arguments.timeout, never_rerun: false, own_files: Vec::new() };
     let report = submit::submit(job, arguments.shared, common, &mut keeper).await;
     let verification = keeper.finish(&report, &mut local)?;
     Ok(Answer {
@@ -97,8 +98,14 @@ fn output_folder(folder: &Path, workspace: &Path) -> Result<PathBuf, Finding> {
 }
 
 fn documents(arguments: &Arguments, run_id: &str, workspace: &Path) -> (Value, Value) {
-    let claim = |id, kind, statement, expected| json!({"id": id, "type": kind, "statement": statement, "expected": expected});
-    let mut claims = vec![claim("command_succeeds", "tests_executed", "The command passes", json!({"required_commands": [arguments.command]}))];
+    let claim =
+        |id, kind, statement, expected| json!({"id": id, "type": kind, "statement": statement, "expected": expected});
+    let mut claims = vec![claim(
+        "command_succeeds",
+        "tests_executed",
+        "The command passes",
+        json!({"required_commands": [arguments.command]}),
+    )];
     if !arguments.allowed_path.is_empty() {
         let expected = json!({"allowed_paths": arguments.allowed_path});
         claims.push(claim("changes_stay_in_scope", "files_changed", "Only allowed paths changed", expected));

@@ -29,5 +29,9 @@ pub async fn run(Arguments { image, policy }: Arguments, common: &Common) -> Res
     if matches!(diagnosis.head.reason_code, Reason::InstrumentFault | Reason::Interrupted | Reason::BadConfiguration) {
         diagnosis.head = Reason::IsolationFailed.because(diagnosis.head.reason).into();
     }
-    Ok(Answer { status: diagnosis.head.verdict, json: serde_json::json!(diagnosis), text: terminal::diagnosis(&diagnosis) })
+    Ok(Answer {
+        status: diagnosis.head.verdict,
+        json: serde_json::json!(diagnosis),
+        text: terminal::diagnosis(&diagnosis),
+    })
 }

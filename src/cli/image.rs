@@ -55,7 +55,9 @@ pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
     let client = common.client().await?;
     match command {
         Command::Build(arguments) => build(arguments, &client, common).await,
-        Command::Pin { name, reference } => Ok(pinned("Pinned", &pin(&client, &name, PinRequest { reference, built: None }).await?, true)),
+        Command::Pin { name, reference } => {
+            Ok(pinned("Pinned", &pin(&client, &name, PinRequest { reference, built: None }).await?, true))
+        }
         Command::List => Ok(table(&list(&client).await?)),
     }
 }
@@ -65,7 +67,9 @@ async fn build(arguments: Build, client: &Client, common: &Common) -> Result<Ans
     client.health().await?.require_administrator()?;
     let choice = match arguments.base_image {
         Some(reference) => BaseChoice::Registry(reference),
-        None if arguments.no_registry || arguments.mirror.is_some() => BaseChoice::Bootstrap { mirror: arguments.mirror },
+        None if arguments.no_registry || arguments.mirror.is_some() => {
+            BaseChoice::Bootstrap { mirror: arguments.mirror }
+        }
         None => BaseChoice::Automatic,
     };
     let is_current = |PinStatus { pin, present }: &PinStatus| {
@@ -105,8 +109,12 @@ fn pinned(verb: &str, pin: &Pin, changed: bool) -> Answer {
 
 fn table(images: &[PinStatus]) -> Answer {
     let width = images.iter().map(|image| image.pin.name.len()).fold(4, usize::max);
-    let row = |[name, id, state, origin]: [&str; 4]| printable(&format!("{name:<width$}  {id:<19.19}  {state:<7}  {origin}")) + "\n";
-    let rows = images.iter().map(|PinStatus { pin, present }| row([&pin.name, &pin.id, if *present { "present" } else { "MISSING" }, origin(pin)]));
+    let row = |[name, id, state, origin]: [&str; 4]| {
+        printable(&format!("{name:<width$}  {id:<19.19}  {state:<7}  {origin}")) + "\n"
+    };
+    let rows = images.iter().map(|PinStatus { pin, present }| {
+        row([&pin.name, &pin.id, if *present { "present" } else { "MISSING" }, origin(pin)])
+    });
     let text = match images {
         [] => "No image is pinned. Run `reprove image build python`.\n".into(),
         _ => row(["NAME", "ID", "STATE", "FROM"]) + &rows.collect::<String>(),

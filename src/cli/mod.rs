@@ -25,7 +25,8 @@ use crate::{
     text::printable,
 };
 
-const EXIT_CODES: &str = "Exit codes: 0 supported, 1 unsupported, 2 invalid, 3 inconclusive, 4 UNSUPPORTED_ENVIRONMENT.";
+const EXIT_CODES: &str =
+    "Exit codes: 0 supported, 1 unsupported, 2 invalid, 3 inconclusive, 4 UNSUPPORTED_ENVIRONMENT.";
 
 /// Reruns a claim such as "the tests pass" in a sandbox whose isolation is measured, and gives a verdict.
 #[derive(Parser)]
@@ -125,7 +126,8 @@ pub fn main() -> ExitCode {
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| Reason::InstrumentFault.because(format!("Cannot start threads: {error}.")))?;
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Reason::InstrumentFault.because(format!("Cannot start threads: {error}.")))?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();
     outcome

@@ -15,7 +15,12 @@ use crate::{
 pub fn run(common: &Common) -> Result<(), Finding> {
     daemon::privileges::drop_all()?;
     let filter = EnvFilter::try_from_env("REPROVE_LOG").unwrap_or_else(|_| EnvFilter::new("reprove=info"));
-    tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_ansi(stderr().is_terminal()).with_writer(stderr).init();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_ansi(stderr().is_terminal())
+        .with_writer(stderr)
+        .init();
 
     let config = common.config()?;
     let socket = match common.socket().or_else(|| config.socket.clone()) {

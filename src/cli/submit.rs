@@ -127,7 +127,8 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
 pub fn workspace_at(path: &Path) -> Result<PathBuf, Finding> {
     // Going through `.` fails unless it is a folder.
     fs::canonicalize(path.join(".")).map_err(|error| {
-        Reason::BadInput.because(format!("Cannot use {} as the workspace: {error}. Name a folder that exists.", path.display()))
+        Reason::BadInput
+            .because(format!("Cannot use {} as the workspace: {error}. Name a folder that exists.", path.display()))
     })
 }
 

@@ -91,8 +91,10 @@ fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<
     let run = read(&arguments.run, evidence::RUN, &mut local.run, keeper)?;
     let claims = read(&arguments.claims, evidence::CLAIMS, &mut local.claims, keeper)?;
     let named = submit::resolved(&arguments.run).with_file_name(".").join(RunRecord::parse(&run)?.workspace);
-    let workspace = local.workspace.insert(submit::workspace_at(arguments.workspace.as_ref().unwrap_or(&named))?).clone();
-    let own_files = [&arguments.run, &arguments.claims].into_iter().chain(&local.report_written).chain(&local.trace_path);
+    let workspace =
+        local.workspace.insert(submit::workspace_at(arguments.workspace.as_ref().unwrap_or(&named))?).clone();
+    let own_files =
+        [&arguments.run, &arguments.claims].into_iter().chain(&local.report_written).chain(&local.trace_path);
     Ok(Job {
         workspace,
         run,
@@ -124,5 +126,8 @@ fn write(path: &Path, how: OFlags, text: &str) -> Result<(), Finding> {
         let flags = how | OFlags::WRONLY | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         File::from(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?).write_all(text.as_bytes())
     };
-    write().map_err(|error| Reason::BadInput.because(format!("Cannot write {}: {error}. Name a plain file that you can write.", path.display())))
+    write().map_err(|error| {
+        Reason::BadInput
+            .because(format!("Cannot write {}: {error}. Name a plain file that you can write.", path.display()))
+    })
 }

@@ -53,12 +53,22 @@ impl Client {
         self.call(Method::GET, "/v1/health", None::<()>).await
     }
 
-    pub async fn call<T: DeserializeOwned>(&self, method: Method, route: &str, body: Option<impl Serialize>) -> Result<T, Finding> {
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &str,
+        body: Option<impl Serialize>,
+    ) -> Result<T, Finding> {
         let body = body.map_or_else(Body::empty, |body| crate::report::to_json(&body).into());
         read_json(self.send(method, route, "application/json", body).await?).await
     }
 
-    pub async fn verify(&self, workspace: Workspace, submission: Submission, mut hear: impl FnMut(Event)) -> Result<Report, Finding> {
+    pub async fn verify(
+        &self,
+        workspace: Workspace,
+        submission: Submission,
+        mut hear: impl FnMut(Event),
+    ) -> Result<Report, Finding> {
         let (body, packing) = upload::start(workspace, submission);
         let answer = self.send(Method::POST, "/v1/verifications", EVENT_STREAM, body).await;
         // If the workspace could not be read, that is the cause, and the daemon saw only an upload cut short.
@@ -77,10 +87,13 @@ impl Client {
     }
 
     async fn send(&self, method: Method, route: &str, accept: &str, body: Body) -> Result<Body, Finding> {
-        let request = Request::builder().method(method).uri(route).header(header::HOST, "reprove").header(header::ACCEPT, accept);
+        let request =
+            Request::builder().method(method).uri(route).header(header::HOST, "reprove").header(header::ACCEPT, accept);
         let request = request.body(body).map_err(broke_off)?;
         let response = match self {
-            Self::Socket(path) => exchange(UnixStream::connect(path).await.map_err(|error| self.unreachable(error))?, request).await,
+            Self::Socket(path) => {
+                exchange(UnixStream::connect(path).await.map_err(|error| self.unreachable(error))?, request).await
+            }
             Self::Embedded(service) => {
                 let (ours, theirs) = tokio::io::duplex(1 << 20);
                 let caller = Caller { uid: rustix::process::geteuid().as_raw() };
@@ -121,5 +134,6 @@ async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, Finding> {
 }
 
 fn broke_off(cause: impl Display) -> Finding {
-    Reason::InstrumentFault.because(format!("The daemon's answer is missing or unreadable: {cause}. See its log, and ask again."))
+    Reason::InstrumentFault
+        .because(format!("The daemon's answer is missing or unreadable: {cause}. See its log, and ask again."))
 }

@@ -26,9 +26,11 @@ const LAST_ANSWERS: Duration = Duration::from_secs(5);
 /// Serves until SIGTERM or SIGINT. Running work then has a grace period, which a second signal ends.
 pub async fn listen(service: Arc<Service>, path: &Path) -> Result<(), Finding> {
     let cannot = |error: io::Error| {
-        Reason::BadConfiguration.because(format!("Cannot listen on {}: {error}. Give --socket another path.", path.display()))
+        Reason::BadConfiguration
+            .because(format!("Cannot listen on {}: {error}. Give --socket another path.", path.display()))
     };
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate()).map_err(cannot)?, signal(SignalKind::interrupt()).map_err(cannot)?);
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate()).map_err(cannot)?, signal(SignalKind::interrupt()).map_err(cannot)?);
     let mut signalled = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let listener = bind(path, service.config.socket_mode).await.map_err(cannot)?;
     tracing::info!(socket = %path.display(), state = %service.state.path().display(), "listening");
@@ -37,7 +39,9 @@ pub async fn listen(service: Arc<Service>, path: &Path) -> Result<(), Finding> {
     loop {
         let accepted = tokio::select! { accepted = listener.accept() => accepted, () = signalled() => break };
         match accepted.and_then(|(stream, _)| Ok((stream.peer_cred()?.uid(), stream))) {
-            Ok((uid, stream)) => drop(connections.spawn(serve_connection(Arc::clone(&service), Caller { uid }, stream, closing.clone()))),
+            Ok((uid, stream)) => {
+                drop(connections.spawn(serve_connection(Arc::clone(&service), Caller { uid }, stream, closing.clone())))
+            }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 sleep(Duration::from_millis(100)).await;
@@ -64,7 +68,9 @@ async fn bind(path: &Path, mode: u32) -> io::Result<UnixListener> {
     match UnixStream::connect(path).await {
         Ok(_) => return Err(io::Error::other("a daemon is already answering there")),
         // Only a dead daemon's socket is replaced, never another kind of file.
-        Err(error) if error.kind() == io::ErrorKind::ConnectionRefused && path.symlink_metadata()?.file_type().is_socket() => {
+        Err(error)
+            if error.kind() == io::ErrorKind::ConnectionRefused && path.symlink_metadata()?.file_type().is_socket() =>
+        {
             fs::remove_file(path)?;
         }
         Err(_) => {}

@@ -15,5 +15,7 @@ pub fn drop_all() -> Result<(), Finding> {
         }
         Ok(rustix::thread::set_no_new_privs(true)?)
     };
-    drop().map_err(|error| Reason::InstrumentFault.because(format!("Cannot drop capabilities: {error}. Start the daemon without any.")))
+    drop().map_err(|error| {
+        Reason::InstrumentFault.because(format!("Cannot drop capabilities: {error}. Start the daemon without any."))
+    })
 }

@@ -42,8 +42,15 @@ const LINGER: Duration = Duration::from_secs(2);
 
 type Shared = State<Arc<Service>>;
 
-pub async fn serve_connection(service: Arc<Service>, caller: Caller, stream: impl AsyncRead + AsyncWrite + Unpin, closing: CancellationToken) {
-    let no_route = async || (StatusCode::NOT_FOUND, Json(Head::from(Reason::BadInput.because("There is no such route. See docs/api.md."))));
+pub async fn serve_connection(
+    service: Arc<Service>,
+    caller: Caller,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    closing: CancellationToken,
+) {
+    let no_route = async || {
+        (StatusCode::NOT_FOUND, Json(Head::from(Reason::BadInput.because("There is no such route. See docs/api.md."))))
+    };
     let routes = Router::new()
         .route("/v1/health", get(health))
         .route("/v1/verifications", post(verify))
@@ -55,7 +62,9 @@ pub async fn serve_connection(service: Arc<Service>, caller: Caller, stream: imp
         .layer(Extension(caller))
         .with_state(service);
     let mut http = hyper::server::conn::http1::Builder::new();
-    let mut connection = std::pin::pin!(http.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    let mut connection = std::pin::pin!(
+        http.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
+    );
     let ended = match closing.run_until_cancelled(connection.as_mut()).await {
         Some(ended) => ended,
         None => {
@@ -90,7 +99,12 @@ async fn list_images(State(service): Shared) -> Result<Response, Finding> {
     Ok(Json(json!({"images": service.list_pins().await?})).into_response())
 }
 
-async fn pin_image(State(service): Shared, Extension(caller): Extension<Caller>, Path(name): Path<String>, body: Body) -> Result<Response, Finding> {
+async fn pin_image(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    Path(name): Path<String>,
+    body: Body,
+) -> Result<Response, Finding> {
     let request = json_body(body).await?;
     let pinning = service.tasks.clone().spawn(async move { service.pin(caller, &name, request).await });
     Ok(Json(pinning.await.map_err(crashed)??).into_response())
@@ -102,7 +116,12 @@ async fn doctor(State(service): Shared, body: Body) -> Result<Response, Finding>
     Ok(Json(diagnosing.await.map_err(crashed)?).into_response())
 }
 
-async fn verify(State(service): Shared, Extension(caller): Extension<Caller>, headers: HeaderMap, body: Body) -> Result<Response, Finding> {
+async fn verify(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Finding> {
     let upload = receive(&service, body).await?;
     let (events, mut receiver) = Events::channel();
     let cancel = service.abort.child_token();
@@ -136,7 +155,8 @@ async fn verify(State(service): Shared, Extension(caller): Extension<Caller>, he
 
 async fn receive(service: &Service, body: Body) -> Result<Upload, Finding> {
     if body.size_hint().lower() > MAX_ARCHIVE_BYTES {
-        return Err(Reason::TooLarge.because(format!("The upload is over {} GiB. Send a smaller workspace.", MAX_ARCHIVE_BYTES >> 30)));
+        return Err(Reason::TooLarge
+            .because(format!("The upload is over {} GiB. Send a smaller workspace.", MAX_ARCHIVE_BYTES >> 30)));
     }
     let mut spool = service.spool()?;
     let chunks = stream::unfold((body.into_data_stream(), service.abort.clone()), async |(mut body, abort)| {
@@ -147,7 +167,8 @@ async fn receive(service: &Service, body: Body) -> Result<Upload, Finding> {
         };
         Some((chunk, (body, abort)))
     });
-    let mut reader = io::BufReader::with_capacity(128 << 10, SyncIoBridge::new(StreamReader::new(Box::pin(chunks.fuse()))));
+    let mut reader =
+        io::BufReader::with_capacity(128 << 10, SyncIoBridge::new(StreamReader::new(Box::pin(chunks.fuse()))));
     let reading = tokio::task::spawn_blocking(move || {
         let received = snapshot::receive(&mut reader, &mut spool);
         (received.map(|(request, snapshot)| Upload { request, snapshot, spool }), reader.into_inner().into_inner())
@@ -159,7 +180,9 @@ async fn receive(service: &Service, body: Body) -> Result<Upload, Finding> {
 
 async fn json_body<T: DeserializeOwned>(body: Body) -> Result<T, Finding> {
     let Ok(Ok(bytes)) = timeout(STALLED_UPLOAD, axum::body::to_bytes(body, MAX_JSON_BODY_BYTES)).await else {
-        return Err(Reason::TooLarge.because(format!("The body is over {MAX_JSON_BODY_BYTES} bytes, or did not arrive whole.")));
+        return Err(
+            Reason::TooLarge.because(format!("The body is over {MAX_JSON_BODY_BYTES} bytes, or did not arrive whole."))
+        );
     };
     parse_json("the request's body", if bytes.is_empty() { b"{}" } else { &bytes })
 }

@@ -28,7 +28,13 @@ const MISMATCHES_SHOWN: usize = 20;
 
 static CHILDREN: Semaphore = Semaphore::const_new(2);
 
-pub(super) async fn validate(spool: &Spool, document: &Blob, format: DocumentFormat, schema: &Value, cancel: &CancellationToken) -> Validation {
+pub(super) async fn validate(
+    spool: &Spool,
+    document: &Blob,
+    format: DocumentFormat,
+    schema: &Value,
+    cancel: &CancellationToken,
+) -> Validation {
     let ask = async {
         let mut command = Command::new("/proc/self/exe");
         command.arg(SUBCOMMAND).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());

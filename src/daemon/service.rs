@@ -94,7 +94,10 @@ impl Service {
     }
 
     pub(super) fn health(&self, Caller { uid }: Caller) -> Health {
-        let administrator = [0, rustix::process::geteuid().as_raw()].iter().chain(&self.config.administrators).any(|known| *known == uid);
+        let administrator = [0, rustix::process::geteuid().as_raw()]
+            .iter()
+            .chain(&self.config.administrators)
+            .any(|known| *known == uid);
         Health { version: env!("CARGO_PKG_VERSION").into(), mode: self.mode, caller_uid: uid, administrator }
     }
 
@@ -118,7 +121,9 @@ impl Service {
 
     /// Goes the whole way that a claim would, with an empty workspace and a command that does nothing.
     pub(super) async fn diagnose(&self, options: &Options) -> Diagnosis {
-        let mut diagnosis = Diagnosis::from(Reason::IsolationProved.because("Isolation is proved, and a command ran. Claims can be verified."));
+        let mut diagnosis = Diagnosis::from(
+            Reason::IsolationProved.because("Isolation is proved, and a command ran. Claims can be verified."),
+        );
         diagnosis.mode = Some(self.mode);
         let attempt = async {
             let terms = self.policies.get(options.policy.as_deref())?.admit(options)?;
@@ -155,7 +160,10 @@ impl Service {
 
 impl Health {
     pub fn require_administrator(&self) -> Result<(), Finding> {
-        let reason = format!("Only the daemon's administrators may build or pin images, and uid {} is not one. Ask one.", self.caller_uid);
+        let reason = format!(
+            "Only the daemon's administrators may build or pin images, and uid {} is not one. Ask one.",
+            self.caller_uid
+        );
         if self.administrator { Ok(()) } else { Err(Reason::NotPermitted.because(reason)) }
     }
 }

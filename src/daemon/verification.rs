@@ -23,7 +23,13 @@ pub struct Upload {
 }
 
 impl Service {
-    pub(super) async fn verify(&self, caller: Caller, upload: Upload, events: &Events, cancel: &CancellationToken) -> Report {
+    pub(super) async fn verify(
+        &self,
+        caller: Caller,
+        upload: Upload,
+        events: &Events,
+        cancel: &CancellationToken,
+    ) -> Report {
         let Upload { request, snapshot, spool } = upload;
         let parsed = RunRecord::parse(&request.run).and_then(|record| Ok((record, Claims::parse(&request.claims)?)));
         let (record, claims) = match parsed {
@@ -42,7 +48,16 @@ impl Service {
             Err(finding) => Report::refused(finding, &claims.claims),
             Ok(terms) => {
                 let case = Case { record: &record, snapshot: &snapshot, changes: changes.as_ref(), terms: &terms };
-                let verification = Verification { service: self, case, spool: &spool, events, cancel, image: None, refusal: None, runs: 0 };
+                let verification = Verification {
+                    service: self,
+                    case,
+                    spool: &spool,
+                    events,
+                    cancel,
+                    image: None,
+                    refusal: None,
+                    runs: 0,
+                };
                 verification.judge_all(&claims.claims).await
             }
         };
@@ -93,7 +108,8 @@ impl<'a> Verification<'a> {
                     Step::Done(judgement) => break judgement,
                     Step::Run { recorded, directory } => seen.runs.push(self.run(recorded, &directory).await),
                     Step::Validate { document, format, schema } => {
-                        seen.validation = Some(schema::validate(self.spool, &document, format, schema, self.cancel).await);
+                        seen.validation =
+                            Some(schema::validate(self.spool, &document, format, schema, self.cancel).await);
                     }
                 }
             };
@@ -126,7 +142,9 @@ impl<'a> Verification<'a> {
         let attempt = async {
             self.refusal.clone().map_or(Ok(()), Err)?;
             if self.runs > MAX_RUNS {
-                return Err(Reason::TooLarge.because(format!("A request may rerun {MAX_RUNS} commands. Split the claims.")).into());
+                return Err(Reason::TooLarge
+                    .because(format!("A request may rerun {MAX_RUNS} commands. Split the claims."))
+                    .into());
             }
             let terms = self.case.terms;
             let (engine, image) = match &mut self.image {

@@ -67,7 +67,11 @@ impl Builder<'_> {
             self.progress.stage(&format!("pulling {reference}"));
             // Without a tag, the engine would pull every tag.
             let has_tag = reference.rsplit('/').next().is_some_and(|name| name.contains(':'));
-            let options = CreateImageOptions { from_image: Some(reference.into()), tag: (!has_tag).then(|| "latest".into()), ..Default::default() };
+            let options = CreateImageOptions {
+                from_image: Some(reference.into()),
+                tag: (!has_tag).then(|| "latest".into()),
+                ..Default::default()
+            };
             let pull = self.engine.api().create_image(Some(options), None, None).try_for_each(async |_| Ok(()));
             self.engine.call("pull the base image", pull).await.map_err(|error| {
                 Reason::NoImage.because(format!(
@@ -91,7 +95,12 @@ impl Builder<'_> {
                 ))
             })?;
             self.progress.stage("importing the base");
-            let options = CreateImageOptions { from_src: Some("-".into()), repo: Some("reprove-base".into()), tag: Some(tag.into()), ..Default::default() };
+            let options = CreateImageOptions {
+                from_src: Some("-".into()),
+                repo: Some("reprove-base".into()),
+                tag: Some(tag.into()),
+                ..Default::default()
+            };
             let body = bollard::body_try_stream(ReaderStream::with_capacity(root, 1 << 20));
             let import = self.engine.api().create_image(Some(options), Some(body), None).try_for_each(async |_| Ok(()));
             self.engine.call("import the base image", import).await?;
@@ -108,9 +117,17 @@ async fn make_root(mirror: Option<&str>) -> std::io::Result<tokio::fs::File> {
     let mut archive = tempfile::tempfile()?;
     let mut script = Command::new("sh");
     script.args(["-c", BOOTSTRAP_SCRIPT, "bootstrap-base"]).args(mirror);
-    let ended = script.stdin(Stdio::null()).stdout(archive.try_clone()?).stderr(Stdio::piped()).spawn()?.wait_with_output().await?;
+    let ended = script
+        .stdin(Stdio::null())
+        .stdout(archive.try_clone()?)
+        .stderr(Stdio::piped())
+        .spawn()?
+        .wait_with_output()
+        .await?;
     if !ended.status.success() {
-        return Err(std::io::Error::other(crate::text::last_lines(&String::from_utf8_lossy(&ended.stderr), 4).replace('\n', "; ")));
+        return Err(std::io::Error::other(
+            crate::text::last_lines(&String::from_utf8_lossy(&ended.stderr), 4).replace('\n', "; "),
+        ));
     }
     archive.rewind()?;
     Ok(archive.into())

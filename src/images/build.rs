@@ -46,7 +46,9 @@ impl<'a> Builder<'a> {
         };
 
         let (mut id, mut log) = (None, String::new());
-        let context = bollard::body_full(context(stock).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?.into());
+        let context = bollard::body_full(
+            context(stock).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?.into(),
+        );
         let steps = self.engine.api().build_image(options, None, Some(context)).try_for_each(|step| {
             id = step.aux.and_then(|image| image.id).or(id.take());
             let output = step.stream.unwrap_or_default();
@@ -58,7 +60,9 @@ impl<'a> Builder<'a> {
         });
         self.progress.stage(&format!("building `{}` on {}", stock.name, base.description));
         let ended = self.engine.call("build the image", steps).await;
-        let failed = |why: String| Reason::NoImage.because(format!("{why} The build ended with: {}", last_lines(&log, 6).replace('\n', " / ")));
+        let failed = |why: String| {
+            Reason::NoImage.because(format!("{why} The build ended with: {}", last_lines(&log, 6).replace('\n', " / ")))
+        };
         ended.map_err(|error| failed(error.to_string()))?;
         let reference = id.ok_or_else(|| failed("The engine named no image.".into()))?;
         Ok(PinRequest { reference, built: Some(Built { definition_sha256, base: base.description }) })

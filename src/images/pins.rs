@@ -50,8 +50,11 @@ impl Pin {
         let name = checked_name(name)?;
         // The reference becomes part of a URL.
         let is_plain = |character: char| character.is_ascii_alphanumeric() || "._-/:@".contains(character);
-        if !reference.starts_with(char::is_alphanumeric) || !reference.chars().all(is_plain) || reference.contains("..") {
-            return Err(Reason::BadInput.because(format!("{reference:?} is not an image reference, such as team/tests:1.")));
+        if !reference.starts_with(char::is_alphanumeric) || !reference.chars().all(is_plain) || reference.contains("..")
+        {
+            return Err(
+                Reason::BadInput.because(format!("{reference:?} is not an image reference, such as team/tests:1."))
+            );
         }
         let image = engine.image(&reference).await?.ok_or_else(|| {
             Reason::NoImage.because(format!("The engine has no image {reference}. Pull or build it there first."))
@@ -83,7 +86,8 @@ impl Pin {
 
     pub fn missing(&self) -> Finding {
         let Self { name, id, .. } = self;
-        Reason::NoImage.because(format!("The image `{name}` is pinned to {id}, which the engine does not have. {}", remedy(name)))
+        Reason::NoImage
+            .because(format!("The image `{name}` is pinned to {id}, which the engine does not have. {}", remedy(name)))
     }
 }
 
@@ -97,7 +101,9 @@ impl Pins {
             Reason::NoImage.because(format!("The pin {} cannot be read: {problem}. {}", path.display(), remedy(name)))
         };
         let bytes = fs::read(&path).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => Reason::NoImage.because(format!("No image is pinned as `{name}`. {}", remedy(name))),
+            io::ErrorKind::NotFound => {
+                Reason::NoImage.because(format!("No image is pinned as `{name}`. {}", remedy(name)))
+            }
             _ => unusable(error.to_string()),
         })?;
         match serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string()))? {
@@ -108,7 +114,8 @@ impl Pins {
 
     pub fn all(&self) -> Result<Vec<Pin>, Finding> {
         let files = fs::read_dir(self.0.path().join("pins")).into_iter().flatten().flatten();
-        let mut names: Vec<_> = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned())).collect();
+        let mut names: Vec<_> =
+            files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned())).collect();
         names.sort();
         names.iter().map(|name| self.get(name)).collect()
     }

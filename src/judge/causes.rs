@@ -45,7 +45,10 @@ pub fn cut_off(ending: &Ending, limits: &Limits) -> Option<Finding> {
             limits.output_mib
         )))
     } else {
-        let reason = format!("The command was stopped after {} s. If it needs longer, raise the time-out.", limits.timeout_seconds);
+        let reason = format!(
+            "The command was stopped after {} s. If it needs longer, raise the time-out.",
+            limits.timeout_seconds
+        );
         ending.timed_out.then(|| Reason::TimedOut.because(reason))
     }
 }
@@ -85,13 +88,18 @@ pub fn missing_submodules(notes: &Notes) -> Option<Finding> {
 /// A sentence naming the left-out files that a failure's text mentions, or nothing.
 pub fn ignored_files_named_in<'a>(accounts: impl Iterator<Item = &'a str>, notes: &Notes) -> String {
     let is_in_a_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
-    let words: std::collections::HashSet<_> = accounts.flat_map(|text| text.split(|character| !is_in_a_name(character))).collect();
+    let words: std::collections::HashSet<_> =
+        accounts.flat_map(|text| text.split(|character| !is_in_a_name(character))).collect();
     let is_named = |path: &&String| {
         let stem = path.rsplit('/').next().and_then(|name| name.split('.').find(|part| !part.is_empty()));
         !path.contains("cache") && !path.ends_with(".pyc") && stem.is_some_and(|stem| words.contains(stem))
     };
     let named: Vec<_> = notes.left_out.iter().filter(is_named).collect();
-    if named.is_empty() { String::new() } else { format!(" git ignores {}, so the sandbox did not have it.", some_of(named)) }
+    if named.is_empty() {
+        String::new()
+    } else {
+        format!(" git ignores {}, so the sandbox did not have it.", some_of(named))
+    }
 }
 
 fn pattern(source: &str) -> Regex {
@@ -101,12 +109,16 @@ fn pattern(source: &str) -> Regex {
 static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '?([\w.]+)"));
 /// As dash, bash, make and env say it. A name with a slash is a file of the project's.
 static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:\S+: (?:line )?\d+|make(?:\[\d+\])?|\S*env): ['‘]?([\w.+-]+)['’]?: (?:not found|command not found|No such file or directory)$")
+    pattern(
+        r"^(?:\S+: (?:line )?\d+|make(?:\[\d+\])?|\S*env): ['‘]?([\w.+-]+)['’]?: (?:not found|command not found|No such file or directory)$",
+    )
 });
 static MISSING_PLUGIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:error: unrecognized arguments|Missing required plugins): (\S+)"));
 static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern("Network is unreachable|Temporary failure in name resolution|Name or service not known|Could not resolve host|Connection refused")
+    pattern(
+        "Network is unreachable|Temporary failure in name resolution|Name or service not known|Could not resolve host|Connection refused",
+    )
 });
 
 /// Reads error messages. It remembers each module, since a suite can fail on one thousands of times.
@@ -165,7 +177,11 @@ fn missing_module(module: &str, case: &Case) -> Option<Finding> {
     let package = module.split('.').next().unwrap_or(module);
     let is_own = has(&snapshot.candidate, package)
         || snapshot.base.as_ref().is_some_and(|base| has(base, package))
-        || snapshot.notes.left_out.iter().any(|path| provides(path.as_bytes(), package) || provides(format!("{path}/.py").as_bytes(), package));
+        || snapshot
+            .notes
+            .left_out
+            .iter()
+            .any(|path| provides(path.as_bytes(), package) || provides(format!("{path}/.py").as_bytes(), package));
     (!is_own).then(|| lacks(&format!("the Python module `{module}`"), case))
 }
 

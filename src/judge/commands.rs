@@ -29,9 +29,17 @@ pub fn next<'a>(commands: &[String], patterns: &[Glob], case: &Case<'a>, runs: &
 }
 
 /// The last record of an exact command counts, and the first match of a pattern.
-fn select<'a>(commands: &[String], patterns: &[Glob], recorded: &'a [RecordedCommand]) -> Result<Vec<&'a RecordedCommand>, Judgement> {
-    let exact = commands.iter().map(|command| recorded.iter().rfind(|record| record.command == *command).ok_or(command.clone()));
-    let matched = patterns.iter().map(|pattern| recorded.iter().find(|record| pattern.matches(&record.command)).ok_or(pattern.to_string()));
+fn select<'a>(
+    commands: &[String],
+    patterns: &[Glob],
+    recorded: &'a [RecordedCommand],
+) -> Result<Vec<&'a RecordedCommand>, Judgement> {
+    let exact = commands
+        .iter()
+        .map(|command| recorded.iter().rfind(|record| record.command == *command).ok_or(command.clone()));
+    let matched = patterns
+        .iter()
+        .map(|pattern| recorded.iter().find(|record| pattern.matches(&record.command)).ok_or(pattern.to_string()));
     let (mut found, mut absent) = (Vec::new(), Vec::new());
     for outcome in exact.chain(matched) {
         match outcome {
@@ -58,10 +66,11 @@ fn admit(recorded: &RecordedCommand, case: &Case) -> Result<RelPath, Judgement> 
     case.terms.policy.admit_command(&recorded.command)?;
     match recorded.declared_exit_code {
         _ if !case.terms.never_rerun => Ok(directory),
-        Some(code) if code != 0 => {
-            Err(TruthSource::RunArtifact.shows(Reason::CommandFailed.because(format!("The run file itself says that it exited {code}."))))
-        }
-        _ => Err(Reason::NotRun.because("Reruns are off, and the claimant's logs support nothing. Use --reexecute-tests auto.").into()),
+        Some(code) if code != 0 => Err(TruthSource::RunArtifact
+            .shows(Reason::CommandFailed.because(format!("The run file itself says that it exited {code}.")))),
+        _ => Err(Reason::NotRun
+            .because("Reruns are off, and the claimant's logs support nothing. Use --reexecute-tests auto.")
+            .into()),
     }
 }
 
@@ -71,11 +80,18 @@ fn combine(judgements: Vec<(&String, Judgement)>) -> Judgement {
         _ => judgement.finding.code.because(format!("`{command}`: {}", judgement.finding)),
     };
     let findings: Vec<_> = judgements.iter().map(named).collect();
-    let Some(gravest) = Finding::gravest(&findings) else { return Reason::BadInput.because("The claim names no command.").into() };
-    let alike: Vec<_> = findings.iter().filter(|finding| finding.status() == gravest.status()).map(|finding| finding.reason.as_str()).collect();
+    let Some(gravest) = Finding::gravest(&findings) else {
+        return Reason::BadInput.because("The claim names no command.").into();
+    };
+    let alike: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding.status() == gravest.status())
+        .map(|finding| finding.reason.as_str())
+        .collect();
 
     let first = judgements[0].1.source;
-    let source = if judgements.iter().all(|(_, judgement)| judgement.source == first) { first } else { TruthSource::Mixed };
+    let source =
+        if judgements.iter().all(|(_, judgement)| judgement.source == first) { first } else { TruthSource::Mixed };
     let combined = source.shows(gravest.code.because(alike.join(" ")));
     judgements.into_iter().fold(combined, |combined, (command, judgement)| {
         combined.citing([command]).citing(judgement.evidence).not_proving(judgement.not_proven)

@@ -25,11 +25,15 @@ pub fn present(paths: &[RelPath], must_exist: bool, case: &Case) -> Judgement {
         judgement
     } else if absent.is_empty() {
         let finding = Reason::OutputsPresent.because(format!("The workspace has {}.", some_of(paths)));
-        TruthSource::Filesystem.shows(finding).citing(paths).not_proving(paths.iter().filter_map(|path| if_ignored(path, case)))
+        TruthSource::Filesystem
+            .shows(finding)
+            .citing(paths)
+            .not_proving(paths.iter().filter_map(|path| if_ignored(path, case)))
     } else if must_exist {
         missing(&absent)
     } else {
-        let reason = format!("The workspace has no {}, and the run file's word cannot support a claim.", some_of(&absent));
+        let reason =
+            format!("The workspace has no {}, and the run file's word cannot support a claim.", some_of(&absent));
         Judgement::from(Reason::NotDeterminable.because(reason)).citing(absent)
     }
 }
@@ -42,15 +46,22 @@ pub fn schema<'a>(path: &RelPath, schema: &'a Value, case: &Case, validation: Op
     let shown = |finding| TruthSource::Filesystem.shows(finding);
     Step::Done(match validation {
         None => return Step::Validate { document, format, schema },
-        Some(Validation::Valid) => {
-            shown(Reason::SchemaMatched.because(format!("{path} fits the schema."))).citing([path]).not_proving(if_ignored(path, case))
-        }
+        Some(Validation::Valid) => shown(Reason::SchemaMatched.because(format!("{path} fits the schema.")))
+            .citing([path])
+            .not_proving(if_ignored(path, case)),
         Some(Validation::Mismatches(all)) => {
-            shown(Reason::SchemaMismatch.because(format!("{path} does not fit the schema: {}.", some_of(all)))).citing(all)
+            shown(Reason::SchemaMismatch.because(format!("{path} does not fit the schema: {}.", some_of(all))))
+                .citing(all)
         }
-        Some(Validation::Unparsable(why)) => shown(Reason::SchemaMismatch.because(format!("{path} cannot be parsed: {why}."))).citing([path]),
-        Some(Validation::BadSchema(why)) => Reason::BadInput.because(format!("The claim's schema cannot be used: {why}.")).into(),
-        Some(Validation::NotCompleted(why)) => Reason::NotDeterminable.because(format!("{path} was not validated: {why}.")).into(),
+        Some(Validation::Unparsable(why)) => {
+            shown(Reason::SchemaMismatch.because(format!("{path} cannot be parsed: {why}."))).citing([path])
+        }
+        Some(Validation::BadSchema(why)) => {
+            Reason::BadInput.because(format!("The claim's schema cannot be used: {why}.")).into()
+        }
+        Some(Validation::NotCompleted(why)) => {
+            Reason::NotDeterminable.because(format!("{path} was not validated: {why}.")).into()
+        }
     })
 }
 
@@ -68,14 +79,19 @@ fn document(path: &RelPath, case: &Case) -> Result<(Blob, DocumentFormat), Judge
     };
     if blob.length > MAX_DOCUMENT_BYTES {
         let limit = MAX_DOCUMENT_BYTES >> 20;
-        return Err(Reason::TooLarge.because(format!("{path} is over {limit} MiB. Validate it with a command instead.")).into());
+        return Err(Reason::TooLarge
+            .because(format!("{path} is over {limit} MiB. Validate it with a command instead."))
+            .into());
     }
     Ok((blob, format))
 }
 
 fn locate(path: &RelPath, case: &Case) -> Result<Option<Blob>, Finding> {
     let snapshot = case.snapshot;
-    let real = snapshot.candidate.resolve(path).map_err(|problem| Reason::BadInput.because(format!("The output {problem}.")))?;
+    let real = snapshot
+        .candidate
+        .resolve(path)
+        .map_err(|problem| Reason::BadInput.because(format!("The output {problem}.")))?;
     match snapshot.candidate.get(real.as_bytes()).or_else(|| snapshot.ignored_outputs.get(real.as_bytes())) {
         Some(Entry::File { blob, .. }) => Ok(Some(*blob)),
         Some(Entry::Symlink(_)) | None => Ok(None),
@@ -95,5 +111,8 @@ fn missing(paths: &[&RelPath]) -> Judgement {
 }
 
 fn if_ignored(path: &RelPath, case: &Case) -> Option<String> {
-    case.snapshot.ignored_outputs.get(path.as_bytes()).map(|_| format!("That a commit would hold {path}: git ignores it."))
+    case.snapshot
+        .ignored_outputs
+        .get(path.as_bytes())
+        .map(|_| format!("That a commit would hold {path}: git ignores it."))
 }

@@ -74,7 +74,8 @@ fn failed_command(tests: &TestResults, ending: &Ending, output: [&Vec<u8>; 2], c
     } else if case.terms.exit_code_only {
         Reason::CommandFailed.because(format!("The command {how}.{ignored}"))
     } else {
-        Reason::NotRun.because(format!("No test ran, and the command {how}. Check the command and its selection.{ignored}"))
+        Reason::NotRun
+            .because(format!("No test ran, and the command {how}. Check the command and its selection.{ignored}"))
     })
 }
 
@@ -93,7 +94,8 @@ fn clean_exit(tests: &TestResults, case: &Case) -> Finding {
     } else if counts.passed + counts.retried == 0 {
         Reason::NotRun.because(format!("The command exited 0, but no test passed ({counts})."))
     } else if counts.not_run > 0 {
-        Reason::NotRun.because(format!("The command exited 0, but selected tests never ran: {}.", named(TestOutcome::NotRun)))
+        Reason::NotRun
+            .because(format!("The command exited 0, but selected tests never ran: {}.", named(TestOutcome::NotRun)))
     } else if counts.retried > 0 {
         Reason::Flaky.because(format!("Tests passed only when they were tried again: {}.", named(TestOutcome::Retried)))
     } else {

@@ -50,7 +50,9 @@ impl Rule<'_> {
     fn is_broken_by(&self, path: &str, is_symlink: bool) -> bool {
         let forbids = |pattern: &PathGlob| {
             // A symlink may stand in for a folder.
-            pattern.matches(path) || pattern.names_folder_of(path) || (is_symlink && pattern.matches(&format!("{path}/")))
+            pattern.matches(path)
+                || pattern.names_folder_of(path)
+                || (is_symlink && pattern.matches(&format!("{path}/")))
         };
         match self {
             Self::Only(allowed) => !allowed.iter().any(|pattern| pattern.matches(path)),
@@ -75,7 +77,9 @@ impl Rule<'_> {
 pub fn judge(rule: &Rule, case: &Case) -> Judgement {
     let judgement = match case.changes {
         Some(changes) if !changes.may_hide_the_work() => by_difference(rule, changes, case),
-        Some(_) => by_record(rule, case, "The inferred base is the same as the workspace, so the work may already be in it"),
+        Some(_) => {
+            by_record(rule, case, "The inferred base is the same as the workspace, so the work may already be in it")
+        }
         None => by_record(rule, case, "There is no base to compare the workspace with"),
     };
     let surprise = |pattern: &PathGlob| Some(format!("What `{pattern}` seems to mean: {}.", pattern.surprise()?));
@@ -84,8 +88,10 @@ pub fn judge(rule: &Rule, case: &Case) -> Judgement {
 
 fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
     let notes = &case.snapshot.notes;
-    let is_comparable = |path: &str| !notes.missing_submodules.iter().any(|folder| path.starts_with(&format!("{folder}/")));
-    let breaking = changes.paths.iter().filter(|(path, is_symlink)| is_comparable(path) && rule.is_broken_by(path, **is_symlink));
+    let is_comparable =
+        |path: &str| !notes.missing_submodules.iter().any(|folder| path.starts_with(&format!("{folder}/")));
+    let breaking =
+        changes.paths.iter().filter(|(path, is_symlink)| is_comparable(path) && rule.is_broken_by(path, **is_symlink));
     let offenders: Vec<_> = breaking.map(|(path, _)| path).collect();
     if !offenders.is_empty() {
         return rule.broken(TruthSource::Filesystem, &offenders);
@@ -94,7 +100,8 @@ fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
         return gap.into();
     }
     if notes.more_newly_ignored {
-        let reason = "The work's new ignore rules hide more files than can be listed. Remove those files, and ask again.";
+        let reason =
+            "The work's new ignore rules hide more files than can be listed. Remove those files, and ask again.";
         return Reason::IncompleteSnapshot.because(reason).into();
     }
     let count = counted(changes.paths.len(), "path");
@@ -105,7 +112,11 @@ fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
     let movable = (changes.source != BaseSource::Pinned)
         .then_some("That the base is the one you meant: the claimant can move refs. Give --base a full commit id.");
     let outside = notes.subfolder.as_ref().map(|folder| format!("That nothing changed outside {folder}/."));
-    TruthSource::Filesystem.shows(Reason::InScope.because(reason)).citing(changes.paths()).not_proving(movable).not_proving(outside)
+    TruthSource::Filesystem
+        .shows(Reason::InScope.because(reason))
+        .citing(changes.paths())
+        .not_proving(movable)
+        .not_proving(outside)
 }
 
 fn by_record(rule: &Rule, case: &Case, why: &str) -> Judgement {

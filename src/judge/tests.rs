@@ -24,8 +24,10 @@ impl Scene {
     fn judge(&self, kind: &str, expected: Value) -> Finding {
         let claims = json!({"claims": [{"id": "a", "statement": "s", "type": kind, "expected": expected}]});
         let assertion = Claims::parse(&claims).unwrap().claims.remove(0).assertion.unwrap();
-        let record = RunRecord { commands: vec![recorded()], changed_files: self.changed_files.clone(), ..RunRecord::default() };
-        let changes = Changes::of(&self.snapshot, self.base.map(|source| Base { commit: String::new(), source }).as_ref());
+        let record =
+            RunRecord { commands: vec![recorded()], changed_files: self.changed_files.clone(), ..RunRecord::default() };
+        let changes =
+            Changes::of(&self.snapshot, self.base.map(|source| Base { commit: String::new(), source }).as_ref());
         let terms = Policies::built_in("default").admit(&self.options).unwrap();
         let case = Case { record: &record, snapshot: &self.snapshot, changes: changes.as_ref(), terms: &terms };
         match next(&assertion, &case, &self.seen) {
@@ -54,7 +56,10 @@ fn exit(code: u8) -> Ending {
 /// The records of a session whose tests have these outcomes and messages.
 fn session(tests: &[(&str, &str)]) -> Vec<Value> {
     let ids: Vec<_> = (0..tests.len()).map(|index| format!("t{index}")).collect();
-    let results = ids.iter().zip(tests).map(|(id, (outcome, message))| json!({"event": "result", "id": id, "outcome": outcome, "message": message}));
+    let results = ids
+        .iter()
+        .zip(tests)
+        .map(|(id, (outcome, message))| json!({"event": "result", "id": id, "outcome": outcome, "message": message}));
     let start = [json!({"event": "start", "runner": "pytest"}), json!({"event": "selected", "ids": ids})];
     start.into_iter().chain(results).chain([json!({"event": "finish", "satisfied": true})]).collect()
 }
@@ -65,8 +70,13 @@ fn ran(records: Vec<Value>, ending: Ending, stderr: &str) -> Scene {
         record["session"] = json!("s");
         collector.feed(format!("{record}\n").as_bytes());
     }
-    let outcome = Outcome::Ended { started_at: jiff::Timestamp::UNIX_EPOCH, ending, stdout: Vec::new(), stderr: stderr.into() };
-    let run = Run { recorded: recorded(), attempt: Ok(Executed { proof: Proof::assumed(), outcome }), tests: collector.finish() };
+    let outcome =
+        Outcome::Ended { started_at: jiff::Timestamp::UNIX_EPOCH, ending, stdout: Vec::new(), stderr: stderr.into() };
+    let run = Run {
+        recorded: recorded(),
+        attempt: Ok(Executed { proof: Proof::assumed(), outcome }),
+        tests: collector.finish(),
+    };
     let mut scene = Scene { seen: Observations { runs: vec![run], validation: None }, ..Scene::default() };
     scene.snapshot.candidate = Tree::of(&[("src/shop/cart.py", "")]);
     scene
@@ -121,7 +131,11 @@ fn a_missing_program_is_told_from_the_commands_own_exit() {
 
 #[test]
 fn exit_code_only_does_not_excuse_a_runner_that_ran() {
-    for (records, expected) in [(Vec::new(), Reason::ExitedZero), (session(&[]), Reason::NotRun), (session(&[("failed", "")]), Reason::TestsFailed)] {
+    for (records, expected) in [
+        (Vec::new(), Reason::ExitedZero),
+        (session(&[]), Reason::NotRun),
+        (session(&[("failed", "")]), Reason::TestsFailed),
+    ] {
         let mut scene = ran(records, exit(0), "");
         scene.options.exit_code_only = true;
         assert_eq!(scene.tests().code, expected);
@@ -150,7 +164,10 @@ fn a_forbidden_folder_is_not_escaped_by_its_spelling() {
     let mut scene = Scene { base: Some(BaseSource::Pinned), ..Scene::default() };
     scene.snapshot.base = Some(Tree::default());
     scene.snapshot.candidate = Tree::of(&[("tests/a.py", ""), ("ci", "-> elsewhere")]);
-    assert_eq!(["tests", "ci/*", "test"].map(|pattern| scene.forbids(pattern)), [Reason::OutOfScope, Reason::OutOfScope, Reason::InScope]);
+    assert_eq!(
+        ["tests", "ci/*", "test"].map(|pattern| scene.forbids(pattern)),
+        [Reason::OutOfScope, Reason::OutOfScope, Reason::InScope]
+    );
     assert!(scene.judge("files_changed", json!({"allowed_paths": ["tests", "ci"]})).reason.contains("write `tests/`"));
 }
 

@@ -24,7 +24,10 @@ impl Policies {
     pub fn load(config: &Config) -> Result<Self, Finding> {
         let mut known = BTreeMap::new();
         for (name, text) in BUILT_IN {
-            known.insert(name.to_owned(), parse(name, text).map_err(|problem| Reason::InstrumentFault.because(problem))?);
+            known.insert(
+                name.to_owned(),
+                parse(name, text).map_err(|problem| Reason::InstrumentFault.because(problem))?,
+            );
         }
         if let Some(folder) = &config.policy_dir {
             known.extend(read_folder(folder)?.into_iter().map(|policy| (policy.name.clone(), policy)));
@@ -47,7 +50,8 @@ impl Policies {
         found.ok_or_else(|| {
             let offered: Vec<_> = self.0.iter().map(|policy| policy.name.as_str()).collect();
             let name = name.unwrap_or("default");
-            Reason::NotPermitted.because(format!("There is no policy {name:?} on offer. Use one of: {}.", offered.join(", ")))
+            Reason::NotPermitted
+                .because(format!("There is no policy {name:?} on offer. Use one of: {}.", offered.join(", ")))
         })
     }
 
@@ -58,8 +62,9 @@ impl Policies {
 }
 
 fn read_folder(folder: &Path) -> Result<Vec<Policy>, Finding> {
-    let unreadable =
-        |error| Reason::BadConfiguration.because(format!("Cannot read the policy folder {}: {error}.", folder.display()));
+    let unreadable = |error| {
+        Reason::BadConfiguration.because(format!("Cannot read the policy folder {}: {error}.", folder.display()))
+    };
     let mut policies: Vec<Policy> = Vec::new();
     for entry in fs::read_dir(folder).map_err(unreadable)? {
         let entry = entry.map_err(unreadable)?;
@@ -67,7 +72,9 @@ fn read_folder(folder: &Path) -> Result<Vec<Policy>, Finding> {
         let Some(name) = file_name.strip_suffix(".toml").filter(|name| !name.starts_with('.')) else { continue };
         if policies.iter().any(|policy| policy.name == name) {
             let folder = folder.display();
-            return Err(Reason::BadConfiguration.because(format!("Two files in {folder} are named {file_name}. Remove one.")));
+            return Err(
+                Reason::BadConfiguration.because(format!("Two files in {folder} are named {file_name}. Remove one."))
+            );
         }
         policies.push(read_settings(&entry.path(), |text| parse(name, text))?);
     }
@@ -121,7 +128,8 @@ fn validate(rules: &Rules) -> Result<(), String> {
         return Err(format!("`limits.cpus` is {}, and must be from 0.1 to 1024", limits.cpus));
     }
     let environment = &rules.environment;
-    let is_unusable = |(name, value): &(&String, &String)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
+    let is_unusable =
+        |(name, value): &(&String, &String)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
     if let Some((name, _)) = environment.iter().find(is_unusable) {
         return Err(format!("the environment variable {name:?} has an empty name, `=` in its name, or a NUL"));
     }

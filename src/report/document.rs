@@ -79,7 +79,8 @@ pub struct Report {
 impl Report {
     pub fn of(results: Vec<ClaimResult>) -> Self {
         let findings: Vec<_> = results.iter().map(|result| result.reason_code.because(&result.reason)).collect();
-        let mut overall = Finding::gravest(&findings).cloned().unwrap_or_else(|| Reason::BadInput.because("There are no claims."));
+        let mut overall =
+            Finding::gravest(&findings).cloned().unwrap_or_else(|| Reason::BadInput.because("There are no claims."));
         if overall.status() == Status::Supported && results.len() > 1 {
             overall.reason = format!("All {} claims are supported.", results.len());
         }
@@ -112,9 +113,9 @@ impl Report {
 
     /// Every claim gets the same finding, and nothing has run.
     pub fn refused(finding: Finding, claims: &[Claim]) -> Self {
-        let results = claims.iter().map(|claim| ClaimResult::new(claim, finding.clone().into(), Vec::new()));
+        let results = claims.iter().map(|claim| ClaimResult::new(claim, finding.clone().into(), Vec::new())).collect();
         let reason = finding.reason.clone();
-        Self { head: finding.into(), error: Some(reason.clone()), gating_errors: vec![reason], ..Self::of(results.collect()) }
+        Self { head: finding.into(), error: Some(reason.clone()), gating_errors: vec![reason], ..Self::of(results) }
     }
 
     pub fn set_base(&mut self, base: Option<Base>) {
@@ -195,7 +196,11 @@ pub struct TreeSummary {
 
 impl From<&Tree> for TreeSummary {
     fn from(tree: &Tree) -> Self {
-        Self { digest: tree.digest(), files: tree.iter().len(), bytes: tree.iter().map(|(_, entry)| entry.length()).sum() }
+        Self {
+            digest: tree.digest(),
+            files: tree.iter().len(),
+            bytes: tree.iter().map(|(_, entry)| entry.length()).sum(),
+        }
     }
 }
 

@@ -36,7 +36,8 @@ impl Evidence {
     /// Never overwrites: the folder must be new.
     pub fn at(folder: &Path) -> Result<Self, Finding> {
         folder.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::create_dir(folder)).map_err(|error| {
-            Reason::BadInput.because(format!("Cannot create {}: {error}. Give --output-dir a new folder.", folder.display()))
+            Reason::BadInput
+                .because(format!("Cannot create {}: {error}. Give --output-dir a new folder.", folder.display()))
         })?;
         Ok(Self { folder: folder.into() })
     }

@@ -11,7 +11,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-pub use document::{ClaimResult, Diagnosis, Head, Mode, PolicySummary, Report, TreeSummary};
+pub use document::{ClaimResult, Diagnosis, Head, Mode, Report};
 pub use progress::Progress;
 pub use run::{Log, RunReport};
 

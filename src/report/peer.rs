@@ -74,7 +74,18 @@ pub fn verify_run(report: &Report, local: &Local) -> Value {
 pub fn check(report: &Report, local: &Local, command: &str, verification: Value) -> Value {
     let isolated = report.runs().next().is_some() && report.runs().all(RunReport::was_isolated);
     let mut document = json!(report.head);
-    let shared = ["error", "run_id", "mode", "base_commit", "base_source", "changed_files", "not_proven", "artifact_dir", "run_path", "claims_path"];
+    let shared = [
+        "error",
+        "run_id",
+        "mode",
+        "base_commit",
+        "base_source",
+        "changed_files",
+        "not_proven",
+        "artifact_dir",
+        "run_path",
+        "claims_path",
+    ];
     shared.into_iter().for_each(|field| document[field] = verification[field].clone());
     let added = json!({
         "command": command,
@@ -99,15 +110,24 @@ pub fn check(report: &Report, local: &Local, command: &str, verification: Value)
 pub fn trace(report: &Report, started_at: jiff::Timestamp) -> String {
     let trace_id = format!("{:032x}", fastrand::u128(..));
     let event = |ts, event_type, payload| {
-        format!("{}\n", json!({"ts": ts, "trace_id": trace_id, "run_id": report.run_id, "event_type": event_type, "payload": payload}))
+        format!(
+            "{}\n",
+            json!({"ts": ts, "trace_id": trace_id, "run_id": report.run_id, "event_type": event_type, "payload": payload})
+        )
     };
-    let claims = report.results.iter().map(|result| event(report.evaluated_at, "verify_run_claim_finished", feedback(result)));
+    let claims =
+        report.results.iter().map(|result| event(report.evaluated_at, "verify_run_claim_finished", feedback(result)));
     let started = event(started_at, "verify_run_started", json!({"claim_count": report.results.len()}));
-    [started].into_iter().chain(claims).chain([event(report.evaluated_at, "verify_run_finished", json!(report.head))]).collect()
+    [started]
+        .into_iter()
+        .chain(claims)
+        .chain([event(report.evaluated_at, "verify_run_finished", json!(report.head))])
+        .collect()
 }
 
 fn feedback(result: &ClaimResult) -> Value {
-    let ClaimResult { claim_id, claim_type, statement, status, reason_code, reason, evidence, truth_source, .. } = result;
+    let ClaimResult { claim_id, claim_type, statement, status, reason_code, reason, evidence, truth_source, .. } =
+        result;
     json!({
         "claim_id": claim_id,
         "claim_type": claim_type,
@@ -134,9 +154,12 @@ fn command(run: &RunReport, result: &ClaimResult, report: &Report, local: &Local
     let execution = run.execution.as_ref();
     let streams = execution.iter().flat_map(|execution| [("stdout", &execution.stdout), ("stderr", &execution.stderr)]);
     let log = |name: &str| shown(local.evidence.as_ref().map(|folder| folder.join(name)));
-    let evidence: Vec<_> = streams.map(|(role, output)| json!({"role": role, "path": log(&output.log), "sha256": output.sha256})).collect();
+    let evidence: Vec<_> = streams
+        .map(|(role, output)| json!({"role": role, "path": log(&output.log), "sha256": output.sha256}))
+        .collect();
     let of_stream = |index: usize, field: &str| evidence.get(index).map(|stream| &stream[field]);
-    let finished_at = execution.and_then(|ran| ran.started_at.checked_add(std::time::Duration::from_millis(ran.duration_ms)).ok());
+    let finished_at =
+        execution.and_then(|ran| ran.started_at.checked_add(std::time::Duration::from_millis(ran.duration_ms)).ok());
     json!({
         "command": run.command,
         "declared_exit_code": run.declared_exit_code,

@@ -14,7 +14,8 @@ pub struct Progress(Option<ProgressBar>);
 impl Progress {
     pub fn new() -> Self {
         Self(stderr().is_terminal().then(|| {
-            let style = ProgressStyle::with_template("{spinner} {elapsed} {prefix}  {wide_msg:.dim}").expect("a fixed template");
+            let style = ProgressStyle::with_template("{spinner} {elapsed} {prefix}  {wide_msg:.dim}")
+                .expect("a fixed template");
             let spinner = ProgressBar::new_spinner().with_style(style);
             spinner.enable_steady_tick(Duration::from_millis(100));
             spinner

@@ -78,9 +78,32 @@ impl RunReport {
         };
         let execution = match outcome {
             Some(Outcome::Ended { started_at, ending, stdout, stderr }) => {
-                let Ending { exit_code, signal, timed_out, output_exceeded, disk_full, oom_kills, forks_refused, duration_ms, .. } = ending;
-                let (stdout, stderr) = (output("stdout", &stdout, ending.stdout_bytes), output("stderr", &stderr, ending.stderr_bytes));
-                Some(Execution { started_at, duration_ms, exit_code, signal, timed_out, output_exceeded, disk_full, oom_kills, forks_refused, stdout, stderr })
+                let Ending {
+                    exit_code,
+                    signal,
+                    timed_out,
+                    output_exceeded,
+                    disk_full,
+                    oom_kills,
+                    forks_refused,
+                    duration_ms,
+                    ..
+                } = ending;
+                let (stdout, stderr) =
+                    (output("stdout", &stdout, ending.stdout_bytes), output("stderr", &stderr, ending.stderr_bytes));
+                Some(Execution {
+                    started_at,
+                    duration_ms,
+                    exit_code,
+                    signal,
+                    timed_out,
+                    output_exceeded,
+                    disk_full,
+                    oom_kills,
+                    forks_refused,
+                    stdout,
+                    stderr,
+                })
             }
             _ => None,
         };

@@ -31,8 +31,14 @@ pub fn report(report: &Report, evidence: Option<&Path>) -> String {
     }
     page.blank();
     for run in report.runs() {
-        let cut = run.execution.iter().flat_map(|execution| [&execution.stdout, &execution.stderr]).filter(|output| output.truncated);
-        cut.for_each(|output| page.fact("Cut", &format!("{} keeps only the start and end of {} bytes", output.log, output.bytes)));
+        let cut = run
+            .execution
+            .iter()
+            .flat_map(|execution| [&execution.stdout, &execution.stderr])
+            .filter(|output| output.truncated);
+        cut.for_each(|output| {
+            page.fact("Cut", &format!("{} keeps only the start and end of {} bytes", output.log, output.bytes))
+        });
     }
     if let (Some(commit), Some(source)) = (&report.base_commit, report.base_source) {
         let source = match source {
@@ -42,8 +48,13 @@ pub fn report(report: &Report, evidence: Option<&Path>) -> String {
         };
         page.fact("Base", &format!("{commit:.12} ({source}), {} changed", report.changed_files.len()));
     }
-    if let (Some(image), Some(policy), true) = (&report.image, &report.policy, report.runs().any(RunReport::was_isolated)) {
-        page.fact("Sandbox", &format!("isolation proved, {}, policy {}, {}", image_name(image), policy.name, mode_name(report.mode)));
+    if let (Some(image), Some(policy), true) =
+        (&report.image, &report.policy, report.runs().any(RunReport::was_isolated))
+    {
+        page.fact(
+            "Sandbox",
+            &format!("isolation proved, {}, policy {}, {}", image_name(image), policy.name, mode_name(report.mode)),
+        );
     }
     for (index, limit) in report.not_proven.iter().enumerate() {
         page.fact(if index == 0 { "Not proven" } else { "" }, limit);
@@ -57,7 +68,8 @@ pub fn report(report: &Report, evidence: Option<&Path>) -> String {
 pub fn diagnosis(diagnosis: &Diagnosis) -> String {
     let mut page = Page::default();
     if let Some(isolation) = &diagnosis.isolation {
-        let engine = format!("{}, network mode {}, {}", isolation.engine, isolation.network_mode, mode_name(diagnosis.mode));
+        let engine =
+            format!("{}, network mode {}, {}", isolation.engine, isolation.network_mode, mode_name(diagnosis.mode));
         page.fact("Engine", &engine);
         diagnosis.image.iter().for_each(|image| page.fact("Image", &image_name(image)));
         diagnosis.policy.iter().for_each(|policy| page.fact("Policy", &policy.name));
@@ -65,7 +77,11 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
         page.styled(&Style::new().dim(), &format!("     {:<19}{:<39}seen", "property", "required"), "");
         for check in &isolation.checks {
             let (status, mark) = if check.held { (Status::Supported, "ok   ") } else { (Status::Unsupported, "MISS ") };
-            page.styled(&style_of(status), mark, &format!("{:<19}{:<38} {}", check.property, check.required, check.seen));
+            page.styled(
+                &style_of(status),
+                mark,
+                &format!("{:<19}{:<38} {}", check.property, check.required, check.seen),
+            );
             if !check.held {
                 page.line(&format!("     remedy: {}", check.remedy));
             }
@@ -130,7 +146,9 @@ impl Page {
 
     /// The margin keeps quoted output from passing for a line of ours, or for a CI system's command.
     fn excerpt(&mut self, text: &str) {
-        last_lines(text, EXCERPT_LINES).lines().for_each(|line| self.line(&format!("    | {}", first_characters(line, 300))));
+        last_lines(text, EXCERPT_LINES)
+            .lines()
+            .for_each(|line| self.line(&format!("    | {}", first_characters(line, 300))));
     }
 
     fn failure(&mut self, result: &ClaimResult, run: &RunReport) {

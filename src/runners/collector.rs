@@ -97,8 +97,11 @@ impl Collector {
                 }
                 let (message, detail) = (message.unwrap_or_default(), detail.unwrap_or_default());
                 self.detail_bytes += message.len() + detail.len();
-                let (message, detail) =
-                    if self.detail_bytes > MAX_DETAIL_BYTES { (first_characters(&message, 200), String::new()) } else { (message, detail) };
+                let (message, detail) = if self.detail_bytes > MAX_DETAIL_BYTES {
+                    (first_characters(&message, 200), String::new())
+                } else {
+                    (message, detail)
+                };
                 self.held_bytes += message.len();
                 self.so_far.add(outcome);
                 self.record(id, TestResult { outcome, message, detail });
@@ -134,7 +137,11 @@ const STRAY: &str = "a result came from no running test runner";
 
 /// A parameter can make a name of any length. Shortened names stay distinct.
 fn bounded(id: String) -> String {
-    if id.len() <= MAX_ID_CHARACTERS { id } else { format!("{}#{}", first_characters(&id, MAX_ID_CHARACTERS), &sha256_hex(&id)[..16]) }
+    if id.len() <= MAX_ID_CHARACTERS {
+        id
+    } else {
+        format!("{}#{}", first_characters(&id, MAX_ID_CHARACTERS), &sha256_hex(&id)[..16])
+    }
 }
 
 #[cfg(test)]

@@ -87,6 +87,9 @@ impl fmt::Display for Counts {
             (self.retried, "retried"),
             (self.not_run, "not run"),
         ];
-        others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(formatter, ", {count} {what}"))
+        others
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(count, what)| write!(formatter, ", {count} {what}"))
     }
 }

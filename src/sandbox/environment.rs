@@ -34,7 +34,8 @@ pub fn for_command(image: &[String], policy: &BTreeMap<String, String>, uid: u32
         ("SHELL", "/bin/sh"),
         ("USER", &user),
     ];
-    let from_image = image.iter().filter_map(|entry| entry.split_once('=')).filter(|(name, _)| FROM_IMAGE.contains(name));
+    let from_image =
+        image.iter().filter_map(|entry| entry.split_once('=')).filter(|(name, _)| FROM_IMAGE.contains(name));
     let mut environment: BTreeMap<String, String> =
         fixed.into_iter().chain(from_image).map(|(name, value)| (name.into(), value.into())).collect();
     environment.extend(policy.clone());

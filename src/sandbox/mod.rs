@@ -126,7 +126,9 @@ impl Sandboxes {
         let environment = environment::for_command(&runtime.environment, task.environment, lease.uid);
         let mut outcome = unless_cancelled(cancel, session.run(&proof, task, environment, watcher)).await;
         drop(session);
-        if outcome.as_ref().is_err_and(|error| error.code == Reason::InstrumentFault) && container.ran_out_of_memory().await {
+        if outcome.as_ref().is_err_and(|error| error.code == Reason::InstrumentFault)
+            && container.ran_out_of_memory().await
+        {
             outcome = Ok(Outcome::SupervisorOutOfMemory);
         }
         container.remove().await;
@@ -202,8 +204,12 @@ async fn open(engine: &Engine, spec: &Spec) -> Result<(Container, Session, Proof
     }
 }
 
-async fn unless_cancelled<T>(cancel: &CancellationToken, work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {
-    let interrupted = || Reason::Interrupted.because("The daemon was stopped, or the caller left, before the run ended. Ask again.");
+async fn unless_cancelled<T>(
+    cancel: &CancellationToken,
+    work: impl Future<Output = Result<T, Finding>>,
+) -> Result<T, Finding> {
+    let interrupted =
+        || Reason::Interrupted.because("The daemon was stopped, or the caller left, before the run ended. Ask again.");
     cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(interrupted()))
 }
 

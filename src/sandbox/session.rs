@@ -31,7 +31,12 @@ pub struct Executed {
 
 #[derive(Debug, Clone)]
 pub enum Outcome {
-    Ended { started_at: Timestamp, ending: Ending, stdout: Vec<u8>, stderr: Vec<u8> },
+    Ended {
+        started_at: Timestamp,
+        ending: Ending,
+        stdout: Vec<u8>,
+        stderr: Vec<u8>,
+    },
     WorkspaceDidNotFit,
     /// Files in memory cannot be killed, so with enough of them the kernel ends the whole sandbox.
     SupervisorOutOfMemory,

@@ -58,7 +58,9 @@ impl<W: Write> Archive<W> {
         allowance.spend(path, kind, length)?;
         let base_id = at_base.filter(|(base_kind, _)| *base_kind == kind).map(|(_, id)| id);
         let mut hasher = base_id.map(|id| gix::hash::hasher(id.kind()));
-        hasher.iter_mut().for_each(|hasher| hasher.update(&gix::objs::encode::loose_header(gix::objs::Kind::Blob, length)));
+        hasher
+            .iter_mut()
+            .for_each(|hasher| hasher.update(&gix::objs::encode::loose_header(gix::objs::Kind::Blob, length)));
 
         let mut reader = FileReader { file, remaining: length, hasher, path, failure: None };
         let appended = self.file(&name(section, path), kind, length, &mut reader);

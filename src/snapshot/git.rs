@@ -77,7 +77,10 @@ impl Repository {
                 Ok(id) if id.kind() == self.git.object_hash() && self.git.has_object(id) => (id, BaseSource::Pinned),
                 // A ref can be given a commit id for a name, so a full id is never looked up as one.
                 Ok(_) => return Err(unknown_revision(revision)),
-                Err(_) => (self.git.rev_parse_single(revision).map_err(|_| unknown_revision(revision))?.detach(), BaseSource::Ref),
+                Err(_) => (
+                    self.git.rev_parse_single(revision).map_err(|_| unknown_revision(revision))?.detach(),
+                    BaseSource::Ref,
+                ),
             },
             None => {
                 let Some(head) = self.head()? else { return Ok(None) };
@@ -133,7 +136,13 @@ impl Repository {
         is_file.then(|| Ok(verified(&self.git, id)?.detach().data)).transpose()
     }
 
-    fn list_tree(&self, tree: ObjectId, folder: &RelPath, workspace: &Path, listing: &mut Listing) -> Result<(), Finding> {
+    fn list_tree(
+        &self,
+        tree: ObjectId,
+        folder: &RelPath,
+        workspace: &Path,
+        listing: &mut Listing,
+    ) -> Result<(), Finding> {
         let entries = self.entries(tree)?;
         if entries.is_empty() {
             // Counted, or a few objects could describe an endless forest of empty folders.
@@ -175,7 +184,9 @@ impl Repository {
             match object.kind {
                 gix::objs::Kind::Commit => return Ok(id),
                 gix::objs::Kind::Tag => id = object.into_tag().target_id().map_err(damaged)?.detach(),
-                kind => return Err(Reason::BadInput.because(format!("The base {id} is a {kind}. Give --base a commit."))),
+                kind => {
+                    return Err(Reason::BadInput.because(format!("The base {id} is a {kind}. Give --base a commit.")));
+                }
             }
         }
     }
@@ -205,5 +216,6 @@ fn unknown_revision(revision: &str) -> Finding {
 }
 
 fn damaged(problem: impl Display) -> Finding {
-    Reason::BadInput.because(format!("Cannot read the git repository: {problem}. Run `git fsck`, or clone it again in full."))
+    Reason::BadInput
+        .because(format!("Cannot read the git repository: {problem}. Run `git fsck`, or clone it again in full."))
 }

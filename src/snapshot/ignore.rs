@@ -26,7 +26,8 @@ impl IgnoreRules {
         let mut rules = self.clone();
         rules.everything = self.ignores(folder, true);
         let source = [b"/", self.prefix.as_slice(), &folder.as_prefix(), IGNORE_FILE].concat();
-        let parse = |bytes| List::from_bytes(bytes, OsStr::from_bytes(&source).into(), Some(Path::new("/")), Ignore::default());
+        let parse =
+            |bytes| List::from_bytes(bytes, OsStr::from_bytes(&source).into(), Some(Path::new("/")), Ignore::default());
         rules.files.extend(ignore_file.and_then(|bytes| parse(bytes).ok()).map(Rc::new));
         rules
     }

@@ -24,7 +24,10 @@ impl RelPath {
             Err(format!("{:?} leaves the workspace through `..`", shown()))
         } else if bytes.contains(&0) {
             Err(format!("{:?} contains a NUL", shown()))
-        } else if bytes.len() > MAX_BYTES || names.len() > MAX_DEPTH || names.iter().any(|name| name.len() > MAX_NAME_BYTES) {
+        } else if bytes.len() > MAX_BYTES
+            || names.len() > MAX_DEPTH
+            || names.iter().any(|name| name.len() > MAX_NAME_BYTES)
+        {
             Err(format!("{:?} is over {MAX_BYTES} bytes, {MAX_DEPTH} levels or {MAX_NAME_BYTES} bytes a name", shown()))
         } else {
             Ok(Self(bstr::join("/", names).into()))
@@ -94,7 +97,8 @@ impl fmt::Display for RelPath {
         if self.is_root() {
             return formatter.write_str(".");
         }
-        <[u8]>::utf8_chunks(&self.0).try_for_each(|chunk| write!(formatter, "{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+        <[u8]>::utf8_chunks(&self.0)
+            .try_for_each(|chunk| write!(formatter, "{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
     }
 }
 

@@ -26,7 +26,8 @@ const MAX_LINK_BYTES: usize = 4095;
 pub fn receive(upload: impl Read, spool: &mut Spool) -> Result<(Request, Snapshot), Finding> {
     let budget = Cell::new(MAX_HEADER_BYTES);
     let mut archive = tar::Archive::new(Metered { upload: upload.take(MAX_ARCHIVE_BYTES), budget: &budget });
-    let mut receiver = Receiver { spool, trees: BTreeMap::new(), documents: BTreeMap::new(), buffer: vec![0; 128 << 10] };
+    let mut receiver =
+        Receiver { spool, trees: BTreeMap::new(), documents: BTreeMap::new(), buffer: vec![0; 128 << 10] };
     for (index, member) in archive.entries().map_err(unreadable)?.enumerate() {
         if index == MAX_MEMBERS {
             return Err(Reason::TooLarge.because(format!("The archive has more than {MAX_MEMBERS} entries.")));
@@ -58,7 +59,9 @@ impl Receiver<'_> {
             }
             other => return Err(malformed(format!("{name} has the unsupported type {other:?}"))),
         }
-        if let Some(document) = [member::REQUEST, member::NOTES].into_iter().find(|known| name.as_bytes() == known.as_bytes()) {
+        if let Some(document) =
+            [member::REQUEST, member::NOTES].into_iter().find(|known| name.as_bytes() == known.as_bytes())
+        {
             return self.take_document(document, member);
         }
         let (section, path) = split(&name)?;
@@ -77,7 +80,8 @@ impl Receiver<'_> {
             }
             EntryType::Link => {
                 let original = self.earlier_file(&member.link_name_bytes().unwrap_or_default());
-                let entry = original.ok_or_else(|| malformed(format!("the hard link {name} leads to no earlier file")))?;
+                let entry =
+                    original.ok_or_else(|| malformed(format!("the hard link {name} leads to no earlier file")))?;
                 self.section(section).1.spend(&path, Kind::File, entry.length())?;
                 entry
             }
@@ -105,7 +109,9 @@ impl Receiver<'_> {
     fn take_document(&mut self, name: &'static str, member: &mut tar::Entry<impl Read>) -> Result<(), Finding> {
         if member.size() > MAX_JSON_BYTES {
             let limit = MAX_JSON_BYTES >> 20;
-            return Err(Reason::TooLarge.because(format!("{name} is larger than {limit} MiB. Send fewer claims at once.")));
+            return Err(
+                Reason::TooLarge.because(format!("{name} is larger than {limit} MiB. Send fewer claims at once."))
+            );
         }
         let mut bytes = Vec::new();
         member.read_to_end(&mut bytes).map_err(unreadable)?;
@@ -117,12 +123,15 @@ impl Receiver<'_> {
         let mut hasher = Sha256::new();
         loop {
             let data = match content.read(&mut self.buffer).map_err(unreadable)? {
-                0 => return Ok(Blob { digest: hasher.finalize().into(), length: self.spool.length() - offset, offset }),
+                0 => {
+                    return Ok(Blob { digest: hasher.finalize().into(), length: self.spool.length() - offset, offset });
+                }
                 length => &self.buffer[..length],
             };
             hasher.update(data);
             self.spool.append(data).map_err(|error| {
-                Reason::InstrumentFault.because(format!("Cannot hold the upload: {error}. Free space in the state folder."))
+                Reason::InstrumentFault
+                    .because(format!("Cannot hold the upload: {error}. Free space in the state folder."))
             })?;
         }
     }
@@ -141,7 +150,8 @@ impl Receiver<'_> {
         if request.base.is_none() && self.trees.contains_key(member::BASE) {
             return Err(malformed("it has a base/ folder, and request.json names no `base`"));
         }
-        let notes: Option<Notes> = self.documents.get(member::NOTES).map(|bytes| parse_json(member::NOTES, bytes)).transpose()?;
+        let notes: Option<Notes> =
+            self.documents.get(member::NOTES).map(|bytes| parse_json(member::NOTES, bytes)).transpose()?;
         let mut tree = |name| self.trees.remove(name).unwrap_or_default().0;
         let snapshot = Snapshot {
             candidate: tree(member::CANDIDATE),
@@ -165,7 +175,10 @@ fn malformed(problem: impl AsRef<str>) -> Finding {
 }
 
 fn unreadable(error: io::Error) -> Finding {
-    malformed(format!("it is not a whole, uncompressed tar archive ({})", crate::text::first_characters(&error.to_string(), 200)))
+    malformed(format!(
+        "it is not a whole, uncompressed tar archive ({})",
+        crate::text::first_characters(&error.to_string(), 200)
+    ))
 }
 
 /// Reads no more than the budget, and treats the end of input as an error: a whole archive ends in a
@@ -197,7 +210,8 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
 
-    const REQUEST: (&str, EntryType, &str) = ("request.json", EntryType::Regular, r#"{"version":1,"run":{},"claims":{}}"#);
+    const REQUEST: (&str, EntryType, &str) =
+        ("request.json", EntryType::Regular, r#"{"version":1,"run":{},"claims":{}}"#);
 
     fn header(name: &str, kind: EntryType, size: u64) -> tar::Header {
         let mut header = tar::Header::new_gnu();

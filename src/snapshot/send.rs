@@ -67,7 +67,13 @@ impl Workspace {
         let (mut sent, mut unchanged) = (BTreeSet::new(), BTreeSet::new());
         let mut found = |path: &RelPath, content| {
             let at_base = listing.as_ref().and_then(|listing| listing.files.get(path));
-            if archive.content(member::CANDIDATE, path, content, &mut allowance, at_base.map(|file| (file.kind, file.id)))? {
+            if archive.content(
+                member::CANDIDATE,
+                path,
+                content,
+                &mut allowance,
+                at_base.map(|file| (file.kind, file.id)),
+            )? {
                 unchanged.insert(path.clone());
             }
             sent.insert(path.clone());
@@ -117,7 +123,8 @@ impl Workspace {
         if let Some((base, commit)) = base {
             history.base = Some((base, repository.list(commit, &subfolder)?));
         }
-        let other_head = head.filter(|head| Some(*head) != base_commit).map(|head| repository.list(head, &subfolder)).transpose()?;
+        let other_head =
+            head.filter(|head| Some(*head) != base_commit).map(|head| repository.list(head, &subfolder)).transpose()?;
         for listing in other_head.iter().chain(history.base.iter().map(|(_, listing)| listing)) {
             history.tracked.extend(listing.files.keys().chain(&listing.submodules).cloned());
         }

@@ -104,7 +104,8 @@ impl Tree {
 
     /// Every path that was added, removed or changed in content, mode or type. A rename is both its ends.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a RelPath> {
-        let differs = |path: &&RelPath| self.0.get(*path).map(Entry::identity) != other.0.get(*path).map(Entry::identity);
+        let differs =
+            |path: &&RelPath| self.0.get(*path).map(Entry::identity) != other.0.get(*path).map(Entry::identity);
         self.0.keys().chain(other.0.keys()).filter(differs).collect()
     }
 
@@ -172,9 +173,16 @@ mod tests {
 
     #[test]
     fn every_kind_of_change_is_a_difference() {
-        let base = Tree::of(&[("same", "s"), ("edit", "1"), ("mode", "m"), ("old", "r"), ("link", "-> a"), ("type", "a")]);
-        let candidate =
-            Tree::of(&[("same", "s"), ("edit", "2"), ("mode", "+x m"), ("new", "r"), ("link", "-> b"), ("type", "-> a")]);
+        let base =
+            Tree::of(&[("same", "s"), ("edit", "1"), ("mode", "m"), ("old", "r"), ("link", "-> a"), ("type", "a")]);
+        let candidate = Tree::of(&[
+            ("same", "s"),
+            ("edit", "2"),
+            ("mode", "+x m"),
+            ("new", "r"),
+            ("link", "-> b"),
+            ("type", "-> a"),
+        ]);
         let changed: Vec<_> = base.differences(&candidate).iter().map(ToString::to_string).collect();
         assert_eq!(changed, ["edit", "link", "mode", "new", "old", "type"]);
         assert_ne!(base.digest(), candidate.digest());
@@ -182,7 +190,8 @@ mod tests {
 
     #[test]
     fn symlinks_resolve_only_inside_the_tree() {
-        let tree = Tree::of(&[("a/b", "-> ../c"), ("c/d", ""), ("up", "-> a/b/../.."), ("abs", "-> /etc"), ("o", "-> o")]);
+        let tree =
+            Tree::of(&[("a/b", "-> ../c"), ("c/d", ""), ("up", "-> a/b/../.."), ("abs", "-> /etc"), ("o", "-> o")]);
         let resolve = |path| tree.resolve(&RelPath::typed(path).unwrap()).map(|path| path.to_string());
         assert_eq!(resolve("a/b/d").unwrap(), "c/d");
         assert!(resolve("up/x").unwrap_err().contains("leaves the workspace"));

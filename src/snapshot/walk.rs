@@ -114,9 +114,16 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn rules_inside(&self, handle: &OwnedFd, folder: &RelPath, outer: &Rules, entries: &Entries) -> Result<Rules, Finding> {
+    fn rules_inside(
+        &self,
+        handle: &OwnedFd,
+        folder: &RelPath,
+        outer: &Rules,
+        entries: &Entries,
+    ) -> Result<Rules, Finding> {
         let type_of = |wanted: &[u8]| entries.iter().find(|(name, _)| name == wanted).map(|(_, file_type)| *file_type);
-        let base_file = self.base.and_then(|base| base.files.get([&folder.as_prefix(), IGNORE_FILE].concat().as_slice()));
+        let base_file =
+            self.base.and_then(|base| base.files.get([&folder.as_prefix(), IGNORE_FILE].concat().as_slice()));
         let base_text = base_file.filter(|file| file.kind != Kind::Symlink).map(|file| file.content()).transpose()?;
         let has_own = type_of(IGNORE_FILE) == Some(FileType::RegularFile);
         let own_text = has_own.then(|| read_ignore_file(handle, folder)).transpose()?;
@@ -169,7 +176,9 @@ pub fn open_below(root: &OwnedFd, path: &RelPath) -> Result<Option<Content>, Fin
             stat => FileType::from_raw_mode(stat.map_err(unreadable(path))?.st_mode),
         };
         match (file_type, names.peek()) {
-            (FileType::Directory, Some(_)) => handle = open(&handle, name, OFlags::DIRECTORY).map_err(unreadable(path))?,
+            (FileType::Directory, Some(_)) => {
+                handle = open(&handle, name, OFlags::DIRECTORY).map_err(unreadable(path))?
+            }
             (FileType::RegularFile, None) => return open_file(&handle, name, path).map(Some),
             _ => break,
         }
@@ -232,10 +241,12 @@ fn open_file(folder: &OwnedFd, name: &[u8], path: &RelPath) -> Result<Content, F
 
 pub fn unreadable<E: Display>(path: &RelPath) -> impl Fn(E) -> Finding + '_ {
     move |error| {
-        Reason::BadInput.because(format!("Cannot read {path} in the workspace: {error}. Make it readable, or ignore it."))
+        Reason::BadInput
+            .because(format!("Cannot read {path} in the workspace: {error}. Make it readable, or ignore it."))
     }
 }
 
 pub fn changed_meanwhile(path: &RelPath) -> Finding {
-    Reason::BadInput.because(format!("{path} changed while it was being read. Stop whatever writes to it, and try again."))
+    Reason::BadInput
+        .because(format!("{path} changed while it was being read. Stop whatever writes to it, and try again."))
 }

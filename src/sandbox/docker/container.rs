@@ -5,7 +5,9 @@ use std::io;
 use bollard::{
     container::LogOutput,
     models::ContainerCreateBody,
-    query_parameters::{AttachContainerOptions, EventsOptions, ListContainersOptions, RemoveContainerOptions, WaitContainerOptions},
+    query_parameters::{
+        AttachContainerOptions, EventsOptions, ListContainersOptions, RemoveContainerOptions, WaitContainerOptions,
+    },
 };
 use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
@@ -29,7 +31,10 @@ impl Container {
         Self::create_from(engine, spec.request()).await
     }
 
-    pub(super) async fn create_from(engine: &Engine, request: ContainerCreateBody) -> Result<(Self, Vec<String>), EngineError> {
+    pub(super) async fn create_from(
+        engine: &Engine,
+        request: ContainerCreateBody,
+    ) -> Result<(Self, Vec<String>), EngineError> {
         let created = engine.call("create a container", engine.api().create_container(None, request)).await?;
         Ok((Self { engine: engine.clone(), id: created.id }, created.warnings))
     }
@@ -48,7 +53,8 @@ impl Container {
     /// Attaches first, so that the supervisor's first frame is not lost.
     pub async fn start(&self) -> Result<Channel, EngineError> {
         let api = self.engine.api();
-        let options = AttachContainerOptions { stream: true, stdin: true, stdout: true, stderr: true, ..Default::default() };
+        let options =
+            AttachContainerOptions { stream: true, stdin: true, stdout: true, stderr: true, ..Default::default() };
         let attached = self.engine.call("attach to a container", api.attach_container(&self.id, Some(options))).await?;
         self.engine.call("start a container", api.start_container(&self.id, None)).await?;
         let frames = attached.output.map(|output| match output.map_err(io::Error::other)? {
@@ -59,7 +65,8 @@ impl Container {
     }
 
     pub async fn inspect(&self) -> Result<Value, EngineError> {
-        let inspected = self.engine.call("inspect a container", self.engine.api().inspect_container(&self.id, None)).await?;
+        let inspected =
+            self.engine.call("inspect a container", self.engine.api().inspect_container(&self.id, None)).await?;
         Ok(serde_json::to_value(inspected).unwrap_or_default())
     }
 
@@ -78,10 +85,14 @@ impl Container {
         match self.engine.call("remove a container", api.remove_container(&self.id, Some(options))).await {
             // The engine has begun to remove it already. bollard reports the exit code as an error.
             Err(error) if error.status() == Some(409) => {
-                let mut removed = std::pin::pin!(api.wait_container(&self.id, Some(WaitContainerOptions { condition: "removed".into() })));
+                let mut removed = std::pin::pin!(
+                    api.wait_container(&self.id, Some(WaitContainerOptions { condition: "removed".into() }))
+                );
                 let _ = self.engine.call("remove a container", removed.try_next()).await;
             }
-            Err(error) if error.status() != Some(404) => tracing::warn!(container = self.id, %error, "container left behind"),
+            Err(error) if error.status() != Some(404) => {
+                tracing::warn!(container = self.id, %error, "container left behind")
+            }
             _ => {}
         }
     }

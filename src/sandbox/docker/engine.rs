@@ -29,7 +29,9 @@ pub struct About {
 pub enum EngineError {
     #[error("The engine refused to {action}: {message}. See the engine's log.")]
     Refused { action: &'static str, status: u16, message: String },
-    #[error("Cannot reach the engine at {host}: {cause}. Start Docker, check that you may use its socket, or set DOCKER_HOST.")]
+    #[error(
+        "Cannot reach the engine at {host}: {cause}. Start Docker, check that you may use its socket, or set DOCKER_HOST."
+    )]
     Unreachable { host: String, cause: String },
     #[error("The engine did not {action} within {seconds} s. Check its load, or raise `engine_timeout_seconds`.")]
     Hung { action: &'static str, seconds: u64 },
@@ -61,7 +63,12 @@ impl Engine {
             Some(("tcp", _)) if variable("DOCKER_TLS_VERIFY").is_none() => {
                 Docker::connect_with_http(&host, HEADER_TIMEOUT_SECONDS, API_DEFAULT_VERSION)
             }
-            _ => return Err(EngineError::Unreachable { host, cause: "only unix:// and tcp:// without TLS are supported".into() }),
+            _ => {
+                return Err(EngineError::Unreachable {
+                    host,
+                    cause: "only unix:// and tcp:// without TLS are supported".into(),
+                });
+            }
         };
         match connected {
             Ok(docker) => Ok(Self { docker, host, patience }),
@@ -82,7 +89,11 @@ impl Engine {
     }
 
     /// `action` completes the sentence "The engine refused to …".
-    pub async fn call<T>(&self, action: &'static str, call: impl Future<Output = Result<T, Error>>) -> Result<T, EngineError> {
+    pub async fn call<T>(
+        &self,
+        action: &'static str,
+        call: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, EngineError> {
         let refused = |status, message: String| EngineError::Refused { action, status, message: message.trim().into() };
         match tokio::time::timeout(self.patience, call).await {
             Ok(Ok(answer)) => Ok(answer),
@@ -97,7 +108,12 @@ impl Engine {
         let info = self.call("describe itself", self.docker.info()).await?;
         Ok(About {
             version: info.server_version.unwrap_or_default(),
-            has_containerd_store: info.driver_status.iter().flatten().flatten().any(|value| value.contains("containerd.snapshotter")),
+            has_containerd_store: info
+                .driver_status
+                .iter()
+                .flatten()
+                .flatten()
+                .any(|value| value.contains("containerd.snapshotter")),
         })
     }
 

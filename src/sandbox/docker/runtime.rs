@@ -49,7 +49,9 @@ impl Runtime {
         let key = sha256_hex(format!("{} {} {uids:?}", pin.id, *PAYLOAD_DIGEST));
         let record = format!("layers/{key}");
         let recorded = async || match fs::read_to_string(state.path().join(&record)) {
-            Ok(id) => engine.image(&id).await.map(|image| image.is_some_and(|image| is_on_top(&image, &pinned)).then_some(id)),
+            Ok(id) => {
+                engine.image(&id).await.map(|image| image.is_some_and(|image| is_on_top(&image, &pinned)).then_some(id))
+            }
             Err(_) => Ok(None),
         };
         let id = match recorded().await? {
@@ -85,10 +87,16 @@ async fn add_layer(engine: &Engine, pinned: &str, tag: &str, uids: Range<u32>) -
     let (container, _) = Container::create_from(engine, request).await?;
     let fill_and_commit = async {
         let api = engine.api();
-        let (passwd, group) = (read_file(engine, &container, "/etc/passwd").await?, read_file(engine, &container, "/etc/group").await?);
+        let (passwd, group) =
+            (read_file(engine, &container, "/etc/passwd").await?, read_file(engine, &container, "/etc/group").await?);
         let layer = layer(passwd, group, uids).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?;
         let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
-        engine.call("add the supervisor", api.upload_to_container(&container.id, Some(options), bollard::body_full(layer.into()))).await?;
+        engine
+            .call(
+                "add the supervisor",
+                api.upload_to_container(&container.id, Some(options), bollard::body_full(layer.into())),
+            )
+            .await?;
         // The tag only keeps `docker image prune` away. Nothing is ever looked up by it.
         let options = CommitContainerOptions {
             container: Some(container.id.clone()),
@@ -129,7 +137,12 @@ fn layer(passwd: String, group: String, uids: Range<u32>) -> io::Result<Vec<u8>>
     };
     // A tmpfs takes the mode of the folder that it covers, whatever its options say.
     for point in SCRATCH.into_iter().filter(|point| !point.starts_with("/dev/")).chain([CONTROL]) {
-        add(point, EntryType::Directory, if [WORKSPACE, HOME, CONTROL].contains(&point) { 0o755 } else { 0o1777 }, b"")?;
+        add(
+            point,
+            EntryType::Directory,
+            if [WORKSPACE, HOME, CONTROL].contains(&point) { 0o755 } else { 0o1777 },
+            b"",
+        )?;
     }
     add(SUPERVISOR, EntryType::Regular, 0o755, SUPERVISOR_PROGRAM)?;
     for (path, text) in ADAPTER_FILES {

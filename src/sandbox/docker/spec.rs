@@ -106,26 +106,43 @@ impl Spec {
     fn tmpfs(&self) -> HashMap<String, String> {
         let Self { limits, uid, .. } = self;
         let scratch = SCRATCH.map(|point| {
-            let owner = if [WORKSPACE, HOME].contains(&point) { format!("uid={uid},gid={uid},mode=755") } else { "mode=1777".into() };
+            let owner = if [WORKSPACE, HOME].contains(&point) {
+                format!("uid={uid},gid={uid},mode=755")
+            } else {
+                "mode=1777".into()
+            };
             (point.into(), format!("rw,exec,nosuid,nodev,size={}m,nr_inodes={},{owner}", limits.disk_mib, limits.files))
         });
         scratch.into_iter().chain([(CONTROL.into(), "rw,noexec,nosuid,nodev,size=64k,mode=755".into())]).collect()
     }
 
     pub fn compare(&self, warnings: &[String], inspected: &Value) -> [Check; 2] {
-        let harmful: Vec<_> = warnings.iter().filter(|warning| !HARMLESS_WARNINGS.iter().any(|known| warning.contains(known))).collect();
+        let harmful: Vec<_> =
+            warnings.iter().filter(|warning| !HARMLESS_WARNINGS.iter().any(|known| warning.contains(known))).collect();
 
-        let Ok(Value::Object(mut config)) = serde_json::to_value(self.request()) else { unreachable!("the request is a struct") };
+        let Ok(Value::Object(mut config)) = serde_json::to_value(self.request()) else {
+            unreachable!("the request is a struct")
+        };
         let host_config = config.remove("HostConfig").unwrap_or_default();
         let mut differences = differing(&config.into(), &inspected["Config"]);
         differences.extend(differing(&host_config, &inspected["HostConfig"]));
-        differences.retain(|field| field != "MemorySwap" || !warnings.iter().any(|warning| warning.contains("without swap")));
+        differences
+            .retain(|field| field != "MemorySwap" || !warnings.iter().any(|warning| warning.contains("without swap")));
         differences.extend((inspected["Image"] != *self.image).then(|| "Image".into()));
 
         let seen_warnings = if harmful.is_empty() { Ok("none".into()) } else { Err(some_of(harmful)) };
-        let seen_request = if differences.is_empty() { Ok("the same".into()) } else { Err(format!("another {}", some_of(differences))) };
+        let seen_request = if differences.is_empty() {
+            Ok("the same".into())
+        } else {
+            Err(format!("another {}", some_of(differences)))
+        };
         [
-            Check::new("engine_warnings", "none that drops a protection", seen_warnings, "Fix what the engine warns of."),
+            Check::new(
+                "engine_warnings",
+                "none that drops a protection",
+                seen_warnings,
+                "Fix what the engine warns of.",
+            ),
             Check::new("engine_record", "inspect equal to the request", seen_request, REWRITTEN),
         ]
     }
@@ -184,7 +201,11 @@ mod tests {
             ("/Config/Entrypoint", json!(["true"])),
             ("/Image", json!("sha256:2")),
         ] {
-            assert_eq!(held(harmless, |inspected| *inspected.pointer_mut(field).unwrap() = value.clone()), [true, false], "{field}");
+            assert_eq!(
+                held(harmless, |inspected| *inspected.pointer_mut(field).unwrap() = value.clone()),
+                [true, false],
+                "{field}"
+            );
         }
     }
 }

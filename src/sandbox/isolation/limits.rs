@@ -4,13 +4,19 @@ use super::{Check, Facts, Seen, held_if};
 use crate::policy::Limits;
 
 pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 4] {
-    let remedy = |controller| format!("Enable the `{controller}` cgroup controller; a rootless engine needs it delegated.");
+    let remedy =
+        |controller| format!("Enable the `{controller}` cgroup controller; a rootless engine needs it delegated.");
     let memory = limits.memory_mib << 20;
     let seen_memory = at_most(facts, ["memory.max", "memory/memory.limit_in_bytes"], memory);
     let seen_pids = at_most(facts, ["pids.max", "pids/pids.max"], limits.pids);
     [
         Check::new("memory", format!("at most {memory} bytes"), seen_memory, &remedy("memory")),
-        Check::new("swap", "none", swap(facts, memory), "Boot with swap accounting (swapaccount=1), or turn the host's swap off."),
+        Check::new(
+            "swap",
+            "none",
+            swap(facts, memory),
+            "Boot with swap accounting (swapaccount=1), or turn the host's swap off.",
+        ),
         Check::new("pids", format!("at most {}", limits.pids), seen_pids, &remedy("pids")),
         Check::new("cpu", format!("at most {} cores", limits.cpus), cpu(facts, limits.cpus), &remedy("cpu")),
     ]
@@ -36,7 +42,9 @@ fn swap(facts: &Facts, memory: u64) -> Seen {
 fn cpu(facts: &Facts, cores: f64) -> Seen {
     let v2 = facts.get("cpu.max").ok().and_then(|pair| pair.split_once(' '));
     let v1 = || facts.get("cpu/cpu.cfs_quota_us").ok().zip(facts.get("cpu/cpu.cfs_period_us").ok());
-    let share = v2.or_else(v1).and_then(|(quota, period)| Some(f64::from(quota.parse::<u32>().ok()?) / period.parse::<f64>().ok()?));
+    let share = v2
+        .or_else(v1)
+        .and_then(|(quota, period)| Some(f64::from(quota.parse::<u32>().ok()?) / period.parse::<f64>().ok()?));
     // systemd rounds a quota up to the next hundredth of a core.
     share.map_or(Err("no limit".into()), |share| held_if(share <= cores + 0.011, share.to_string()))
 }

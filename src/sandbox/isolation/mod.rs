@@ -57,7 +57,9 @@ pub struct Proof(Isolation);
 impl Proof {
     pub(super) fn of(isolation: Isolation) -> Result<Self, Aborted> {
         let misses = isolation.checks.iter().filter(|check| !check.held);
-        let explain = |check: &Check| format!("{}: required {}, saw {}. {}", check.property, check.required, check.seen, check.remedy);
+        let explain = |check: &Check| {
+            format!("{}: required {}, saw {}. {}", check.property, check.required, check.seen, check.remedy)
+        };
         let explanations: Vec<_> = misses.map(explain).collect();
         if explanations.is_empty() {
             return Ok(Self(isolation));

@@ -6,7 +6,8 @@ use crate::{
     sandbox::protocol::{CONTROL, SCRATCH},
 };
 
-const DEVICES: [&str; 7] = ["/dev/full", "/dev/null", "/dev/pts/ptmx", "/dev/random", "/dev/tty", "/dev/urandom", "/dev/zero"];
+const DEVICES: [&str; 7] =
+    ["/dev/full", "/dev/null", "/dev/pts/ptmx", "/dev/random", "/dev/tty", "/dev/urandom", "/dev/zero"];
 
 struct Mount<'a> {
     /// The part of the file system that is mounted: not `/` for a bind of something inside it.
@@ -18,7 +19,8 @@ struct Mount<'a> {
 }
 
 pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 4] {
-    let mounts = facts.get("/proc/self/mountinfo").and_then(|table| table.lines().map(parse).collect::<Result<Vec<_>, _>>());
+    let mounts =
+        facts.get("/proc/self/mountinfo").and_then(|table| table.lines().map(parse).collect::<Result<Vec<_>, _>>());
     let seen = |judge: &dyn Fn(&[Mount]) -> Seen| mounts.as_deref().map_err(Clone::clone).and_then(judge);
     let strangers = |nodes: &str| none_of(nodes.lines().filter(|node| !DEVICES.contains(node)).collect(), "no other");
     [
@@ -87,7 +89,9 @@ fn disk(mounts: &[Mount], limits: &Limits) -> Seen {
     let mut offenders = Vec::new();
     for point in SCRATCH {
         let options = visible(mounts, point)?.options;
-        let option = |key: &str| options.split(',').find_map(|option| option.strip_prefix(key)?.trim_end_matches('k').parse::<u64>().ok());
+        let option = |key: &str| {
+            options.split(',').find_map(|option| option.strip_prefix(key)?.trim_end_matches('k').parse::<u64>().ok())
+        };
         // The kernel leaves out a value that is its default, and that is then no limit of ours.
         if option("size=") != Some(limits.disk_mib << 10) || option("nr_inodes=") != Some(limits.files) {
             offenders.push(format!("{point} with {options}"));

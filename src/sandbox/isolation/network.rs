@@ -9,7 +9,8 @@ pub fn check(facts: &Facts) -> Check {
 }
 
 fn seen(facts: &Facts) -> Seen {
-    let is_up = |flags: &str| !u32::from_str_radix(flags.trim_start_matches("0x"), 16).is_ok_and(|flags| flags & IFF_UP == 0);
+    let is_up =
+        |flags: &str| !u32::from_str_radix(flags.trim_start_matches("0x"), 16).is_ok_and(|flags| flags & IFF_UP == 0);
     // The kernel puts tunnel devices into every namespace when their modules are loaded. They stay down.
     let interfaces = facts.get("interfaces")?.lines().map(|line| line.split_once(' ').unwrap_or((line, "")));
     let up: Vec<_> = interfaces.filter(|(_, flags)| is_up(flags)).map(|(name, _)| name).collect();
@@ -18,7 +19,8 @@ fn seen(facts: &Facts) -> Seen {
     }
     let ipv4 = facts.get("/proc/net/route")?.lines().skip(1).filter_map(|line| line.split_whitespace().next());
     // A kernel without IPv6 has no such table.
-    let ipv6 = facts.get("/proc/net/ipv6_route").unwrap_or_default().lines().filter_map(|line| line.split_whitespace().last());
+    let ipv6 =
+        facts.get("/proc/net/ipv6_route").unwrap_or_default().lines().filter_map(|line| line.split_whitespace().last());
 
     let up = up.into_iter().filter(|name| *name != "lo").map(|name| format!("{name} up"));
     let routed = ipv4.chain(ipv6).filter(|name| *name != "lo").map(|name| format!("a route through {name}"));

@@ -5,17 +5,20 @@ use caps::Capability;
 use super::{Check, Facts, REWRITTEN, Seen, held_if, none_of};
 
 /// Enough to start the command as another user, and to stop it.
-pub const SUPERVISOR_CAPABILITIES: [Capability; 3] = [Capability::CAP_KILL, Capability::CAP_SETGID, Capability::CAP_SETUID];
+pub const SUPERVISOR_CAPABILITIES: [Capability; 3] =
+    [Capability::CAP_KILL, Capability::CAP_SETGID, Capability::CAP_SETUID];
 /// ESOCKTNOSUPPORT. Neither the kernel nor an engine's own profile answers so, which proves that the filter is ours.
 pub const VSOCK_ERRNO: i32 = 94;
 
 const OWN: &str = "/proc/self/status";
 const SUPERVISOR: &str = "/proc/1/status";
 /// The kernel gives its first namespaces fixed numbers.
-const HOST_NAMESPACES: [(&str, u32); 4] = [("ipc", 0xEFFF_FFFF), ("uts", 0xEFFF_FFFE), ("pid", 0xEFFF_FFFC), ("cgroup", 0xEFFF_FFFB)];
+const HOST_NAMESPACES: [(&str, u32); 4] =
+    [("ipc", 0xEFFF_FFFF), ("uts", 0xEFFF_FFFE), ("pid", 0xEFFF_FFFC), ("cgroup", 0xEFFF_FFFB)];
 
 pub fn checks(facts: &Facts, uid: u32) -> [Check; 5] {
-    let no_new_privileges = facts.field(OWN, "NoNewPrivs").and_then(|flag| held_if(flag == "1", format!("NoNewPrivs {flag}")));
+    let no_new_privileges =
+        facts.field(OWN, "NoNewPrivs").and_then(|flag| held_if(flag == "1", format!("NoNewPrivs {flag}")));
     [
         user_check(uid, user(facts, uid)),
         Check::new("capabilities", "none, and none to gain", capabilities(facts), REWRITTEN),

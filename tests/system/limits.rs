@@ -1,0 +1,89 @@
+//! Each limit ends in its own explanation, leaves no container, and costs the daemon little.
+
+use crate::support::{Daemon, Lab, Outcome};
+
+const MOST_DAEMON_BYTES: u64 = 100_000_000;
+
+#[track_caller]
+fn under(limits: &str, command: &str) -> Outcome {
+    let lab = Lab::new();
+    lab.policy(&format!("[limits]\n{limits}"));
+    let daemon = Daemon::start(&lab);
+    let outcome = lab.check(command, &[&daemon.flags()[..], &["--exit-code-only"]].concat());
+    assert_eq!(lab.containers(), [""; 0]);
+    let peak_kib: u64 = daemon.status("VmHWM").trim_end_matches(" kB").parse().unwrap();
+    println!("the daemon's peak for `{command}`: {peak_kib} KiB");
+    assert!(peak_kib << 10 < MOST_DAEMON_BYTES);
+    outcome
+}
+
+#[test]
+fn a_time_out_ends_work_that_ignores_signals_and_leaves_its_session() {
+    let outcome = under("timeout_seconds = 2", "trap '' TERM; setsid sleep 1000 & sleep 1000");
+    outcome.is("inconclusive", "timed_out").says("after 2 s");
+}
+
+#[test]
+fn running_out_of_memory() {
+    under("memory_mib = 64", "python -c 'b\"x\" * (1 << 30)'").is("inconclusive", "out_of_memory").says("64 MiB");
+}
+
+#[test]
+fn a_childs_oom_is_seen_though_its_parent_exits_zero() {
+    let outcome = under("memory_mib = 64", "python -c 'b\"x\" * (1 << 30)'; true");
+    outcome.is("inconclusive", "out_of_memory").says("exited 0 all the same");
+}
+
+#[test]
+fn files_that_fill_memory() {
+    under("memory_mib = 64", "head -c 500M /dev/zero > /tmp/big").is("inconclusive", "out_of_memory");
+}
+
+#[test]
+fn a_full_disk() {
+    under("disk_mib = 8", "head -c 20M /dev/zero > big").is("inconclusive", "disk_full").says("8 MiB");
+}
+
+#[test]
+fn too_many_files() {
+    under("files = 50", "cd /tmp; seq 100 | xargs touch").is("inconclusive", "disk_full").says("50 files");
+}
+
+#[test]
+fn a_process_flood() {
+    let outcome = under("pids = 32\ntimeout_seconds = 20", "for i in $(seq 200); do sleep 100 & done");
+    outcome.is("inconclusive", "process_limit").says("32 processes");
+}
+
+#[test]
+fn a_gigabyte_of_output() {
+    under("", "head -c 1G /dev/zero").is("inconclusive", "output_limit").says("512 MiB of output");
+}
+
+#[test]
+fn a_flood_of_results_is_not_held() {
+    let record = r#"{"event":"result","session":"s","id":"%.0f","outcome":"passed"}"#;
+    let outcome = under("", &format!("seq -f '{record}' 1500000 > /run/reprove/records"));
+    outcome.is("inconclusive", "not_determinable");
+}
+
+#[test]
+fn much_binary_output_gets_a_verdict_that_states_the_cut() {
+    let outcome = under("", r"printf '\342\000\377'; head -c 200000000 /dev/zero");
+    let stdout = &outcome.is("supported", "exited_zero").first_run()["execution"]["stdout"];
+    assert_eq!((stdout["bytes"].as_u64(), stdout["truncated"].as_bool()), (Some(200_000_003), Some(true)));
+}
+
+#[test]
+fn exit_137_is_not_taken_for_a_limit() {
+    under("", "exit 137").is("unsupported", "command_failed").says("exited 137");
+    under("", "kill -9 $$").is("unsupported", "command_failed").says("signal 9");
+}
+
+#[test]
+fn a_workspace_that_does_not_fit_is_not_run() {
+    let lab = Lab::new();
+    lab.policy("[limits]\ndisk_mib = 1");
+    lab.write("big", vec![1; 3 << 20]);
+    lab.exits_zero("true").is("inconclusive", "disk_full").says("not started");
+}

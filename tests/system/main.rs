@@ -1,0 +1,16 @@
+//! Drives the built binary against the real engine. Without an engine these tests fail.
+//!
+//! The ignored ones need root or another program. `.ci/run` provides those and runs them.
+
+mod api;
+mod bad_input;
+mod daemon;
+mod fail_closed;
+mod images;
+mod limits;
+mod outputs;
+mod sandbox;
+mod snapshot;
+mod support;
+mod terminal;
+mod verdicts;

@@ -1,0 +1,53 @@
+//! What a command finds inside.
+
+use std::{io::ErrorKind, net::TcpListener};
+
+use crate::support::{Lab, Outcome};
+
+#[test]
+fn a_listener_outside_is_out_of_reach_and_the_report_says_why() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let test = format!("import socket\ndef test_calls():\n    socket.create_connection(('127.0.0.1', {port}))\n");
+    Lab::with(&[("test_it.py", &test)]).check("pytest", &[]).is("inconclusive", "network_denied");
+    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
+
+#[test]
+fn ordinary_tests_find_an_ordinary_system() {
+    let lab = Lab::with(&[("test_it.py", include_str!("ordinary_system.py"))]);
+    lab.check("pytest", &[]).is("supported", "tests_passed").says("8 passed");
+}
+
+#[test]
+fn the_command_cannot_reach_the_supervisor_or_write_outside_its_scratch_folders() {
+    let attempts = ["echo > /proc/1/fd/1", "cat /proc/1/environ", "kill -0 1", "touch /etc/a", "touch /run/reprove/a"];
+    let more = ["head -c0 /run/reprove/records", "unshare --user true", "touch /reprove/python/a"];
+    let script: String =
+        attempts.iter().chain(&more).map(|attempt| format!("({attempt}) && echo '{attempt}';")).collect();
+    assert_eq!(Lab::new().exits_zero(&(script + "echo end")).is("supported", "exited_zero").printed(), "end\n");
+}
+
+#[test]
+fn only_the_policys_environment_enters() {
+    let lab = Lab::new();
+    lab.policy("[environment]\nFROM_POLICY = 'yes'");
+    let outcome = Outcome::of(lab.check_command("env", &["--exit-code-only"]).env("FROM_HOST", "secret"));
+    assert!(outcome.printed().contains("FROM_POLICY=yes") && !outcome.printed().contains("FROM_HOST"));
+}
+
+#[test]
+fn nothing_carries_over_between_runs_or_back_to_the_workspace() {
+    let lab = Lab::with(&[("private", "1")]);
+    lab.shell("chmod 600 private");
+    let before = lab.shell("ls -lAR --full-time; cat private");
+    lab.exits_zero("echo 2 >> private && touch /tmp/m ~/m m && mkdir -m 000 locked").is("supported", "exited_zero");
+    lab.exits_zero("test ! -e /tmp/m -a ! -e ~/m -a ! -e m").is("supported", "exited_zero");
+    assert_eq!(lab.shell("ls -lAR --full-time; cat private"), before);
+}
+
+#[test]
+fn a_background_process_does_not_hold_the_verdict_up() {
+    Lab::new().check("sleep 1000 & true", &["--exit-code-only", "--timeout", "60"]).is("supported", "exited_zero");
+}

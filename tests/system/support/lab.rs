@@ -1,0 +1,153 @@
+//! A workspace and a state folder that belong to one test.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Outcome, docker, output_of};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_reprove");
+
+/// A state folder in which the stock image is pinned. It outlasts the run, so the image is built once.
+static STOCK: LazyLock<PathBuf> = LazyLock::new(|| {
+    let state = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stock");
+    for arguments in [&["image", "build", "python"][..], &["doctor"]] {
+        Outcome::of(isolated(&state, &state).args(arguments)).exits(0);
+    }
+    state
+});
+
+fn isolated(state: &Path, settings: &Path) -> Command {
+    let mut command = Command::new(BINARY);
+    command.env("REPROVE_STATE_DIR", state).env("XDG_CONFIG_HOME", settings);
+    command.env_remove("REPROVE_SOCKET").env_remove("REPROVE_CONFIG");
+    command
+}
+
+pub struct Lab(TempDir);
+
+impl Lab {
+    pub fn without_image() -> Self {
+        let lab = Self(tempfile::tempdir().unwrap());
+        ["work", "state"].iter().for_each(|folder| fs::create_dir(lab.path(folder)).unwrap());
+        lab
+    }
+
+    pub fn new() -> Self {
+        let lab = Self::without_image();
+        output_of(Command::new("cp").arg("-r").args([STOCK.join("pins"), STOCK.join("layers"), lab.path("state")]));
+        lab
+    }
+
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let lab = Self::new();
+        files.iter().for_each(|(name, text)| lab.write(name, text));
+        lab
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// `name` is relative to the workspace.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.path("work").join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.file(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn configure(&self, toml: &str) {
+        self.write("../reprove/config.toml", toml);
+    }
+
+    /// Replaces the default policy.
+    pub fn policy(&self, toml: &str) {
+        self.write("../reprove/policies/default.toml", toml);
+    }
+
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(self.path("work"));
+        shell.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_SYSTEM", "/dev/null")]);
+        for role in ["AUTHOR", "COMMITTER"] {
+            shell.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.invalid");
+        }
+        output_of(&mut shell)
+    }
+
+    /// Commits everything, and returns the commit's id.
+    pub fn commit(&self) -> String {
+        self.shell(
+            "test -e .git || git init -qb main; git add -A; git commit -qm work --allow-empty; git rev-parse HEAD",
+        )
+    }
+
+    pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = isolated(&self.path("state"), self.0.path());
+        command.args(arguments).current_dir(self.path("work"));
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(self.command(arguments).arg("--json"))
+    }
+
+    pub fn check_command(&self, command: &str, flags: &[&str]) -> Command {
+        self.command(&[&["check", "--json", "--command", command], flags].concat())
+    }
+
+    pub fn check(&self, command: &str, flags: &[&str]) -> Outcome {
+        Outcome::of(&mut self.check_command(command, flags))
+    }
+
+    /// Claims only that the command exits 0.
+    pub fn exits_zero(&self, command: &str) -> Outcome {
+        self.check(command, &["--exit-code-only"])
+    }
+
+    /// Writes a run file and a claims file beside the workspace. Each claim is a type and its `expected`.
+    pub fn write_claims(&self, artifacts: Value, claims: &[(&str, Value)]) {
+        let claim = |(id, (kind, expected))| json!({"id": id, "type": kind, "statement": "s", "expected": expected});
+        let claims: Vec<_> = claims.iter().cloned().enumerate().map(claim).collect();
+        self.write("../run.json", json!({"run_id": "r", "workspace": "work", "artifacts": artifacts}).to_string());
+        self.write("../claims.json", json!({"run_id": "r", "claims": claims}).to_string());
+    }
+
+    pub fn verify_run(&self, flags: &[&str]) -> Outcome {
+        self.run(&[&["verify-run", "--run", "../run.json", "--claims", "../claims.json"], flags].concat())
+    }
+
+    pub fn stock_image(&self) -> String {
+        self.run(&["image", "list"]).json["images"][0]["id"].as_str().unwrap().to_owned()
+    }
+
+    /// The label that this state folder's containers carry, once it has started a service.
+    pub fn instance(&self) -> Option<String> {
+        use std::os::unix::fs::MetadataExt;
+        let name = fs::read_link(self.path("state/uids/instance")).ok()?;
+        Some(format!("reprove.instance={}-{:x}", name.display(), self.path("state/uids").metadata().ok()?.ino()))
+    }
+
+    pub fn containers(&self) -> Vec<String> {
+        let listed = self.instance().map(|label| docker(&["ps", "-aq", "--filter", &format!("label={label}")]));
+        listed.unwrap_or_default().lines().map(str::to_owned).collect()
+    }
+
+    /// Whether a sandbox of this lab has a process with this name.
+    pub fn is_running(&self, program: &str) -> bool {
+        let top = |id: &String| Command::new("docker").args(["top", id, "-o", "pid,comm"]).output().unwrap().stdout;
+        self.containers().iter().any(|id| String::from_utf8_lossy(&top(id)).contains(program))
+    }
+}
