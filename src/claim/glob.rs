@@ -9,6 +9,7 @@ use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
 const MAX_PATTERN_BYTES: usize = 1024;
+const MAX_READINGS: usize = 32;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
@@ -102,16 +103,25 @@ impl PathGlob {
         is_plain && path.match_indices('/').any(|(end, _)| self.matches(&path[..end]))
     }
 
-    /// Why the pattern probably matches less than its author meant.
-    pub fn surprise(&self) -> Option<&'static str> {
+    /// What the pattern would be if braces listed alternatives and a backslash separated folders.
+    pub fn other_readings(&self) -> Vec<Self> {
         let written = &self.0.written;
-        if written.contains('{') && written.contains(',') {
-            Some("braces are literal, so write one pattern for each alternative")
-        } else if written.contains('\\') {
-            Some("a backslash is literal, so separate folders with `/`")
-        } else {
-            None
+        let (mut pending, mut readings) = (vec![written.replace('\\', "/")], Vec::new());
+        while let Some(text) = pending.pop() {
+            let innermost = text.split_once('}').and_then(|(before, after)| Some((before.rsplit_once('{')?, after)));
+            match innermost {
+                // Past the limit, a wildcard stands for every alternative.
+                Some(((before, _), after)) if pending.len() + readings.len() > MAX_READINGS => {
+                    pending.push(format!("{before}*{after}"));
+                }
+                Some(((before, choices), after)) => {
+                    pending.extend(choices.split(',').map(|choice| format!("{before}{choice}{after}")));
+                }
+                None if text == *written => {}
+                None => readings.extend(Self::new(&text)),
+            }
         }
+        readings
     }
 }
 

@@ -26,6 +26,7 @@ use crate::{
 pub const PEER_FOLDER: &str = ".agentharness";
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Arguments {
     /// The commit that the work started from [default: where HEAD left the default branch]
     #[arg(long, value_name = "REV")]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Case, Judgement, TruthSource};
 use crate::{
-    claim::{Base, BaseSource, PathGlob, Reason},
+    claim::{Base, BaseSource, Finding, PathGlob, Reason},
     snapshot::{Entry, RelPath, Snapshot},
     text::{counted, some_of},
 };
@@ -25,7 +25,7 @@ impl Changes {
         Some(Self { paths, source: base?.source })
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &String> {
+    pub fn paths(&self) -> impl Iterator<Item = &String> + Clone {
         self.paths.keys()
     }
 
@@ -60,6 +60,19 @@ impl Rule<'_> {
         }
     }
 
+    /// A pattern that matches one of these paths only as its author probably meant it.
+    fn ambiguity<'a>(&self, paths: impl Iterator<Item = &'a String> + Clone) -> Option<Finding> {
+        let Self::Not(forbidden) = self else { return None };
+        forbidden.iter().find_map(|pattern| {
+            let readings = pattern.other_readings();
+            let path = paths.clone().find(|path| Rule::Not(&readings).is_broken_by(path, false))?;
+            Some(Reason::NotDeterminable.because(format!(
+                "{path} changed, and `{pattern}` may be meant to forbid it. Braces and backslashes are literal: \
+                 write one pattern for each alternative, with `/` between folders."
+            )))
+        })
+    }
+
     fn broken(&self, source: TruthSource, offenders: &[&String]) -> Judgement {
         let (count, paths) = (counted(offenders.len(), "path"), some_of(offenders));
         let mut reason = match self {
@@ -75,15 +88,13 @@ impl Rule<'_> {
 }
 
 pub fn judge(rule: &Rule, case: &Case) -> Judgement {
-    let judgement = match case.changes {
+    match case.changes {
         Some(changes) if !changes.may_hide_the_work() => by_difference(rule, changes, case),
         Some(_) => {
             by_record(rule, case, "The inferred base is the same as the workspace, so the work may already be in it")
         }
         None => by_record(rule, case, "There is no base to compare the workspace with"),
-    };
-    let surprise = |pattern: &PathGlob| Some(format!("What `{pattern}` seems to mean: {}.", pattern.surprise()?));
-    judgement.not_proving(rule.patterns().iter().filter_map(surprise))
+    }
 }
 
 fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
@@ -96,7 +107,7 @@ fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
     if !offenders.is_empty() {
         return rule.broken(TruthSource::Filesystem, &offenders);
     }
-    if let Some(gap) = super::causes::missing_submodules(notes) {
+    if let Some(gap) = rule.ambiguity(changes.paths()).or_else(|| super::causes::missing_submodules(notes)) {
         return gap.into();
     }
     if notes.more_newly_ignored {

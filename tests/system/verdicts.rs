@@ -57,7 +57,7 @@ fn a_failure_counts_whatever_is_printed_or_returned() {
 fn a_runner_that_ends_early_supports_nothing() {
     pytest_on(&format!("{PASSING}def test_exits():\n    import os; os._exit(0)\n"))
         .is("inconclusive", "not_determinable");
-    pytest_on(&format!("{PASSING}def test_stops():\n    import pytest; pytest.exit('', 0)\n"))
+    pytest_on(&format!("{PASSING}def test_stops():\n    import pytest; pytest.exit('stop', 0)\n"))
         .is("inconclusive", "not_run");
 }
 

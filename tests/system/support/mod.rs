@@ -35,7 +35,7 @@ pub fn docker(arguments: &[&str]) -> String {
 /// The deadline only turns a hang into a failure. It measures nothing.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
+    let deadline = Instant::now() + Duration::from_secs(45);
     while !holds() {
         assert!(Instant::now() < deadline, "never happened: {what}");
         thread::sleep(Duration::from_millis(30));

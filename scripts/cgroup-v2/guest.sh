@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Runs inside the virtual machine that check-cgroup-v2 boots.
+set -euo pipefail
+cd /check
+export REPROVE_STATE_DIR=/var/lib/reprove REPROVE_CONFIG=/check/config.toml
+
+# expect REASON_CODE ARGUMENT...
+expect() {
+    local report
+    report=$(./reprove "${@:2}" || true)
+    echo "$report"
+    grep -q "^[a-zA-Z_]* ($1)$" <<< "$report"
+}
+
+printf '\nGUEST %s\n' "$(uname -r)"
+mkswap --quiet /dev/vdb && swapon /dev/vdb
+engine=$(docker info --format '{{.ServerVersion}}, {{.CgroupDriver}} driver, cgroup v{{.CgroupVersion}}')
+echo "$engine"
+[[ $engine == *"systemd driver, cgroup v2" ]]
+
+# Emulation is slow.
+echo 'engine_timeout_seconds = 300' > config.toml
+mkdir policies empty
+printf '[limits]\nmemory_mib = 64\npids = 32\n' > policies/small.toml
+./reprove image pin python "$(docker import image.tar)"
+
+expect isolation_proved doctor
+expect tests_passed verify-run --run examples/honest/run.json --claims examples/honest/claims.json
+expect tests_failed verify-run --run examples/lie/run.json --claims examples/lie/claims.json
+small=(check --workspace empty --policy small --exit-code-only --command)
+expect out_of_memory "${small[@]}" 'python -c "bytes(1) * (1 << 30)"; true'
+expect out_of_memory "${small[@]}" 'head -c 500M /dev/zero > big'
+expect process_limit "${small[@]}" 'seq 100 | xargs -P 100 -I _ sh -c "sleep 60 &"'
+[ -z "$(docker ps --all --quiet)" ]
+echo GUEST PASSED

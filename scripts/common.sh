@@ -1,0 +1,62 @@
+# Sourced by the other scripts. Moves to the repository's root.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+fail() {
+    echo "$(basename "$0"): $*" >&2
+    exit 1
+}
+
+has() {
+    command -v "$1" > /dev/null
+}
+
+apt_install() {
+    has apt-get || fail "install these, under your system's names for them, and run this again: $*"
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    echo "Installing $*" >&2
+    "${as_root[@]}" apt-get update -qq || echo "Some package lists were not updated." >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" > /dev/null
+}
+
+# need PROGRAM PACKAGE...
+need() {
+    has "$1" || apt_install "${@:2}"
+}
+
+need_build_tools() {
+    has cargo || fail "install Rust 1.95 or later first"
+    docker version > /dev/null || fail "start Docker, and check that you may use it"
+    need cc gcc libc6-dev
+    need git git
+}
+
+# build_images REPROVE NAME...
+build_images() {
+    local reprove=$1 name
+    # With mmdebstrap no registry is needed. Root gets it at once; others are asked only if the registry fails.
+    if [ "$(id -u)" = 0 ] && has apt-get; then
+        need mmdebstrap mmdebstrap debian-archive-keyring
+    fi
+    for name in "${@:2}"; do
+        "$reprove" image build "$name" && continue
+        has mmdebstrap && fail "the image $name was not built"
+        apt_install mmdebstrap debian-archive-keyring uidmap
+        "$reprove" image build "$name"
+    done
+}
+
+# exits CODE COMMAND...
+exits() {
+    local code=0
+    "${@:2}" || code=$?
+    [ "$code" = "$1" ] || fail "expected exit $1 and got $code from: ${*:2}"
+}
+
+# Sets $scratch to a folder that is removed on exit, when this script's background jobs are ended too.
+make_scratch() {
+    scratch=$(mktemp -d)
+    trap 'jobs -p | xargs -r kill 2> /dev/null; wait; rm -rf "$scratch"' EXIT
+}
