@@ -86,11 +86,8 @@ impl Walk<'_> {
                 continue;
             }
             let is_kept = is_tracked || !rules.candidate.ignores(&path, is_folder);
-            let is_hidden_change = !is_kept
-                && self.base.is_some()
-                && !rules.base.ignores(&path, is_folder)
-                && !(is_folder && is_tool_folder(name))
-                && !self.newly_ignored.is_full();
+            let was_ignored = || rules.base.ignores(&path, is_folder) || (is_folder && is_tool_folder(name));
+            let is_hidden_change = !is_kept && self.base.is_some() && !was_ignored() && !self.newly_ignored.is_full();
             match file_type {
                 FileType::Directory if is_kept || is_hidden_change => {
                     let inner = open(handle, name, OFlags::DIRECTORY).map_err(unreadable(&path))?;
