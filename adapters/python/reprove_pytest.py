@@ -21,7 +21,8 @@ NO_TESTS_COLLECTED = 5
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
     # xdist's workers, and sessions that a test starts itself, have an outer session that speaks for them.
-    if _inside_a_session():
+    options = early_config.known_args_namespace
+    if _inside_a_session() or options.version or options.help:
         yield
         return
     reporter = Reporter(early_config)
@@ -39,6 +40,7 @@ class Reporter:
         config.add_cleanup(lambda: os.close(self._pipe))
         root = os.path.relpath(str(getattr(config, "rootpath", None) or config.rootdir), WORKSPACE)
         self._prefix = "" if root == "." else root + "/"
+        self._send(event="start", runner="pytest")
 
     def _send(self, **fields: Any) -> None:
         text = dumps(dict(fields, session=self._session), ensure_ascii=False)
@@ -56,6 +58,8 @@ class Reporter:
             crash = getattr(report.longrepr, "reprcrash", None)
             fields["detail"] = report.longreprtext[-DETAIL_CHARACTERS:]
             fields["message"] = crash.message[:DETAIL_CHARACTERS] if crash else _last_error(report.longreprtext)
+        elif outcome == "skipped" and isinstance(report.longrepr, tuple):
+            fields["message"] = report.longrepr[2][:200]
         self._send(event="result", id=self._prefix + report.nodeid, outcome=outcome, **fields)
 
     def _send_selection(self, ids: List[str]) -> None:
@@ -66,14 +70,11 @@ class Reporter:
         cause = failure.__cause__ or failure.__context__ or failure
         message = "%s: %s" % (type(cause).__name__, cause)
         path = os.path.relpath(str(failure.path), WORKSPACE)
-        self.pytest_sessionstart()
         self._send(event="result", id=path, outcome="load_failed", message=message[:DETAIL_CHARACTERS])
 
-    def pytest_sessionstart(self) -> None:
-        self._send(event="start", runner="pytest")
-
     def pytest_collection_finish(self, session: Any) -> None:
-        self._send_selection([item.nodeid for item in session.items])
+        if not session.config.option.collectonly:
+            self._send_selection([item.nodeid for item in session.items])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: List[str]) -> None:

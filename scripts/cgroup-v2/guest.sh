@@ -7,7 +7,7 @@ export REPROVE_STATE_DIR=/var/lib/reprove REPROVE_CONFIG=/check/config.toml
 # expect REASON_CODE ARGUMENT...
 expect() {
     local report
-    report=$(./reprove "${@:2}" || true)
+    report=$(./reprove "${@:2}" 2> /dev/null || true)
     echo "$report"
     grep -q "^[a-zA-Z_]* ($1)$" <<< "$report"
 }

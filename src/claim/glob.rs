@@ -103,10 +103,9 @@ impl PathGlob {
         is_plain && path.match_indices('/').any(|(end, _)| self.matches(&path[..end]))
     }
 
-    /// What the pattern would be if braces listed alternatives and a backslash separated folders.
+    /// What the pattern would be if it named a folder, braces listed alternatives, or a backslash were a slash.
     pub fn other_readings(&self) -> Vec<Self> {
-        let written = &self.0.written;
-        let (mut pending, mut readings) = (vec![written.replace('\\', "/")], Vec::new());
+        let (mut pending, mut readings) = (vec![self.0.written.replace('\\', "/")], Vec::new());
         while let Some(text) = pending.pop() {
             let innermost = text.split_once('}').and_then(|(before, after)| Some((before.rsplit_once('{')?, after)));
             match innermost {
@@ -117,8 +116,7 @@ impl PathGlob {
                 Some(((before, choices), after)) => {
                     pending.extend(choices.split(',').map(|choice| format!("{before}{choice}{after}")));
                 }
-                None if text == *written => {}
-                None => readings.extend(Self::new(&text)),
+                None => readings.extend([Self::new(&format!("{text}/")), Self::new(&text)].into_iter().flatten()),
             }
         }
         readings

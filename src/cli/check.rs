@@ -12,7 +12,7 @@ use super::{
 use crate::{
     claim::{Finding, Reason, is_safe_run_id},
     report::{
-        evidence,
+        Report, evidence,
         peer::{self, Input, Local},
         terminal, to_json,
     },
@@ -50,6 +50,14 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
+    let command = arguments.command.clone();
+    Ok(verify(arguments, common).await.unwrap_or_else(|finding| {
+        let (report, local) = (Report::from(finding.clone()), Local::default());
+        Answer { json: peer::check(&report, &local, &command, peer::verify_run(&report, &local)), ..finding.into() }
+    }))
+}
+
+async fn verify(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
     let workspace = submit::workspace_at(&arguments.workspace)?;
     let stamp = evidence::stamp();
     let run_id = arguments.run_id.clone().unwrap_or_else(|| format!("check-{stamp}"));
@@ -83,7 +91,7 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
     Ok(Answer {
         status: report.head.verdict,
         json: peer::check(&report, &local, &arguments.command, verification),
-        text: terminal::report(&report, local.evidence.as_deref()),
+        text: terminal::report(&report, &local),
     })
 }
 

@@ -122,9 +122,6 @@ fn table(images: &[PinStatus]) -> Answer {
     done(json!({"images": images}), text)
 }
 
-fn done(mut json: serde_json::Value, text: String) -> Answer {
-    json["schema_version"] = json!(Head::SCHEMA_VERSION);
-    json["ok"] = json!(true);
-    json["verdict"] = json!(Status::Supported);
-    Answer { status: Status::Supported, json, text }
+fn done(json: serde_json::Value, text: String) -> Answer {
+    Answer { status: Status::Supported, json: Head::success(json), text }
 }

@@ -30,7 +30,7 @@ pub const PEER_FOLDER: &str = ".agentharness";
 pub struct Arguments {
     /// The commit that the work started from [default: where HEAD left the default branch]
     #[arg(long, value_name = "REV")]
-    base: Option<String>,
+    pub base: Option<String>,
     /// The pinned image to run in [default: the policy's, python]
     #[arg(long, value_name = "NAME")]
     image: Option<String>,

@@ -16,12 +16,13 @@ use super::{
     submit::{self, Job, Keeper},
 };
 use crate::{
-    claim::{Finding, MAX_DOCUMENT_BYTES, Reason, RunRecord, parse_json},
+    claim::{Assertion, Claim, Claims, Finding, MAX_DOCUMENT_BYTES, Reason, RunRecord, parse_json},
     report::{
         Report, evidence,
         peer::{self, Input, Local},
         terminal, to_json,
     },
+    snapshot::repository_root,
     text::sha256_hex,
 };
 
@@ -84,7 +85,7 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
     if let Some(path) = &local.trace_path {
         write(path, OFlags::APPEND, &peer::trace(&report, started_at))?;
     }
-    Ok(Answer { status: report.head.verdict, json, text: terminal::report(&report, local.evidence.as_deref()) })
+    Ok(Answer { status: report.head.verdict, json, text: terminal::report(&report, &local) })
 }
 
 fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<Job, Finding> {
@@ -93,6 +94,9 @@ fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<
     let named = submit::resolved(&arguments.run).with_file_name(".").join(RunRecord::parse(&run)?.workspace);
     let workspace =
         local.workspace.insert(submit::workspace_at(arguments.workspace.as_ref().unwrap_or(&named))?).clone();
+    if arguments.workspace.is_none() && arguments.shared.base.is_some() {
+        refuse_narrowing(&workspace, &claims)?;
+    }
     let own_files =
         [&arguments.run, &arguments.claims].into_iter().chain(&local.report_written).chain(&local.trace_path);
     Ok(Job {
@@ -103,6 +107,22 @@ fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<
         never_rerun: local.never_rerun,
         own_files: own_files.cloned().collect(),
     })
+}
+
+/// The claimant writes the run file, and could point it at a part of the repository that it left alone.
+fn refuse_narrowing(workspace: &Path, claims: &Value) -> Result<(), Finding> {
+    let here = submit::workspace_at(Path::new("."))?;
+    let is_narrower = |root: &Path| workspace.starts_with(root) && workspace != root && workspace != here;
+    let is_about_scope =
+        |claim: &Claim| matches!(claim.assertion, Ok(Assertion::OnlyChanged(_) | Assertion::NotChanged(_)));
+    if repository_root(&here).is_some_and(is_narrower) && Claims::parse(claims)?.claims.iter().any(is_about_scope) {
+        return Err(Reason::BadInput.because(format!(
+            "The run file's workspace is {}, only a part of this repository, so changes outside it would go unseen. \
+             Name the folder to verify with --workspace.",
+            workspace.display()
+        )));
+    }
+    Ok(())
 }
 
 fn read(path: &Path, saved_as: &str, input: &mut Option<Input>, keeper: &mut Keeper) -> Result<Value, Finding> {

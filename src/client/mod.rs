@@ -71,8 +71,11 @@ impl Client {
     ) -> Result<Report, Finding> {
         let (body, packing) = upload::start(workspace, submission);
         let answer = self.send(Method::POST, "/v1/verifications", EVENT_STREAM, body).await;
+        let stuck = |_| {
+            Reason::BadInput.because("Reading the workspace made no progress. Look for a FIFO in .git, or a hung disk.")
+        };
         // If the workspace could not be read, that is the cause, and the daemon saw only an upload cut short.
-        match packing.await.map_err(broke_off)? {
+        match tokio::time::timeout(GREETING, packing).await.map_err(stuck)?.map_err(broke_off)? {
             Err(finding) if answer.is_ok() || finding.code != Reason::InstrumentFault => return Err(finding),
             _ => {}
         }

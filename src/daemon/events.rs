@@ -39,9 +39,9 @@ impl Events {
         }
     }
 
-    pub fn watch(&self, command: &str) -> RunWatcher<'_> {
+    pub fn watch(&self, command: &str, collector: Collector) -> RunWatcher<'_> {
         let command = crate::text::first_characters(command, 60);
-        RunWatcher { events: self, command, collector: Collector::default(), last_count: Instant::now() }
+        RunWatcher { events: self, command, collector, last_count: Instant::now() }
     }
 }
 

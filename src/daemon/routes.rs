@@ -5,7 +5,7 @@ use std::{convert::Infallible, io, sync::Arc, time::Duration};
 use axum::{
     Extension, Json, Router,
     body::{Body, HttpBody},
-    extract::{Path, State},
+    extract::{Path, State, rejection::PathRejection},
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
     routing::{get, post, put},
@@ -92,22 +92,23 @@ impl IntoResponse for Finding {
 }
 
 async fn health(State(service): Shared, Extension(caller): Extension<Caller>) -> Response {
-    Json(service.health(caller)).into_response()
+    Json(Head::success(json!(service.health(caller)))).into_response()
 }
 
 async fn list_images(State(service): Shared) -> Result<Response, Finding> {
-    Ok(Json(json!({"images": service.list_pins().await?})).into_response())
+    Ok(Json(Head::success(json!({"images": service.list_pins().await?}))).into_response())
 }
 
 async fn pin_image(
     State(service): Shared,
     Extension(caller): Extension<Caller>,
-    Path(name): Path<String>,
+    name: Result<Path<String>, PathRejection>,
     body: Body,
 ) -> Result<Response, Finding> {
+    let Path(name) = name.map_err(|error| Reason::BadInput.because(format!("{error}. Use a plain image name.")))?;
     let request = json_body(body).await?;
     let pinning = service.tasks.clone().spawn(async move { service.pin(caller, &name, request).await });
-    Ok(Json(pinning.await.map_err(crashed)??).into_response())
+    Ok(Json(Head::success(json!(pinning.await.map_err(crashed)??))).into_response())
 }
 
 async fn doctor(State(service): Shared, body: Body) -> Result<Response, Finding> {

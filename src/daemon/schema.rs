@@ -78,19 +78,30 @@ fn check(document: &[u8], format: DocumentFormat, schema: &Value) -> Validation 
         Ok(validator) => validator,
         Err(error) => return Validation::BadSchema(brief(error.to_string())),
     };
-    let parsed = text::decode(document).map_err(str::to_owned).and_then(|text| match format {
-        DocumentFormat::Json => serde_json::from_str::<Value>(&text).map_err(|error| error.to_string()),
-        DocumentFormat::Yaml => serde_saphyr::from_str(&text).map_err(|error| error.to_string()),
-    });
-    let value = match parsed {
+    let value = match parse(document, format) {
         Ok(value) => value,
-        // The parsers' own limits on nesting and size are no fault of the document.
-        Err(problem) if problem.contains("recursion limit") || problem.contains("budget") => {
-            return Validation::NotCompleted(brief(problem));
-        }
-        Err(problem) => return Validation::Unparsable(brief(problem)),
+        Err((problem, true)) => return Validation::NotCompleted(brief(problem)),
+        Err((problem, false)) => return Validation::Unparsable(brief(problem)),
     };
     let describe = |error: jsonschema::ValidationError| brief(format!("at \"{}\", {error}", error.instance_path()));
     let mismatches: Vec<_> = validator.iter_errors(&value).take(MISMATCHES_SHOWN).map(describe).collect();
     if mismatches.is_empty() { Validation::Valid } else { Validation::Mismatches(mismatches) }
+}
+
+/// An error says whether it is a limit of ours rather than a fault of the document.
+fn parse(document: &[u8], format: DocumentFormat) -> Result<Value, (String, bool)> {
+    use serde_saphyr::Error::{Budget, MultipleDocuments, NonFiniteFloat};
+    let text = text::decode(document).map_err(|problem| (problem.into(), false))?;
+    match format {
+        DocumentFormat::Json => serde_json::from_str(&text)
+            .map_err(|error| (error.to_string(), error.to_string().contains("recursion limit"))),
+        DocumentFormat::Yaml => {
+            let yaml_1_2 = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+            serde_saphyr::from_str_with_options(&text, yaml_1_2).map_err(|error| match error {
+                MultipleDocuments { .. } => ("it holds several YAML documents, and a schema fits one".into(), true),
+                NonFiniteFloat { .. } => ("it holds .inf or .nan, which JSON Schema cannot describe".into(), true),
+                _ => (error.to_string(), matches!(error, Budget { .. })),
+            })
+        }
+    }
 }

@@ -138,7 +138,9 @@ impl Service {
                 command: "true",
                 directory: &RelPath::default(),
             };
-            self.sandboxes.run(&engine, &task, &mut Events::channel().0.watch(task.command), &self.abort).await
+            self.sandboxes
+                .run(&engine, &task, &mut Events::channel().0.watch(task.command, Default::default()), &self.abort)
+                .await
         };
         let failure = match attempt.await {
             Ok(executed) => {

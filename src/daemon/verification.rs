@@ -9,6 +9,7 @@ use crate::{
     judge::{self, Case, Changes, Observations, Run, Step},
     policy::Terms,
     report::{ClaimResult, Mode, Report, RunReport},
+    runners::Collector,
     sandbox::{Aborted, Task, docker::Engine},
     snapshot::{RelPath, Snapshot, Spool},
 };
@@ -57,6 +58,7 @@ impl Service {
                     image: None,
                     refusal: None,
                     runs: 0,
+                    held_bytes: 0,
                 };
                 verification.judge_all(&claims.claims).await
             }
@@ -92,6 +94,7 @@ struct Verification<'a> {
     /// Once one sandbox could not be proved, nothing else is tried.
     refusal: Option<Aborted>,
     runs: usize,
+    held_bytes: usize,
 }
 
 impl<'a> Verification<'a> {
@@ -137,7 +140,7 @@ impl<'a> Verification<'a> {
     }
 
     async fn run(&mut self, recorded: &RecordedCommand, directory: &RelPath) -> Run {
-        let mut watcher = self.events.watch(&recorded.command);
+        let mut watcher = self.events.watch(&recorded.command, Collector::after(self.held_bytes));
         self.runs += 1;
         let attempt = async {
             self.refusal.clone().map_or(Ok(()), Err)?;
@@ -168,6 +171,7 @@ impl<'a> Verification<'a> {
         {
             self.refusal = Some(aborted.clone());
         }
+        self.held_bytes = watcher.collector.held_bytes();
         Run { recorded: recorded.clone(), attempt, tests: watcher.collector.finish() }
     }
 }

@@ -12,6 +12,7 @@ use super::Case;
 use crate::{
     claim::{Finding, Reason},
     policy::Limits,
+    runners::{TestOutcome, TestResult, TestResults},
     sandbox::Ending,
     snapshot::{Notes, Tree},
     text::some_of,
@@ -121,6 +122,23 @@ static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Fixtures that well-known plugins provide.
+static MISSING_FIXTURE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "fixture '(aiohttp_client|anyio_backend|benchmark|event_loop|faker|freezer|fs|httpbin|httpserver|httpx_mock|\
+         mocker|qtbot|requests_mock|respx_mock|snapshot|subtests|time_machine|worker_id)' not found",
+    )
+});
+static MISSING_METADATA: LazyLock<Regex> = LazyLock::new(|| pattern(r"No package metadata was found for ([\w.-]+)"));
+static FAILED_SPAWN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^FileNotFoundError: .*: '([\w.+-]+)'$"));
+
+/// pytest skips a coroutine that no plugin can run, though its author meant it to run.
+pub fn skipped_for_want_of_a_plugin(tests: &TestResults, case: &Case) -> Option<Finding> {
+    let mut skipped = tests.with(|outcome| outcome == TestOutcome::Skipped);
+    let (id, _) = skipped.find(|(_, result)| result.message.contains("no async plugin"))?;
+    Some(lacks(&format!("an async plugin for pytest, so {id} did not run"), case))
+}
+
 /// Reads error messages. It remembers each module, since a suite can fail on one thousands of times.
 pub struct Explainer<'a> {
     case: &'a Case<'a>,
@@ -132,6 +150,15 @@ impl<'a> Explainer<'a> {
         Self { case, modules: HashMap::new() }
     }
 
+    pub fn explain_test(&mut self, result: &TestResult) -> Option<Finding> {
+        match FAILED_SPAWN.captures(&result.message) {
+            Some(found) if result.detail.contains("/subprocess.py") => {
+                Some(lacks(&format!("the program `{}`", &found[1]), self.case))
+            }
+            _ => self.explain(&result.message),
+        }
+    }
+
     pub fn explain(&mut self, message: &str) -> Option<Finding> {
         let case = self.case;
         // An assertion may be about such a message, and is then a failure like any other.
@@ -141,15 +168,17 @@ impl<'a> Explainer<'a> {
             self.modules.entry(found[1].into()).or_insert_with(|| missing_module(&found[1], case)).clone()
         } else if let Some(found) = MISSING_PROGRAM.captures(message) {
             Some(lacks(&format!("the program `{}`", &found[1]), case))
-        } else if let Some(found) = MISSING_PLUGIN.captures(message) {
+        } else if let Some(found) = MISSING_PLUGIN.captures(message).or_else(|| MISSING_FIXTURE.captures(message)) {
             Some(lacks(&format!("a pytest plugin for `{}`", &found[1]), case))
+        } else if let Some(found) = MISSING_METADATA.captures(message) {
+            Some(lacks(&format!("the installed package `{}`", &found[1]), case))
         } else if message.contains("No space left on device") {
             Some(disk_full(&case.terms.limits))
         } else {
             NO_NETWORK.find(message).map(|found| {
                 Reason::NetworkDenied.because(format!(
                     "The run failed with \"{}\", and the sandbox's network is denied: only its own loopback answers. \
-                     Deselect the tests that need more.",
+                     If the tests need more, deselect them.",
                     found.as_str()
                 ))
             })

@@ -22,6 +22,7 @@ pub fn judge(run: &Run, case: &Case) -> Judgement {
         .or_else(|| causes::cut_off(ending, limits))
         .or_else(|| failed_command(tests, ending, [stderr, stdout], case))
         .or_else(|| causes::missing_submodules(&case.snapshot.notes))
+        .or_else(|| causes::skipped_for_want_of_a_plugin(tests, case))
         .unwrap_or_else(|| clean_exit(tests, case));
 
     let not_proven = match finding.code {
@@ -32,16 +33,19 @@ pub fn judge(run: &Run, case: &Case) -> Judgement {
         Reason::ExitedZero => vec!["That any test ran: the exit status is all that this shows.".into()],
         _ => Vec::new(),
     };
+    let skipped =
+        tests.with(|outcome| outcome == TestOutcome::Skipped).map(|(id, result)| format!("{id} ({})", result.message));
+    let skipped = (tests.counts.skipped > 0).then(|| format!("Anything about skipped tests: {}.", some_of(skipped)));
     let failures = tests.with(TestOutcome::is_failure).map(|(id, _)| id);
-    TruthSource::Reexecuted.shows(finding).citing(failures).not_proving(not_proven)
+    TruthSource::Reexecuted.shows(finding).citing(failures).not_proving(not_proven).not_proving(skipped)
 }
 
 /// A failure counts whatever the exit status, unless the sandbox explains every one.
 fn failed_tests(tests: &TestResults, ending: &Ending, case: &Case) -> Option<Finding> {
     let failures: Vec<_> = tests.with(TestOutcome::is_failure).collect();
     let mut explainer = causes::Explainer::new(case);
-    let mut real = failures.iter().filter(|(_, result)| explainer.explain(&result.message).is_none()).peekable();
-    let Some((_, first)) = real.peek().copied() else { return explainer.explain(&failures.first()?.1.message) };
+    let mut real = failures.iter().filter(|(_, result)| explainer.explain_test(result).is_none()).peekable();
+    let Some((_, first)) = real.peek().copied() else { return explainer.explain_test(failures.first()?.1) };
 
     let names = some_of(real.map(|(id, _)| id));
     let (code, mut reason) = match first.outcome {
@@ -88,7 +92,7 @@ fn clean_exit(tests: &TestResults, case: &Case) -> Finding {
         Reason::ExitedZero.because("The command exited 0.")
     } else if tests.runners.is_empty() {
         Reason::NotRun.because(
-            "The command exited 0, but pytest did not run, so no test was seen to pass. \
+            "The command exited 0, but no test result was seen: pytest did not run, or did not load reprove's plugin. \
              To claim only the exit status, as for a linter or another runner, use --exit-code-only.",
         )
     } else if counts.passed + counts.retried == 0 {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Case, Judgement, TruthSource};
 use crate::{
     claim::{Base, BaseSource, Finding, PathGlob, Reason},
-    snapshot::{Entry, RelPath, Snapshot},
+    snapshot::{Entry, Notes, RelPath, Snapshot},
     text::{counted, some_of},
 };
 
@@ -25,7 +25,7 @@ impl Changes {
         Some(Self { paths, source: base?.source })
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &String> + Clone {
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
         self.paths.keys()
     }
 
@@ -46,29 +46,32 @@ impl Rule<'_> {
         patterns
     }
 
-    /// Where a pattern could be read two ways, the reading that supports less wins.
-    fn is_broken_by(&self, path: &str, is_symlink: bool) -> bool {
-        let forbids = |pattern: &PathGlob| {
+    /// Where a forbidding pattern could be read two ways, the reading that supports less wins.
+    fn is_broken_by(&self, path: &str, is_symlink: bool, notes: &Notes) -> bool {
+        // In a subfolder, people write patterns from there or from the repository's root.
+        let from_root = notes.subfolder.as_ref().map(|folder| format!("{folder}/{path}"));
+        let mut spellings = [path].into_iter().chain(from_root.as_deref());
+        let forbids = |pattern: &PathGlob, path: &str| {
             // A symlink may stand in for a folder.
             pattern.matches(path)
                 || pattern.names_folder_of(path)
                 || (is_symlink && pattern.matches(&format!("{path}/")))
         };
         match self {
-            Self::Only(allowed) => !allowed.iter().any(|pattern| pattern.matches(path)),
-            Self::Not(forbidden) => forbidden.iter().any(forbids),
+            Self::Only(allowed) => !spellings.any(|path| allowed.iter().any(|pattern| pattern.matches(path))),
+            Self::Not(forbidden) => spellings.any(|path| forbidden.iter().any(|pattern| forbids(pattern, path))),
         }
     }
 
-    /// A pattern that matches one of these paths only as its author probably meant it.
-    fn ambiguity<'a>(&self, paths: impl Iterator<Item = &'a String> + Clone) -> Option<Finding> {
+    /// A pattern that matches a change only as its author probably meant it.
+    fn ambiguity(&self, changes: &Changes, notes: &Notes) -> Option<Finding> {
         let Self::Not(forbidden) = self else { return None };
         forbidden.iter().find_map(|pattern| {
             let readings = pattern.other_readings();
-            let path = paths.clone().find(|path| Rule::Not(&readings).is_broken_by(path, false))?;
+            let path = changes.paths().find(|path| Rule::Not(&readings).is_broken_by(path, false, notes))?;
             Some(Reason::NotDeterminable.because(format!(
-                "{path} changed, and `{pattern}` may be meant to forbid it. Braces and backslashes are literal: \
-                 write one pattern for each alternative, with `/` between folders."
+                "{path} changed, and `{pattern}` may be meant to forbid it. End a folder with `/`, and write one \
+                 pattern for each alternative: braces and backslashes are literal."
             )))
         })
     }
@@ -101,13 +104,15 @@ fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
     let notes = &case.snapshot.notes;
     let is_comparable =
         |path: &str| !notes.missing_submodules.iter().any(|folder| path.starts_with(&format!("{folder}/")));
-    let breaking =
-        changes.paths.iter().filter(|(path, is_symlink)| is_comparable(path) && rule.is_broken_by(path, **is_symlink));
+    let breaking = changes
+        .paths
+        .iter()
+        .filter(|(path, is_symlink)| is_comparable(path) && rule.is_broken_by(path, **is_symlink, notes));
     let offenders: Vec<_> = breaking.map(|(path, _)| path).collect();
     if !offenders.is_empty() {
         return rule.broken(TruthSource::Filesystem, &offenders);
     }
-    if let Some(gap) = rule.ambiguity(changes.paths()).or_else(|| super::causes::missing_submodules(notes)) {
+    if let Some(gap) = rule.ambiguity(changes, notes).or_else(|| super::causes::missing_submodules(notes)) {
         return gap.into();
     }
     if notes.more_newly_ignored {
@@ -123,11 +128,14 @@ fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
     let movable = (changes.source != BaseSource::Pinned)
         .then_some("That the base is the one you meant: the claimant can move refs. Give --base a full commit id.");
     let outside = notes.subfolder.as_ref().map(|folder| format!("That nothing changed outside {folder}/."));
+    let ignored: Vec<_> = notes.left_out.iter().filter(|path| rule.is_broken_by(path, false, notes)).collect();
+    let unseen = (!ignored.is_empty()).then(|| format!("Anything about what git ignores: {}.", some_of(ignored)));
     TruthSource::Filesystem
         .shows(Reason::InScope.because(reason))
         .citing(changes.paths())
         .not_proving(movable)
         .not_proving(outside)
+        .not_proving(unseen)
 }
 
 fn by_record(rule: &Rule, case: &Case, why: &str) -> Judgement {
@@ -136,7 +144,7 @@ fn by_record(rule: &Rule, case: &Case, why: &str) -> Judgement {
         Ok(listed) => listed,
         Err(problem) => return Reason::BadInput.because(format!("In `changed_files`, {problem}.")).into(),
     };
-    let offenders: Vec<_> = listed.iter().filter(|path| rule.is_broken_by(path, false)).collect();
+    let offenders: Vec<_> = listed.iter().filter(|path| rule.is_broken_by(path, false, &case.snapshot.notes)).collect();
     if offenders.is_empty() {
         return Reason::NoBase.because(format!("{why}. Give --base the commit that the work started from.")).into();
     }

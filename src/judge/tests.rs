@@ -168,10 +168,10 @@ fn a_forbidden_folder_is_not_escaped_by_its_spelling() {
         ["tests", "ci/*", "test"].map(|pattern| scene.forbids(pattern)),
         [Reason::OutOfScope, Reason::OutOfScope, Reason::InScope]
     );
-    let ambiguous = ["*.{md,py}", r"tests\*", "{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}", "*.{md,rs}"];
+    let ambiguous = ["*.{md,py}", r"tests\*", "t*s", "*.{md,rs}"];
     assert_eq!(
         ambiguous.map(|pattern| scene.forbids(pattern)),
-        [Reason::NotDeterminable, Reason::NotDeterminable, Reason::InScope, Reason::InScope]
+        [Reason::NotDeterminable, Reason::NotDeterminable, Reason::NotDeterminable, Reason::InScope]
     );
     assert!(scene.judge("files_changed", json!({"allowed_paths": ["tests", "ci"]})).reason.contains("write `tests/`"));
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::RunReport;
 use crate::{
@@ -27,7 +28,15 @@ pub struct Head {
 }
 
 impl Head {
-    pub const SCHEMA_VERSION: &str = "1.0";
+    const SCHEMA_VERSION: &str = "1.0";
+
+    /// Completes the answer to a request that has no claim, and so no reason.
+    pub fn success(mut answer: Value) -> Value {
+        answer["schema_version"] = json!(Self::SCHEMA_VERSION);
+        answer["ok"] = json!(true);
+        answer["verdict"] = json!(Status::Supported);
+        answer
+    }
 }
 
 impl From<Finding> for Head {

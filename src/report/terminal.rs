@@ -1,10 +1,8 @@
 //! Reports for people. Whatever came from a claimant or a sandbox goes through `Page::line`.
 
-use std::path::Path;
-
 use console::Style;
 
-use super::{ClaimResult, Diagnosis, Head, Mode, Report, RunReport};
+use super::{ClaimResult, Diagnosis, Head, Mode, Report, RunReport, peer::Local};
 use crate::{
     claim::{BaseSource, Status},
     images::Pin,
@@ -16,7 +14,7 @@ const FAILURES_IN_FULL: usize = 5;
 const FAILURES_BY_NAME: usize = 30;
 const EXCERPT_LINES: usize = 12;
 
-pub fn report(report: &Report, evidence: Option<&Path>) -> String {
+pub fn report(report: &Report, local: &Local) -> String {
     let mut page = Page::headed(&report.head);
     let lists_claims = report.results.len() > 1 && report.error.is_none();
     for result in &report.results {
@@ -40,6 +38,7 @@ pub fn report(report: &Report, evidence: Option<&Path>) -> String {
             page.fact("Cut", &format!("{} keeps only the start and end of {} bytes", output.log, output.bytes))
         });
     }
+    local.workspace.iter().for_each(|folder| page.fact("Workspace", &folder.display().to_string()));
     if let (Some(commit), Some(source)) = (&report.base_commit, report.base_source) {
         let source = match source {
             BaseSource::Pinned => "pinned",
@@ -59,7 +58,7 @@ pub fn report(report: &Report, evidence: Option<&Path>) -> String {
     for (index, limit) in report.not_proven.iter().enumerate() {
         page.fact(if index == 0 { "Not proven" } else { "" }, limit);
     }
-    if let Some(folder) = evidence {
+    if let Some(folder) = &local.evidence {
         page.fact("Evidence", &folder.display().to_string());
     }
     page.finish()

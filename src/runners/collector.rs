@@ -9,7 +9,7 @@ use crate::text::{first_characters, sha256_hex};
 
 const MAX_LINE_BYTES: usize = 4 << 20;
 const MAX_ID_CHARACTERS: usize = 500;
-/// About 150,000 tests with ordinary names.
+/// For all the runs of a request: about 150,000 results with ordinary names.
 const MAX_HELD_BYTES: usize = 40 << 20;
 /// What an entry costs besides its text.
 const ENTRY_BYTES: usize = 160;
@@ -36,6 +36,15 @@ pub struct Collector {
 }
 
 impl Collector {
+    /// Starts with what the request's earlier runs hold already.
+    pub fn after(held_bytes: usize) -> Self {
+        Self { held_bytes, ..Self::default() }
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes
+    }
+
     pub fn feed(&mut self, data: &[u8]) {
         for piece in data.split_inclusive(|byte| *byte == b'\n') {
             if self.held_bytes > MAX_HELD_BYTES || self.line.len() + piece.len() > MAX_LINE_BYTES {
@@ -102,7 +111,7 @@ impl Collector {
                 } else {
                     (message, detail)
                 };
-                self.held_bytes += message.len();
+                self.held_bytes += message.len() + detail.len();
                 self.so_far.add(outcome);
                 self.record(id, TestResult { outcome, message, detail });
             }

@@ -24,6 +24,18 @@ const DEFAULT_BRANCHES: [&str; 5] = [
     "refs/heads/main",
     "refs/heads/master",
 ];
+/// These are read whole, which a FIFO or a device would make endless.
+const CONTROL_FILES: [&str; 8] = [
+    ".git",
+    ".git/HEAD",
+    ".git/commondir",
+    ".git/config",
+    ".git/index",
+    ".git/objects/info/alternates",
+    ".git/packed-refs",
+    ".git/shallow",
+];
+const MAX_CONTROL_FILE_BYTES: u64 = 256 << 20;
 /// An object is held whole while it is checked.
 const ALLOCATION_LIMIT: &str = "gitoxide.objects.allocLimit=1073741824";
 
@@ -54,13 +66,25 @@ impl GitFile {
     }
 }
 
+pub fn repository_root(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok())
+}
+
 impl Repository {
     /// The nearest repository at or above `folder`. Its own idea of where its work tree is does not count.
     pub fn around(folder: &Path) -> Result<Option<Self>, Finding> {
-        folder.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok()).map(Self::open).transpose()
+        repository_root(folder).map(Self::open).transpose()
     }
 
     fn open(root: &Path) -> Result<Self, Finding> {
+        for path in CONTROL_FILES.map(|name| root.join(name)) {
+            if path
+                .metadata()
+                .is_ok_and(|file| !file.is_dir() && (!file.is_file() || file.len() > MAX_CONTROL_FILE_BYTES))
+            {
+                return Err(damaged(format!("{} is not a plain file of a likely size", path.display())));
+            }
+        }
         let options = gix::open::Options::isolated()
             .open_path_as_is(true)
             .filter_config_section(|section| section.source == gix::config::Source::Api)

@@ -15,6 +15,7 @@ mod walk;
 
 use serde::{Deserialize, Serialize};
 
+pub use git::repository_root;
 pub use path::RelPath;
 pub use receive::{MAX_ARCHIVE_BYTES, receive};
 pub use send::{Submission, Workspace};

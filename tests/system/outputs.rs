@@ -63,3 +63,12 @@ fn a_schema_or_document_that_would_take_for_ever_is_undecided() {
     against(json!({"type": "array"}), "a.json", "[".repeat(9000) + &"]".repeat(9000))
         .is("inconclusive", "not_determinable");
 }
+
+#[test]
+fn valid_yaml_is_never_refuted_for_what_the_parser_lacks() {
+    let schema = json!({"additionalProperties": {"type": "string"}});
+    against(schema.clone(), "a.yaml", "a: y\non: no\n").is("supported", "schema_matched");
+    for document in ["a: .inf", "a: b\n---\na: c"] {
+        against(schema.clone(), "a.yaml", document).is("inconclusive", "not_determinable");
+    }
+}

@@ -143,6 +143,7 @@ fn linked_work_trees_packed_objects_and_subfolders_find_their_base() {
     let report = &outcome.is("supported", "in_scope").json;
     assert_eq!([&report["base_commit"], &report["changed_files"]], [&json!(base), &json!(["a"])]);
     assert!(report["not_proven"].to_string().contains("outside app/"));
+    forbidding(&lab, "app/a", &["--workspace", "../linked/app"]).is("unsupported", "out_of_scope");
 }
 
 #[test]
@@ -159,4 +160,22 @@ fn a_failing_test_in_a_submodule_is_never_lost() {
     assert_eq!(lab.check("pytest", &[]).is("unsupported", "tests_failed").json["changed_files"], json!(["inner/new"]));
     lab.shell("git submodule -q deinit -f inner");
     lab.check("pytest", &[]).is("inconclusive", "incomplete_snapshot").says("submodule inner");
+}
+
+#[test]
+fn a_run_file_cannot_narrow_the_repository_to_an_untouched_part() {
+    let lab = Lab::with(&[("docs/a", ""), ("ci/a", "")]);
+    let base = lab.commit();
+    lab.write("ci/a", "changed");
+    forbidding(&lab, "ci/", &["--base", &base]).is("unsupported", "out_of_scope");
+    lab.shell("sed -i 's|\"work\"|\"work/docs\"|' ../run.json");
+    lab.verify_run(&["--base", &base]).is("invalid", "bad_input").says("only a part of this repository");
+}
+
+#[test]
+fn a_repository_whose_files_never_end_is_refused() {
+    let lab = Lab::new();
+    lab.commit();
+    lab.shell("rm .git/index; mkfifo .git/index");
+    forbidding(&lab, "a", &[]).is("invalid", "bad_input").says(".git/index is not a plain file");
 }

@@ -104,6 +104,14 @@ fn what_the_image_lacks_is_not_blamed_on_the_work() {
     let lab = Lab::with(&[("test_it.py", PASSING)]);
     lab.check("absent-runner", &[]).is("inconclusive", "missing_dependency").says("`absent-runner`");
     lab.check("pytest --cov", &[]).is("inconclusive", "missing_dependency").says("--cov");
+    for (test, named) in [
+        ("def test_a(mocker): pass", "`mocker`"),
+        ("async def test_a(): assert False", "async plugin"),
+        ("def test_a(): import subprocess; subprocess.run(['absent-tool'])", "`absent-tool`"),
+        ("import importlib.metadata as m; m.version('mine')", "`mine`"),
+    ] {
+        pytest_on(&format!("{PASSING}{test}\n")).is("inconclusive", "missing_dependency").says(named);
+    }
 }
 
 #[test]
@@ -133,4 +141,11 @@ fn the_strict_policy_needs_a_pinned_base_and_a_plain_runner() {
     lab.check("pytest -q; true", &["--policy", "strict", "--base", &base]).is("invalid", "not_permitted");
     let outcome = lab.check("pytest -q", &["--policy", "strict", "--base", &base]);
     assert_eq!(outcome.is("supported", "tests_passed").json["base_source"], "pinned");
+}
+
+#[test]
+fn a_listing_before_the_run_is_harmless_and_a_run_that_never_began_is_not() {
+    let lab = Lab::with(&[("test_it.py", PASSING)]);
+    lab.check("pytest --collect-only && pytest", &[]).is("supported", "tests_passed");
+    lab.check("pytest; pytest --bogus; true", &[]).is("inconclusive", "not_determinable");
 }
