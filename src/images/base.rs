@@ -48,9 +48,9 @@ impl Builder<'_> {
         let usual = stock.default_base();
         match choice {
             BaseChoice::Registry(reference) => self.pull(reference).await,
-            BaseChoice::Bootstrap { mirror } => self.bootstrap(mirror.as_deref()).await,
+            BaseChoice::Bootstrap { mirror } => self.bootstrap(stock.suite(), mirror.as_deref()).await,
             BaseChoice::Automatic if has_mmdebstrap() && self.engine.image(usual).await?.is_none() => {
-                match self.bootstrap(None).await {
+                match self.bootstrap(stock.suite(), None).await {
                     Ok(base) => Ok(base),
                     Err(failure) => {
                         self.progress.note(&format!("{failure} Trying the registry instead."));
@@ -83,12 +83,12 @@ impl Builder<'_> {
         Ok(BaseImage { reference: reference.into(), description: from_registry(reference) })
     }
 
-    async fn bootstrap(&self, mirror: Option<&str>) -> Result<BaseImage, Finding> {
-        let tag = &sha256_hex([BOOTSTRAP_SCRIPT, mirror.unwrap_or_default()].concat())[..16];
+    async fn bootstrap(&self, suite: &str, mirror: Option<&str>) -> Result<BaseImage, Finding> {
+        let tag = &sha256_hex([BOOTSTRAP_SCRIPT, suite, mirror.unwrap_or_default()].concat())[..16];
         let reference = format!("reprove-base:{tag}");
         if self.rebuild || self.engine.image(&reference).await?.is_none() {
             self.progress.stage("making a Debian base with mmdebstrap");
-            let root = make_root(mirror).await.map_err(|problem| {
+            let root = make_root(suite, mirror).await.map_err(|problem| {
                 Reason::NoImage.because(format!(
                     "mmdebstrap could not make the base: {problem}. It needs debian-archive-keyring, a Debian mirror, \
                      and root or user namespaces."
@@ -113,10 +113,10 @@ fn has_mmdebstrap() -> bool {
     env::var_os("PATH").is_some_and(|path| env::split_paths(&path).any(|folder| folder.join("mmdebstrap").is_file()))
 }
 
-async fn make_root(mirror: Option<&str>) -> std::io::Result<tokio::fs::File> {
+async fn make_root(suite: &str, mirror: Option<&str>) -> std::io::Result<tokio::fs::File> {
     let mut archive = tempfile::tempfile()?;
     let mut script = Command::new("sh");
-    script.args(["-c", BOOTSTRAP_SCRIPT, "bootstrap-base"]).args(mirror);
+    script.args(["-c", BOOTSTRAP_SCRIPT, "bootstrap-base", suite]).args(mirror);
     let ended = script
         .stdin(Stdio::null())
         .stdout(archive.try_clone()?)

@@ -7,7 +7,12 @@ use crate::{
 
 pub const BOOTSTRAP_SCRIPT: &str = include_str!("../../sandbox-images/bootstrap-base.sh");
 
-const STOCK: [Stock; 1] = [Stock { name: "python", dockerfile: include_str!("../../Dockerfile.sandbox") }];
+const STOCK: [Stock; 4] = [
+    Stock { name: "python", dockerfile: include_str!("../../Dockerfile.sandbox") },
+    Stock { name: "node", dockerfile: include_str!("../../sandbox-images/node.Dockerfile") },
+    Stock { name: "go", dockerfile: include_str!("../../sandbox-images/go.Dockerfile") },
+    Stock { name: "rust", dockerfile: include_str!("../../sandbox-images/rust.Dockerfile") },
+];
 
 #[derive(Clone, Copy)]
 pub struct Stock {
@@ -28,6 +33,11 @@ impl Stock {
     /// The registry image that the definition starts from, unless told otherwise.
     pub fn default_base(&self) -> &'static str {
         self.dockerfile.lines().find_map(|line| line.strip_prefix("ARG BASE=")).unwrap_or_default()
+    }
+
+    /// The Debian release of that image.
+    pub fn suite(&self) -> &'static str {
+        self.default_base().trim_start_matches("debian:").trim_end_matches("-slim")
     }
 
     pub fn definition_digest(&self) -> String {
