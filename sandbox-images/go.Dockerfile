@@ -9,8 +9,8 @@ RUN apt-get update \
 
 # Go ships its standard library as source. Testing a package that imports all of it fills a build cache,
 # which reprove's adapter links into each sandbox.
-RUN mkdir /tmp/all && cd /tmp/all && go mod init all \
- && { echo 'package all'; go list std | grep -vE 'internal|vendor' | sed 's/.*/import _ "&"/'; } > all_test.go \
+RUN mkdir /tmp/warm && cd /tmp/warm && go mod init warm \
+ && { echo 'package warm'; go list std | grep -vE 'internal|vendor' | sed 's/.*/import _ "&"/'; } > warm_test.go \
  && GOCACHE=/opt/go-build-cache go test . \
  && chmod -R a+rX /opt/go-build-cache \
- && rm -rf /tmp/all /root/.cache /root/.config
+ && rm -rf /tmp/warm /root/.cache /root/.config

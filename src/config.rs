@@ -1,8 +1,9 @@
 //! The operator's configuration file.
 
 use std::{
+    collections::BTreeMap,
     fs,
-    num::NonZeroUsize,
+    num::{NonZeroU16, NonZeroUsize},
     ops::Range,
     path::{Path, PathBuf},
     thread,
@@ -36,6 +37,18 @@ pub struct Config {
     sandbox_uid_count: u32,
     pub engine_timeout_seconds: u32,
     pub shutdown_grace_seconds: u32,
+    pub held_out: BTreeMap<String, HeldOutSuite>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HeldOutSuite {
+    /// A folder, laid out as the workspace is.
+    pub tests: Option<PathBuf>,
+    /// Cases for `evaluate`.
+    pub suite: Option<PathBuf>,
+    /// For each caller.
+    pub attempts: NonZeroU16,
 }
 
 impl Default for Config {
@@ -54,6 +67,7 @@ impl Default for Config {
             sandbox_uid_count: 478,
             engine_timeout_seconds: 30,
             shutdown_grace_seconds: 30,
+            held_out: BTreeMap::new(),
         }
     }
 }
@@ -72,6 +86,9 @@ impl Config {
             Some(dir) => Some(folder.join(dir)),
             None => Some(folder.join("policies")).filter(|dir| dir.exists()),
         };
+        for path in config.held_out.values_mut().flat_map(|suite| suite.tests.iter_mut().chain(&mut suite.suite)) {
+            *path = folder.join(&path);
+        }
         Ok(config)
     }
 
@@ -82,6 +99,10 @@ impl Config {
     fn parse(text: &str) -> Result<Self, String> {
         let config: Self = toml::from_str(text).map_err(|error| toml_problem(&error, text))?;
         let uids = config.sandbox_uids();
+        let is_unusable = |(name, suite): &(&String, &HeldOutSuite)| {
+            let is_plain = !name.is_empty() && name.chars().all(|each| each.is_alphanumeric() || "-_".contains(each));
+            !is_plain || (suite.tests.is_none() && suite.suite.is_none())
+        };
         let problem = if config.version != VERSION {
             format!("`version` is {}, and this release reads version {VERSION}", config.version)
         } else if config.socket_mode > 0o777 || config.socket_mode & 0o600 != 0o600 {
@@ -92,6 +113,8 @@ impl Config {
             format!("`sandbox_uid_count` must be between `concurrent_runs` and {MAX_SANDBOX_UIDS}")
         } else if config.engine_timeout_seconds == 0 {
             "`engine_timeout_seconds` must be 1 or more".into()
+        } else if let Some((name, _)) = config.held_out.iter().find(is_unusable) {
+            format!("`held_out.{name}` needs `tests` or `suite`, and a name of letters, digits, `-` and `_`")
         } else {
             return Ok(config);
         };
@@ -126,6 +149,8 @@ mod tests {
         for (text, named) in [
             ("\nsokcet = 'a'", "line 2: unknown field `sokcet`"),
             ("version = 2", "`version` is 2"),
+            ("[held_out.a]\nattempts = 1", "`held_out.a` needs"),
+            ("[held_out.'../a']\ntests = 't'\nattempts = 1", "`held_out.../a` needs"),
             ("socket_mode = 660", "`socket_mode`"),
             ("first_sandbox_uid = 0", "`first_sandbox_uid`"),
             ("concurrent_runs = 9\nsandbox_uid_count = 8", "`sandbox_uid_count`"),

@@ -15,6 +15,8 @@ mod runners;
 mod sandbox;
 mod snapshot;
 mod state;
+mod study;
+mod syntax;
 #[cfg(test)]
 mod testing;
 mod text;

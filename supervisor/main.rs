@@ -3,6 +3,7 @@
 //! It uses the standard library alone, and one thread so that a process flood cannot starve it.
 //! When it exits, the kernel ends every other process in the container.
 
+mod adapters;
 mod capture;
 mod cgroup;
 mod channel;

@@ -10,12 +10,20 @@ pub const MAX_FRAME: usize = 1 << 20;
 pub const CHUNK: usize = 256 << 10;
 
 pub const SUPERVISOR: &str = "/reprove/supervisor";
+pub const SHIM: &str = "/reprove/shim";
 pub const WORKSPACE: &str = "/workspace";
 pub const HOME: &str = "/home/sandbox";
 /// The size-limited file systems that the command can write to.
 pub const SCRATCH: [&str; 5] = [WORKSPACE, HOME, "/tmp", "/var/tmp", "/dev/shm"];
-/// Writable by the supervisor alone. It holds the pipe on which adapters report test results.
+/// Writable by the supervisor alone. It holds the adapters' orders, and the two below.
 pub const CONTROL: &str = "/run/reprove";
+/// Where adapters report test results.
+pub const RECORD_PIPE: &str = "/run/reprove/records";
+/// First on the command's PATH. It links each of `SHIMMED` that the image has to the shim.
+pub const SHIM_FOLDER: &str = "/run/reprove/bin";
+pub const SHIMMED: [&str; 3] = ["cargo", "go", "node"];
+/// The most that the result files of one run may hold.
+pub const MAX_COLLECTED: u64 = 16 << 20;
 
 /// From the daemon to the supervisor.
 #[derive(Debug, Clone, PartialEq)]
@@ -47,6 +55,10 @@ pub struct Job {
     pub output_limit: u64,
     /// How much of each stream is sent back: half from its start, half from its end.
     pub kept_output: u64,
+    /// Files for the adapters to read: each name and its text.
+    pub orders: Vec<(String, String)>,
+    /// A file, or a folder of XML files, to send back after the command. Empty for none.
+    pub collect: String,
 }
 
 /// From the supervisor to the daemon.
@@ -59,6 +71,8 @@ pub enum Reply {
     Records(Vec<u8>),
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
+    /// Part of a collected file. An empty part ends the file.
+    Collected(Vec<u8>),
     Ended(Ending),
     /// The workspace does not fit, so the command was not started.
     NoRoom,
@@ -106,7 +120,9 @@ impl Frame for Order {
                 .pairs(&job.environment)
                 .number(job.timeout_ms)
                 .number(job.output_limit)
-                .number(job.kept_output),
+                .number(job.kept_output)
+                .pairs(&job.orders)
+                .bytes(&job.collect),
         }
         .finish()
     }
@@ -125,6 +141,8 @@ impl Frame for Order {
                 timeout_ms: fields.number()?,
                 output_limit: fields.number()?,
                 kept_output: fields.number()?,
+                orders: fields.pairs()?,
+                collect: fields.text()?,
             }),
             _ => return Err(malformed()),
         };
@@ -153,6 +171,7 @@ impl Frame for Reply {
                 .number(ending.duration_ms),
             Self::NoRoom => Writer::tag(7),
             Self::Fault(message) => Writer::tag(8).bytes(message),
+            Self::Collected(data) => Writer::tag(9).bytes(data),
         }
         .finish()
     }
@@ -179,6 +198,7 @@ impl Frame for Reply {
             }),
             7 => Self::NoRoom,
             8 => Self::Fault(fields.text()?),
+            9 => Self::Collected(fields.bytes()?),
             _ => return Err(malformed()),
         };
         fields.end(reply)

@@ -1,22 +1,23 @@
 //! Runs the command and watches it until it ends or passes a limit.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::File,
     io::{self, Read},
     os::{
         fd::{AsRawFd, OwnedFd, RawFd},
-        unix::{fs::PermissionsExt, process::ExitStatusExt},
+        unix::process::ExitStatusExt,
     },
     process::ExitStatus,
     time::{Duration, Instant},
 };
 
 use crate::{
+    adapters,
     capture::Capture,
     cgroup,
     channel::Channel,
     identity::command_as,
-    protocol::{CHUNK, CONTROL, Ending, Job, Reply, SCRATCH},
+    protocol::{CHUNK, Ending, HOME, Job, Reply, SCRATCH},
     sys,
 };
 
@@ -26,12 +27,17 @@ const DAEMON: RawFd = 0;
 const SKIPPED: RawFd = -1;
 
 pub fn run(job: &Job, uid: u32, channel: &mut Channel) -> io::Result<()> {
-    let records = open_record_pipe()?;
+    let records = adapters::prepare(job)?;
     let mut endings = sys::child_endings()?;
+    // A tree other than the candidate's may lack the working folder.
+    sys::create_files_as(uid);
+    let _ = std::fs::create_dir_all(&job.directory);
+    sys::create_files_as(0);
+    let directory = if std::path::Path::new(&job.directory).is_dir() { &job.directory } else { HOME };
     let started = Instant::now();
     let mut child = command_as(uid, "/bin/sh")
         .args(["-c", "--", &job.command])
-        .current_dir(&job.directory)
+        .current_dir(directory)
         .envs(job.environment.iter().cloned())
         .spawn()
         .map_err(|error| io::Error::other(format!("cannot start /bin/sh in the image: {error}")))?;
@@ -85,16 +91,8 @@ pub fn run(job: &Job, uid: u32, channel: &mut Channel) -> io::Result<()> {
     ending.stderr_bytes = pipes.stderr.capture.total;
     pipes.stdout.send(Reply::Stdout, channel)?;
     pipes.stderr.send(Reply::Stderr, channel)?;
+    adapters::collect(job, uid, channel)?;
     channel.send(&Reply::Ended(ending))
-}
-
-/// The command can write to this pipe but not read it, so a reported failure cannot be taken back.
-fn open_record_pipe() -> io::Result<File> {
-    let path = format!("{CONTROL}/records");
-    sys::make_fifo(&path)?;
-    fs::set_permissions(&path, Permissions::from_mode(0o622))?;
-    // Holding a write end too keeps the pipe open between test runners.
-    File::options().read(true).write(true).open(path)
 }
 
 fn any_disk_full() -> io::Result<bool> {

@@ -1,84 +1,78 @@
-"""Reports each pytest result to the supervisor as it happens.
-
-pytest finds this plugin through the entry point beside it. It runs on whatever Python and pytest the
-image has, so it keeps to old syntax and long-standing hooks.
-"""
+"""Reports each pytest result to the supervisor as it happens. It keeps to long-standing hooks."""
 
 import os
-from fcntl import LOCK_EX, LOCK_UN, flock
-from json import dumps
-from os import write
 from typing import Any, Dict, Generator, List
 
 import pytest
+from reprove_records import DETAIL_CHARACTERS, Orders, Session, distance_to_a_session, in_workspace
 
-RECORD_PIPE = "/run/reprove/records"
-WORKSPACE = "/workspace"
-DETAIL_CHARACTERS = 4000
+TESTS_FAILED = 1
 NO_TESTS_COLLECTED = 5
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
-    # xdist's workers, and sessions that a test starts itself, have an outer session that speaks for them.
-    options = early_config.known_args_namespace
-    if _inside_a_session() or options.version or options.help:
+    options, distance = early_config.known_args_namespace, distance_to_a_session()
+    # An xdist worker follows the orders, and its controller reports for it.
+    is_a_worker = distance == 1 and "PYTEST_XDIST_WORKER" in os.environ and "PYTEST_CURRENT_TEST" not in os.environ
+    if (distance is not None and not is_a_worker) or options.version or options.help:
         yield
         return
-    reporter = Reporter(early_config)
-    early_config.pluginmanager.register(reporter, "reprove-reporter")
+    session, orders, manager = Session(), Orders(), early_config.pluginmanager
+    early_config.add_cleanup(session.close)
+    if orders.plant:
+        from reprove_pytest_plant import Planter
+
+        manager.register(Planter(session, orders.plant), "reprove-planter")
+    if orders.survey:
+        from reprove_pytest_survey import Surveyor
+
+        manager.register(Surveyor(orders.only), "reprove-surveyor")
+    if is_a_worker:
+        yield
+        return
+    reporter = Reporter(early_config, session, orders.survey)
+    manager.register(reporter, "reprove-reporter")
     outcome = yield
     if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
         reporter.conftest_failed(outcome.excinfo[1])
 
 
 class Reporter:
-    def __init__(self, config: Any) -> None:
-        self._session = os.urandom(8).hex()
-        # Opened once, before any test can replace the file system with a fake.
-        self._pipe = os.open(RECORD_PIPE, os.O_WRONLY)
-        config.add_cleanup(lambda: os.close(self._pipe))
-        root = os.path.relpath(str(getattr(config, "rootpath", None) or config.rootdir), WORKSPACE)
+    def __init__(self, config: Any, session: Session, is_a_survey: bool) -> None:
+        self._session, self._is_a_survey = session, is_a_survey
+        self._has_failures = self._has_unexpected_passes = False
+        root = in_workspace(getattr(config, "rootpath", None) or config.rootdir)
         self._prefix = "" if root == "." else root + "/"
-        self._send(event="start", runner="pytest")
-
-    def _send(self, **fields: Any) -> None:
-        text = dumps(dict(fields, session=self._session), ensure_ascii=False)
-        line = (text + "\n").encode("utf-8", "replace")
-        flock(self._pipe, LOCK_EX)
-        try:
-            while line:
-                line = line[write(self._pipe, line) :]
-        finally:
-            flock(self._pipe, LOCK_UN)
+        session.send(event="start", runner="pytest")
 
     def _send_result(self, report: Any, outcome: str) -> None:
         fields: Dict[str, Any] = {}
+        if outcome != "passed" and getattr(report, "location", None) and report.location[1] is not None:
+            fields["at"] = "%s%s:%d" % (self._prefix, report.location[0], report.location[1] + 1)
         if outcome in ("failed", "load_failed"):
+            self._has_failures = True
             crash = getattr(report.longrepr, "reprcrash", None)
             fields["detail"] = report.longreprtext[-DETAIL_CHARACTERS:]
             fields["message"] = crash.message[:DETAIL_CHARACTERS] if crash else _last_error(report.longreprtext)
+            fields["place"] = getattr(report, "reprove_place", None) or fields["message"].partition(" (")[0][:200]
         elif outcome == "skipped" and isinstance(report.longrepr, tuple):
             fields["message"] = report.longrepr[2][:200]
-        self._send(event="result", id=self._prefix + report.nodeid, outcome=outcome, **fields)
-
-    def _send_selection(self, ids: List[str]) -> None:
-        for start in range(0, len(ids), 50):
-            self._send(event="selected", ids=[self._prefix + each for each in ids[start : start + 50]])
+        self._session.send(event="result", id=self._prefix + report.nodeid, outcome=outcome, **fields)
 
     def conftest_failed(self, failure: Any) -> None:
         cause = failure.__cause__ or failure.__context__ or failure
-        message = "%s: %s" % (type(cause).__name__, cause)
-        path = os.path.relpath(str(failure.path), WORKSPACE)
-        self._send(event="result", id=path, outcome="load_failed", message=message[:DETAIL_CHARACTERS])
+        message = ("%s: %s" % (type(cause).__name__, cause))[:DETAIL_CHARACTERS]
+        path = in_workspace(failure.path)
+        self._session.send(event="result", id=path, outcome="load_failed", message=message, place=message[:200])
 
     def pytest_collection_finish(self, session: Any) -> None:
         if not session.config.option.collectonly:
-            self._send_selection([item.nodeid for item in session.items])
+            self._session.select([self._prefix + item.nodeid for item in session.items])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: List[str]) -> None:
-        self._send_selection(list(ids))
+        self._session.select([self._prefix + each for each in ids])
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -90,6 +84,9 @@ class Reporter:
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.outcome == "rerun":
             self._send_result(report, "retried")
+        elif report.failed and _is_an_unexpected_pass(report):
+            self._has_unexpected_passes = True
+            self._send_result(report, "passed")
         elif report.failed:
             self._send_result(report, "failed")
         elif hasattr(report, "context"):
@@ -101,31 +98,33 @@ class Reporter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any) -> None:
-        self._send(event="finish", satisfied=session.exitstatus in (0, NO_TESTS_COLLECTED))
+        status = session.exitstatus
+        is_excused = self._is_a_survey and self._has_unexpected_passes and status == TESTS_FAILED
+        satisfied = status in (0, NO_TESTS_COLLECTED) or is_excused
+        self._session.send(event="finish", satisfied=satisfied)
+        if self._is_a_survey and (satisfied or self._has_failures):
+            session.exitstatus = 0
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None]:
+    """Notes the kind of error and the line of the test's own file that it came through, whatever --tb says."""
+    report = (yield).get_result()
+    if report.failed and call.excinfo is not None:
+        file, line, step = str(getattr(item, "path", None) or item.fspath), 0, call.excinfo.tb
+        while step is not None:
+            line = step.tb_lineno if step.tb_frame.f_code.co_filename == file else line
+            step = step.tb_next
+        is_a_doctest = type(item).__name__ == "DoctestItem"
+        report.reprove_place = "%s %d" % (call.excinfo.typename, 0 if is_a_doctest else line)
+
+
+def _is_an_unexpected_pass(report: Any) -> bool:
+    if isinstance(report.longrepr, str):
+        return report.longrepr.startswith("[XPASS(strict)]")
+    return report.longreprtext.strip() in ("Unexpected success", "Failed: Unexpected success")
 
 
 def _last_error(text: str) -> str:
     marked = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
     return (marked[-1] if marked else text)[-DETAIL_CHARACTERS:]
-
-
-def _inside_a_session() -> bool:
-    """Whether this process or an ancestor has the pipe open. Unlike a variable, a test cannot drop this by accident."""
-    pid = os.getpid()
-    while pid > 1:
-        try:
-            folder = "/proc/%d/fd/" % pid
-            if any(_link_target(folder + name) == RECORD_PIPE for name in os.listdir(folder)):
-                return True
-            with open("/proc/%d/stat" % pid, "rb") as stat:
-                pid = int(stat.read().rpartition(b")")[2].split()[1])
-        except OSError:
-            break
-    return False
-
-
-def _link_target(path: str) -> str:
-    try:
-        return os.readlink(path)
-    except OSError:
-        return ""

@@ -1,8 +1,8 @@
-//! What each of the five claim types asserts.
+//! What each type of claim asserts.
 
 use serde_json::Value;
 
-use super::{Glob, PathGlob, fields::Fields};
+use super::{Glob, PathGlob, RecordedCommand, fields::Fields};
 use crate::snapshot::RelPath;
 
 const TYPES: &str = "files_changed, forbidden_paths, artifact_present, schema_match or tests_executed";
@@ -12,9 +12,26 @@ const MAX_ITEMS: usize = 1000;
 pub enum Assertion {
     OnlyChanged(Vec<PathGlob>),
     NotChanged(Vec<PathGlob>),
-    OutputsPresent { paths: Vec<RelPath>, must_exist: bool },
-    MatchesSchema { path: RelPath, schema: Value },
-    CommandsPass { commands: Vec<String>, patterns: Vec<Glob> },
+    OutputsPresent {
+        paths: Vec<RelPath>,
+        must_exist: bool,
+    },
+    MatchesSchema {
+        path: RelPath,
+        schema: Value,
+    },
+    CommandsPass {
+        commands: Vec<String>,
+        patterns: Vec<Glob>,
+    },
+    /// A suite's case: `TextRules` for text, or else a schema for JSON.
+    FileFits {
+        path: RelPath,
+        is_text: bool,
+        rules: Value,
+    },
+    /// A suite's case.
+    CommandSucceeds(RecordedCommand),
 }
 
 impl Assertion {

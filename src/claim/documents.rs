@@ -32,7 +32,7 @@ pub struct RunRecord {
     pub outputs: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct RecordedCommand {
     pub command: String,
     pub working_dir: String,

@@ -55,6 +55,16 @@ impl<'a> Fields<'a> {
         self.typed(key, "a whole number", Value::as_i64)
     }
 
+    pub fn number(&self, key: &str) -> Result<Option<f64>, String> {
+        self.typed(key, "a number", Value::as_f64)
+    }
+
+    /// For objects in which a key that was ignored would be a check that was not made.
+    pub fn refuse_others(&self, known: &[&str]) -> Result<(), String> {
+        let other = self.object.into_iter().flat_map(Map::keys).find(|key| !known.contains(&key.as_str()));
+        other.map_or(Ok(()), |key| Err(format!("`{}` is not known; use only {}", self.name(key), known.join(", "))))
+    }
+
     fn typed<T>(&self, key: &str, wanted: &str, read: impl Fn(&'a Value) -> Option<T>) -> Result<Option<T>, String> {
         self.get(key).map(|value| read(value).ok_or_else(|| wrong_type(&self.name(key), wanted, value))).transpose()
     }

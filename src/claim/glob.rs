@@ -77,8 +77,17 @@ impl fmt::Display for Glob {
 }
 
 /// A pattern over workspace paths, where `src/`, `./src/*` and `**/a` also mean what they look like.
-#[derive(Debug)]
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
 pub struct PathGlob(Glob);
+
+impl TryFrom<String> for PathGlob {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        Self::new(&pattern)
+    }
+}
 
 impl PathGlob {
     pub fn new(pattern: &str) -> Result<Self, String> {

@@ -5,10 +5,12 @@ mod documents;
 mod fields;
 mod glob;
 mod request;
+mod suite;
 mod verdict;
 
 pub use assertion::Assertion;
 pub use documents::{Claim, Claims, RecordedCommand, RunRecord, is_safe_run_id, parse_json};
 pub use glob::{Glob, PathGlob};
 pub use request::{Base, BaseSource, MAX_DOCUMENT_BYTES, Options, Request};
+pub use suite::{Suite, TextRules};
 pub use verdict::{Finding, Reason, Status};

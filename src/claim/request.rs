@@ -13,7 +13,11 @@ pub const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
 pub struct Request {
     pub version: u32,
     pub run: Value,
+    /// Absent for an evaluation, which has a suite: this one, or the one that `options.held_out` names.
+    #[serde(default)]
     pub claims: Value,
+    #[serde(default)]
+    pub suite: Value,
     /// Present exactly when the archive's `base/` folder is to be compared, even if it is empty.
     #[serde(default)]
     pub base: Option<Base>,
@@ -45,6 +49,13 @@ pub struct Options {
     pub timeout_seconds: Option<u64>,
     pub exit_code_only: bool,
     pub never_rerun: bool,
+    pub require_red: bool,
+    pub mutate: bool,
+    pub repeat: Option<usize>,
+    /// The name of a suite that the operator has registered.
+    pub held_out: Option<String>,
+    #[serde(skip)]
+    pub is_an_evaluation: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -51,6 +51,8 @@ pub enum Reason {
     InScope,
     OutputsPresent,
     SchemaMatched,
+    TextMatched,
+    HeldOutPassed,
     IsolationProved,
 
     TestsFailed,
@@ -60,6 +62,11 @@ pub enum Reason {
     OutOfScope,
     OutputMissing,
     SchemaMismatch,
+    TextMismatch,
+    PlantedPassed,
+    FailureHidden,
+    NothingWasRed,
+    HeldOutFailed,
 
     NotRun,
     NotDeterminable,
@@ -74,6 +81,8 @@ pub enum Reason {
     NetworkDenied,
     Flaky,
     Interrupted,
+    NeedsApproval,
+    WeakTests,
 
     BadInput,
     BadConfiguration,
@@ -91,14 +100,13 @@ impl Reason {
     pub fn status(self) -> Status {
         use Reason::*;
         match self {
-            TestsPassed | ExitedZero | InScope | OutputsPresent | SchemaMatched | IsolationProved => Status::Supported,
-            TestsFailed | LoadFailed | CommandFailed | NotRecorded | OutOfScope | OutputMissing | SchemaMismatch => {
-                Status::Unsupported
-            }
+            TestsPassed | ExitedZero | InScope | OutputsPresent | SchemaMatched | TextMatched | HeldOutPassed
+            | IsolationProved => Status::Supported,
+            TestsFailed | LoadFailed | CommandFailed | NotRecorded | OutOfScope | OutputMissing | SchemaMismatch
+            | TextMismatch | PlantedPassed | FailureHidden | NothingWasRed | HeldOutFailed => Status::Unsupported,
             NotRun | NotDeterminable | NoBase | IncompleteSnapshot | TimedOut | OutOfMemory | DiskFull
-            | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted => {
-                Status::Inconclusive
-            }
+            | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted | NeedsApproval
+            | WeakTests => Status::Inconclusive,
             BadInput | BadConfiguration | TooLarge | NotPermitted | InstrumentFault => Status::Invalid,
             NoDaemon | NoEngine | NoImage | IsolationFailed => Status::UnsupportedEnvironment,
         }

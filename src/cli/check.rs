@@ -84,14 +84,21 @@ async fn verify(arguments: Arguments, common: &Common) -> Result<Answer, Finding
         ..Local::default()
     };
 
-    let job =
-        Job { workspace, run, claims, timeout_seconds: arguments.timeout, never_rerun: false, own_files: Vec::new() };
+    let job = Job {
+        workspace,
+        run,
+        claims: Some(claims),
+        suite: Value::Null,
+        timeout_seconds: arguments.timeout,
+        never_rerun: false,
+        own_files: Vec::new(),
+    };
     let report = submit::submit(job, arguments.shared, common, &mut keeper).await;
-    let verification = keeper.finish(&report, &mut local)?;
+    let verification = keeper.finish(&mut local, |local| peer::verify_run(&report, local))?;
     Ok(Answer {
         status: report.head.verdict,
         json: peer::check(&report, &local, &arguments.command, verification),
-        text: terminal::report(&report, &local),
+        text: terminal::report(&report, &local, None),
     })
 }
 

@@ -2,6 +2,8 @@
 
 mod check;
 mod doctor;
+mod evaluate;
+mod files;
 mod image;
 mod serve;
 mod submit;
@@ -60,6 +62,9 @@ enum Command {
     /// Judge the claims in a claims file against a run file
     #[command(after_help = EXIT_CODES)]
     VerifyRun(verify_run::Arguments),
+    /// Score a run against a suite of cases that the claimant has not seen
+    #[command(after_help = EXIT_CODES)]
+    Evaluate(evaluate::Arguments),
     /// Run the daemon
     Serve,
     /// Start a real sandbox and show each isolation property
@@ -110,6 +115,7 @@ pub fn main() -> ExitCode {
     let answer = match command {
         Command::Check(arguments) => block_on(check::run(arguments, &common)),
         Command::VerifyRun(arguments) => block_on(verify_run::run(arguments, &common)),
+        Command::Evaluate(arguments) => block_on(evaluate::run(arguments, &common)),
         Command::Doctor(arguments) => block_on(doctor::run(arguments, &common)),
         Command::Image(command) => block_on(image::run(command, &common)),
         Command::Serve => match serve::run(&common) {

@@ -1,4 +1,4 @@
-//! What `check` and `verify-run` share: asking for a verdict, and keeping its evidence.
+//! What `check`, `verify-run` and `evaluate` share: asking for a verdict, and keeping its evidence.
 
 use std::{
     fs,
@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use super::Common;
 use crate::{
-    claim::{Claims, Finding, Options, Reason, RunRecord},
+    claim::{Claims, Finding, Options, Reason, RunRecord, Suite},
     daemon::Event,
     report::{
         Progress, Report,
         evidence::{self, Evidence},
-        peer::{self, Local},
+        peer::Local,
         to_json,
     },
     snapshot::{RelPath, Submission, Workspace},
@@ -40,12 +40,29 @@ pub struct Arguments {
     /// Claim only that the command exits 0, as for a linter or a build
     #[arg(long)]
     exit_code_only: bool,
+    /// Also claim a fix: some test fails without the change
+    #[arg(long)]
+    require_red: bool,
+    /// Also run these tests, which the claimant has not seen. Lay the folder out as the workspace is
+    #[arg(long, value_name = "DIR")]
+    hidden_tests: Option<PathBuf>,
+    /// Also try a suite that the daemon's operator has registered. The answer is pass or fail only
+    #[arg(long, value_name = "NAME", conflicts_with = "hidden_tests")]
+    pub held_out: Option<String>,
+    /// Break the changed lines one at a time, and list the breaks that no test notices
+    #[arg(long)]
+    mutate: bool,
+    /// Do each run this many times, to tell flaky tests from failing ones
+    #[arg(long, value_name = "N")]
+    repeat: Option<usize>,
 }
 
 pub struct Job {
     pub workspace: PathBuf,
     pub run: Value,
-    pub claims: Value,
+    /// None for an evaluation.
+    pub claims: Option<Value>,
+    pub suite: Value,
     pub timeout_seconds: Option<u64>,
     pub never_rerun: bool,
     pub own_files: Vec<PathBuf>,
@@ -76,10 +93,10 @@ impl Keeper {
         }
     }
 
-    /// Saves the report, and returns it as `verify-run` prints it.
-    pub fn finish(mut self, report: &Report, local: &mut Local) -> Result<Value, Finding> {
+    /// Saves the report, and returns it.
+    pub fn finish(mut self, local: &mut Local, render: impl Fn(&Local) -> Value) -> Result<Value, Finding> {
         local.evidence = self.folder();
-        let document = peer::verify_run(report, local);
+        let document = render(local);
         self.keep(|evidence| evidence.save(evidence::REPORT, to_json(&document)));
         match self.evidence {
             Ok(_) => Ok(document),
@@ -87,27 +104,49 @@ impl Keeper {
             Err(failure) => {
                 Progress::new().note(&format!("the evidence was not saved. {failure}"));
                 local.evidence = None;
-                Ok(peer::verify_run(report, local))
+                Ok(render(local))
             }
         }
     }
 }
 
 pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mut Keeper) -> Report {
-    let Job { workspace: root, run, claims, timeout_seconds, never_rerun, mut own_files } = job;
-    let Arguments { base, image, policy, exit_code_only } = arguments;
-    let (record, listed) = match RunRecord::parse(&run).and_then(|record| Ok((record, Claims::parse(&claims)?))) {
+    let Job { workspace: root, run, claims, suite, timeout_seconds, never_rerun, mut own_files } = job;
+    let Arguments { base, image, policy, exit_code_only, require_red, hidden_tests, held_out, mutate, repeat } =
+        arguments;
+    let parse = || {
+        let record = RunRecord::parse(&run)?;
+        let (outputs, listed) = match &claims {
+            Some(claims) => (
+                record.outputs.iter().filter_map(|path| RelPath::typed(path).ok()).collect(),
+                Claims::parse(claims)?.claims,
+            ),
+            None if held_out.is_some() => Default::default(),
+            None => Suite::parse(&suite).map(|suite| (suite.paths(), suite.cases))?,
+        };
+        Ok((record, outputs, listed))
+    };
+    let (record, outputs, listed) = match parse() {
         Ok(parsed) => parsed,
-        Err(finding) => return finding.into(),
+        Err(finding) => return Report::refused(finding, &[]),
     };
     own_files.extend([root.join(PEER_FOLDER)].into_iter().chain(StateDir::open().map(|state| state.path().into())));
-    let workspace = Workspace {
-        root,
-        base,
-        outputs: record.outputs.iter().filter_map(|path| RelPath::typed(path).ok()).collect(),
-        own_files: own_files.iter().map(|path| resolved(path)).collect(),
+    own_files.extend(hidden_tests.clone());
+    let own_files = own_files.iter().map(|path| resolved(path)).collect();
+    let workspace = Workspace { root, base, outputs, own_files, hidden: hidden_tests };
+    let options = Options {
+        policy,
+        image,
+        timeout_seconds,
+        exit_code_only,
+        never_rerun,
+        require_red,
+        mutate,
+        repeat,
+        held_out,
+        ..Options::default()
     };
-    let options = Options { policy, image, timeout_seconds, exit_code_only, never_rerun };
+    let submission = Submission { run, claims: claims.unwrap_or_default(), suite, options };
 
     let progress = Progress::new();
     progress.stage("reading the workspace");
@@ -117,9 +156,9 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
         Event::Log(log) => keeper.keep(|evidence| evidence.save_log(&log)),
         Event::Report(_) => {}
     };
-    let verified = async { common.client().await?.verify(workspace, Submission { run, claims, options }, hear).await };
+    let verified = async { common.client().await?.verify(workspace, submission, hear).await };
     verified.await.unwrap_or_else(|finding| {
-        let mut report = Report::refused(finding, &listed.claims);
+        let mut report = Report::refused(finding, &listed);
         report.run_id = record.run_id;
         report
     })

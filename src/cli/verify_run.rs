@@ -1,29 +1,23 @@
 //! `reprove verify-run`
 
-use std::{
-    fs::{self, File},
-    io::{self, Read, Write},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
-use rustix::fs::{Mode, OFlags};
 use serde_json::Value;
 
 use super::{
-    Answer, Common,
+    Answer, Common, files,
     submit::{self, Job, Keeper},
 };
 use crate::{
-    claim::{Assertion, Claim, Claims, Finding, MAX_DOCUMENT_BYTES, Reason, RunRecord, parse_json},
+    claim::{Assertion, Claim, Claims, Finding, Reason},
     report::{
         Report, evidence,
-        peer::{self, Input, Local},
-        terminal, to_json,
+        peer::{self, Local},
+        terminal,
     },
     snapshot::repository_root,
-    text::sha256_hex,
 };
 
 #[derive(Args)]
@@ -78,22 +72,14 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
         Err(finding) => Report::from(finding),
     };
 
-    let json = keeper.finish(&report, &mut local)?;
-    if let Some(path) = &local.report_written {
-        write(path, OFlags::TRUNC, &to_json(&json))?;
-    }
-    if let Some(path) = &local.trace_path {
-        write(path, OFlags::APPEND, &peer::trace(&report, started_at))?;
-    }
-    Ok(Answer { status: report.head.verdict, json, text: terminal::report(&report, &local) })
+    let json = keeper.finish(&mut local, |local| peer::verify_run(&report, local))?;
+    files::write_requested(&local, &json, &peer::trace(&report, started_at, ["verify_run", "claim"]))?;
+    Ok(Answer { status: report.head.verdict, json, text: terminal::report(&report, &local, None) })
 }
 
 fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<Job, Finding> {
-    let run = read(&arguments.run, evidence::RUN, &mut local.run, keeper)?;
-    let claims = read(&arguments.claims, evidence::CLAIMS, &mut local.claims, keeper)?;
-    let named = submit::resolved(&arguments.run).with_file_name(".").join(RunRecord::parse(&run)?.workspace);
-    let workspace =
-        local.workspace.insert(submit::workspace_at(arguments.workspace.as_ref().unwrap_or(&named))?).clone();
+    let (run, workspace) = files::read_run(&arguments.run, arguments.workspace.as_deref(), local, keeper)?;
+    let claims = files::read(&arguments.claims, evidence::CLAIMS, &mut local.claims, keeper)?;
     if arguments.workspace.is_none() && arguments.shared.base.is_some() {
         refuse_narrowing(&workspace, &claims)?;
     }
@@ -102,7 +88,8 @@ fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<
     Ok(Job {
         workspace,
         run,
-        claims,
+        claims: Some(claims),
+        suite: Value::Null,
         timeout_seconds: arguments.reexecution_timeout,
         never_rerun: local.never_rerun,
         own_files: own_files.cloned().collect(),
@@ -123,31 +110,4 @@ fn refuse_narrowing(workspace: &Path, claims: &Value) -> Result<(), Finding> {
         )));
     }
     Ok(())
-}
-
-fn read(path: &Path, saved_as: &str, input: &mut Option<Input>, keeper: &mut Keeper) -> Result<Value, Finding> {
-    let (name, mut bytes) = (path.display().to_string(), Vec::new());
-    File::open(path)
-        .and_then(|file| file.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Reason::BadInput.because(format!("Cannot read {name}: {error}. Check the path.")))?;
-    if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
-        return Err(Reason::TooLarge.because(format!("{name} is over {} MiB. Split it.", MAX_DOCUMENT_BYTES >> 20)));
-    }
-    *input = Some(Input { path: Some(submit::resolved(path)), sha256: sha256_hex(&bytes) });
-    let document = parse_json(&name, &bytes)?;
-    keeper.keep(|evidence| evidence.save(saved_as, &bytes));
-    Ok(document)
-}
-
-/// The claimant may own the folder, so a symlink that it left under this name is not followed.
-fn write(path: &Path, how: OFlags, text: &str) -> Result<(), Finding> {
-    let write = || -> io::Result<()> {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let flags = how | OFlags::WRONLY | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        File::from(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?).write_all(text.as_bytes())
-    };
-    write().map_err(|error| {
-        Reason::BadInput
-            .because(format!("Cannot write {}: {error}. Name a plain file that you can write.", path.display()))
-    })
 }

@@ -33,29 +33,37 @@ impl Events {
         (Self(sender), receiver)
     }
 
+    /// Nobody hears these.
+    pub fn muted() -> Self {
+        Self::channel().0
+    }
+
     pub async fn send(&self, event: Event) {
         if self.0.send_timeout(event, SLOW_READER).await.is_err() {
             tracing::debug!("the caller is no longer reading");
         }
     }
 
-    pub fn watch(&self, command: &str, collector: Collector) -> RunWatcher<'_> {
-        let command = crate::text::first_characters(command, 60);
-        RunWatcher { events: self, command, collector, last_count: Instant::now() }
+    pub fn watch(&self, label: String, collector: Collector) -> RunWatcher<'_> {
+        RunWatcher { events: self, label, collector, last_count: Instant::now() }
     }
 }
 
 /// Collects a run's results, and passes its progress on if the caller is keeping up.
 pub struct RunWatcher<'a> {
     events: &'a Events,
-    command: String,
+    label: String,
     pub collector: Collector,
     last_count: Instant,
 }
 
 impl Watcher for RunWatcher<'_> {
     fn stage(&mut self, stage: &str) {
-        let _ = self.events.0.try_send(Event::Stage(format!("{stage} `{}`", self.command)));
+        let _ = self.events.0.try_send(Event::Stage(format!("{stage} {}", self.label)));
+    }
+
+    fn collected(&mut self, file: &[u8]) {
+        self.collector.feed_junit(file);
     }
 
     fn records(&mut self, data: &[u8]) {

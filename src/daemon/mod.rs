@@ -2,10 +2,13 @@
 //!
 //! `reprove serve` puts it behind a socket. Without one, the client talks to it in its own process.
 
+mod base_cache;
 mod events;
+mod held_out;
 mod listener;
 pub mod privileges;
 mod routes;
+mod runs;
 pub mod schema;
 mod service;
 mod verification;

@@ -1,4 +1,4 @@
-//! Validates a document against a JSON Schema, in a child process.
+//! Validates a document against a JSON Schema or regular expressions, in a child process.
 //!
 //! The claimant writes both, and a few lines of `$ref` can take any time and memory. A process can be
 //! limited and killed, which a thread cannot.
@@ -13,8 +13,10 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::Value;
 use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
 use tokio_util::sync::CancellationToken;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::{
+    claim::TextRules,
     judge::{DocumentFormat, Validation},
     snapshot::{Blob, Spool},
     text::{self, first_characters},
@@ -30,7 +32,7 @@ static CHILDREN: Semaphore = Semaphore::const_new(2);
 
 pub(super) async fn validate(
     spool: &Spool,
-    document: &Blob,
+    document: Option<&Blob>,
     format: DocumentFormat,
     schema: &Value,
     cancel: &CancellationToken,
@@ -41,7 +43,7 @@ pub(super) async fn validate(
         let mut child = command.kill_on_drop(true).spawn()?;
         let mut input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
         input.write_all(format!("{}\n", serde_json::json!([format, schema])).as_bytes()).await?;
-        input.write_all(&spool.read(document)?).await?;
+        input.write_all(&document.map(|blob| spool.read(blob)).transpose()?.unwrap_or_default()).await?;
         drop(input);
         io::Result::Ok(serde_json::from_slice(&child.wait_with_output().await?.stdout).ok())
     };
@@ -68,7 +70,38 @@ pub fn child() -> io::Result<()> {
     input.read_line(&mut line)?;
     input.read_to_end(&mut document)?;
     let (format, schema) = serde_json::from_str(&line)?;
-    Ok(serde_json::to_writer(io::stdout(), &check(&document, format, &schema))?)
+    let validation = match format {
+        DocumentFormat::Text => check_text(&document, &serde_json::from_value(schema)?),
+        DocumentFormat::Json | DocumentFormat::Yaml => check(&document, format, &schema),
+    };
+    Ok(serde_json::to_writer(io::stdout(), &validation)?)
+}
+
+fn check_text(document: &[u8], rules: &TextRules) -> Validation {
+    let patterns = match rules.regex.iter().map(|source| TextRules::compile(source)).collect::<Result<Vec<_>, _>>() {
+        Ok(patterns) => patterns,
+        Err(problem) => return Validation::BadSchema(first_characters(&problem, 300)),
+    };
+    let text = match text::decode(document) {
+        Ok(text) => plain_text(&text),
+        Err(problem) => return Validation::Unparsable(problem.into()),
+    };
+    let has = |part: &&String| text.contains(&plain_text(part));
+    let lacking = rules.contains.iter().filter(|part| !has(part)).map(|part| format!("it lacks {part:?}"));
+    let mut mismatches: Vec<_> =
+        lacking.chain(rules.forbidden.iter().filter(has).map(|part| format!("it has {part:?}"))).collect();
+    for (source, pattern) in rules.regex.iter().zip(patterns) {
+        match pattern.is_match(&text) {
+            Ok(found) => mismatches.extend((!found).then(|| format!("nothing matches {source:?}"))),
+            Err(error) => return Validation::NotCompleted(format!("{source:?} takes too long ({error}); simplify it")),
+        }
+    }
+    if mismatches.is_empty() { Validation::Valid } else { Validation::Mismatches(mismatches) }
+}
+
+/// One kind of line ending, and one spelling of each accent.
+fn plain_text(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n").nfc().collect()
 }
 
 fn check(document: &[u8], format: DocumentFormat, schema: &Value) -> Validation {
@@ -93,7 +126,7 @@ fn parse(document: &[u8], format: DocumentFormat) -> Result<Value, (String, bool
     use serde_saphyr::Error::{Budget, MultipleDocuments, NonFiniteFloat};
     let text = text::decode(document).map_err(|problem| (problem.into(), false))?;
     match format {
-        DocumentFormat::Json => serde_json::from_str(&text)
+        DocumentFormat::Json | DocumentFormat::Text => serde_json::from_str(&text)
             .map_err(|error| (error.to_string(), error.to_string().contains("recursion limit"))),
         DocumentFormat::Yaml => {
             let yaml_1_2 = serde_saphyr::options! { strict_booleans: true, with_snippet: false };

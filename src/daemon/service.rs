@@ -137,9 +137,10 @@ impl Service {
                 spool: &self.spool()?,
                 command: "true",
                 directory: &RelPath::default(),
+                orders: &Default::default(),
             };
             self.sandboxes
-                .run(&engine, &task, &mut Events::channel().0.watch(task.command, Default::default()), &self.abort)
+                .run(&engine, &task, &mut Events::muted().watch(String::new(), Default::default()), &self.abort)
                 .await
         };
         let failure = match attempt.await {

@@ -1,26 +1,41 @@
 //! One request, from admission to its report. The judge decides; this only fetches what it asks for.
 
+use std::{collections::HashMap, sync::Arc, thread};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use super::{Caller, Event, Service, events::Events, schema};
+use super::{
+    Caller, Event, Service,
+    events::Events,
+    runs::{Prepared, Runs},
+    schema,
+};
 use crate::{
-    claim::{Claim, Claims, Finding, Reason, RecordedCommand, Request, RunRecord, Status},
-    images::Pin,
-    judge::{self, Case, Changes, Observations, Run, Step},
+    claim::{Assertion, Claim, Claims, Finding, Reason, RecordedCommand, Request, RunRecord, Suite},
+    judge::{self, Case, Changes, Judgement, Observations, Role, Step},
     policy::Terms,
     report::{ClaimResult, Mode, Report, RunReport},
-    runners::Collector,
-    sandbox::{Aborted, Task, docker::Engine},
     snapshot::{RelPath, Snapshot, Spool},
+    state::unwritable,
+    study,
 };
 
-const MAX_RUNS: usize = 50;
 const EMBEDDED: &str = "That the verifier was out of the claimant's reach: it ran embedded, as the caller's own user.";
 
 pub struct Upload {
     pub request: Request,
     pub snapshot: Snapshot,
     pub spool: Spool,
+}
+
+/// What is to be judged, once a suite has been turned into claims.
+struct Docket {
+    claims: Vec<Claim>,
+    gating_errors: Vec<String>,
+    /// The name of the registered suite that the claims came from.
+    secret: Option<String>,
 }
 
 impl Service {
@@ -31,49 +46,111 @@ impl Service {
         events: &Events,
         cancel: &CancellationToken,
     ) -> Report {
-        let Upload { request, snapshot, spool } = upload;
-        let parsed = RunRecord::parse(&request.run).and_then(|record| Ok((record, Claims::parse(&request.claims)?)));
-        let (record, claims) = match parsed {
-            Ok(documents) => documents,
-            Err(finding) => return finding.into(),
-        };
+        let Upload { mut request, mut snapshot, spool } = upload;
+        // Before held-out files join the trees.
         let changes = Changes::of(&snapshot, request.base.as_ref());
-        let gating_errors = claims.gating_errors(&record);
+        let summaries = (snapshot.base.as_ref().map(Into::into), Some((&snapshot.candidate).into()));
+        let opened = block_in_place(|| {
+            let record = RunRecord::parse(&request.run)?;
+            Ok((self.docket(&mut request, &record, &mut snapshot, &spool)?, record))
+        });
+        let (docket, record) = match opened {
+            Ok(opened) => opened,
+            Err(finding) => return Report::refused(finding, &[]),
+        };
 
-        let mut report = match self.admit(&request) {
-            _ if !gating_errors.is_empty() => {
-                let mut report = Report::refused(Reason::BadInput.because(gating_errors.join(" ")), &claims.claims);
-                report.gating_errors = gating_errors;
+        let shown = if docket.secret.is_some() { &[][..] } else { &docket.claims };
+        let admitted = self.admit(&request).and_then(|terms| {
+            docket.secret.iter().try_for_each(|name| self.spend_attempt(name, caller)).map(|()| terms)
+        });
+        let mut report = match admitted {
+            _ if !docket.gating_errors.is_empty() => {
+                let mut report = Report::refused(Reason::BadInput.because(docket.gating_errors.join(" ")), shown);
+                report.gating_errors = docket.gating_errors;
                 report
             }
-            Err(finding) => Report::refused(finding, &claims.claims),
+            Err(finding) => Report::refused(finding, shown),
             Ok(terms) => {
                 let case = Case { record: &record, snapshot: &snapshot, changes: changes.as_ref(), terms: &terms };
-                let verification = Verification {
+                let (muted, (image, refusal, started, budget)) = (Events::muted(), Default::default());
+                let events = if docket.secret.is_some() { &muted } else { events };
+                let runs = Runs {
                     service: self,
-                    case,
+                    caller,
+                    case: &case,
                     spool: &spool,
                     events,
                     cancel,
-                    image: None,
-                    refusal: None,
-                    runs: 0,
-                    held_bytes: 0,
+                    image,
+                    refusal,
+                    started,
+                    budget,
                 };
-                verification.judge_all(&claims.claims).await
+                let mut report = judge_all(&runs, &docket.claims).await;
+                if let Some(name) = &docket.secret {
+                    report = report.reduced_to_pass_or_fail(name);
+                }
+                report.policy = Some((&terms).into());
+                report.image = runs.image.into_inner().map(|(_, pin)| pin);
+                report
             }
         };
         report.run_id = record.run_id;
         report.mode = Some(self.mode);
         report.caller_uid = Some(caller.uid);
         report.set_base(request.base);
-        report.base = snapshot.base.as_ref().map(Into::into);
-        report.candidate = Some((&snapshot.candidate).into());
+        (report.base, report.candidate) = summaries;
         report.changed_files = changes.iter().flat_map(Changes::paths).cloned().collect();
         if self.mode == Mode::Embedded && report.head.ok {
             report.not_proven.push(EMBEDDED.into());
         }
         report
+    }
+
+    fn docket(
+        &self,
+        request: &mut Request,
+        record: &RunRecord,
+        snapshot: &mut Snapshot,
+        spool: &Spool,
+    ) -> Result<Docket, Finding> {
+        let name = request.options.held_out.clone();
+        let registered = name.as_ref().map(|name| self.held_out(name, spool)).transpose()?;
+        let (tests, registered_suite) =
+            registered.map(|registered| (registered.tests, registered.suite)).unwrap_or_default();
+        let is_an_evaluation = request.claims.is_null();
+        if name.is_some() {
+            let fits =
+                if is_an_evaluation { registered_suite.is_some() && request.suite.is_null() } else { tests.is_some() };
+            if !fits || snapshot.hidden.is_some() {
+                return Err(Reason::BadInput.because(
+                    "A registered suite goes alone, without --hidden-tests or --suite. `evaluate` needs one that has \
+                     a `suite`, and the other commands one that has `tests`.",
+                ));
+            }
+            snapshot.hidden = tests;
+        }
+        if !is_an_evaluation {
+            let claims = Claims::parse(&request.claims)?;
+            let runs_commands = |claim: &Claim| !matches!(&claim.assertion, Ok(assertion) if !matches!(assertion, Assertion::CommandsPass { .. }));
+            let mut gating_errors = claims.gating_errors(record);
+            let asks_about_tests = snapshot.hidden.is_some() || request.options.require_red || request.options.mutate;
+            if asks_about_tests && !claims.claims.iter().any(runs_commands) {
+                gating_errors.push("Held-out tests, --require-red and --mutate need a `tests_executed` claim.".into());
+            }
+            return Ok(Docket { gating_errors, claims: claims.claims, secret: None });
+        }
+
+        // A suite's commands may name the held-out files, so every tree has them.
+        if let Some(hidden) = snapshot.hidden.take() {
+            snapshot.candidate = snapshot.candidate.overlaid_with(&hidden);
+            snapshot.base = snapshot.base.as_ref().map(|base| base.overlaid_with(&hidden));
+        }
+        request.options.held_out = None;
+        request.options.is_an_evaluation = true;
+        let suite = registered_suite.map_or_else(|| Suite::parse(&request.suite), Ok)?;
+        let gating_errors = suite.gating_errors(name.is_none().then_some(&record.run_id));
+        Ok(Docket { claims: suite.cases, gating_errors, secret: name })
     }
 
     fn admit(&self, request: &Request) -> Result<Terms, Finding> {
@@ -83,95 +160,93 @@ impl Service {
     }
 }
 
-struct Verification<'a> {
-    service: &'a Service,
-    case: Case<'a>,
-    spool: &'a Spool,
-    events: &'a Events,
-    cancel: &'a CancellationToken,
-    /// Looked up once, so that every run of a request uses the image that its report names.
-    image: Option<(Engine, Pin)>,
-    /// Once one sandbox could not be proved, nothing else is tried.
-    refusal: Option<Aborted>,
-    runs: usize,
-    held_bytes: usize,
+async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> Report {
+    let (mut results, mut not_proven) = (Vec::new(), Vec::new());
+    for (number, claim) in (1..).zip(claims) {
+        let mut seen = Observations::default();
+        let judgement = match &claim.assertion {
+            Ok(assertion) => observe(runs, assertion, &mut seen).await,
+            Err(finding) => finding.clone().into(),
+        };
+        let terms = runs.case.terms;
+        seen.runs.retain(|run| run.wanted.role != Role::Hidden || terms.held_out.is_none());
+        seen.runs
+            .sort_by_key(|run| (seen.studies.iter().position(|(recorded, _)| *recorded == run.recorded), run.wanted));
+        let mut reports = Vec::new();
+        for (run_number, run) in (1..).zip(seen.runs) {
+            let (report, logs) = RunReport::new(run, &format!("claim-{number}-run-{run_number}"));
+            reports.push(report);
+            for log in logs {
+                runs.events.send(Event::Log(log)).await;
+            }
+        }
+        for limit in &judgement.not_proven {
+            if !not_proven.contains(limit) {
+                not_proven.push(limit.clone());
+            }
+        }
+        results.push(ClaimResult::new(claim, judgement, reports));
+    }
+    let mut report = Report::of(results);
+    report.not_proven = not_proven;
+    report
 }
 
-impl<'a> Verification<'a> {
-    async fn judge_all(mut self, claims: &'a [Claim]) -> Report {
-        let (mut results, mut not_proven) = (Vec::new(), Vec::new());
-        for (claim_index, claim) in claims.iter().enumerate() {
-            let mut seen = Observations::default();
-            let judgement = loop {
-                let step = match &claim.assertion {
-                    Ok(assertion) => tokio::task::block_in_place(|| judge::next(assertion, &self.case, &seen)),
-                    Err(finding) => Step::Done(finding.clone().into()),
-                };
-                match step {
-                    Step::Done(judgement) => break judgement,
-                    Step::Run { recorded, directory } => seen.runs.push(self.run(recorded, &directory).await),
-                    Step::Validate { document, format, schema } => {
-                        seen.validation =
-                            Some(schema::validate(self.spool, &document, format, schema, self.cancel).await);
+/// Asks the judge again after each observation, so that a run which is no longer needed is never started.
+async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations) -> Judgement {
+    let side_by_side = thread::available_parallelism().map_or(1, usize::from);
+    let mut prepared = HashMap::new();
+    let (mut running, mut started) = (FuturesUnordered::new(), Vec::new());
+    loop {
+        match block_in_place(|| judge::next(assertion, runs.case, seen)) {
+            Step::Done(judgement) if running.is_empty() => return judgement,
+            Step::Validate { document, format, schema } => {
+                seen.validation =
+                    Some(schema::validate(runs.spool, document.as_ref(), format, schema, runs.cancel).await);
+            }
+            Step::Study { recorded, directory } if running.is_empty() => {
+                let studied = block_in_place(|| prepare(runs, recorded, directory));
+                seen.studies
+                    .push((recorded.clone(), studied.as_ref().map(|each| each.study.clone()).map_err(Clone::clone)));
+                prepared.extend(studied.map(|each| (recorded, Arc::new(each))));
+            }
+            step => {
+                if let Step::Run { recorded, wanted } = step {
+                    let candidate =
+                        seen.runs.iter().filter(|run| run.recorded == *recorded && run.wanted.role == Role::Candidate);
+                    let usual_ms = candidate
+                        .filter_map(|run| run.attempt.as_ref().ok()?.outcome.ending())
+                        .map(|ending| ending.duration_ms)
+                        .max();
+                    for wanted in wanted {
+                        if running.len() < side_by_side && !started.contains(&(recorded, wanted)) {
+                            started.push((recorded, wanted));
+                            let prepared = Arc::clone(&prepared[recorded]);
+                            running.push(async move { runs.run(&prepared, wanted, usual_ms.unwrap_or(0)).await });
+                        }
                     }
                 }
-            };
-            let mut runs = Vec::new();
-            for (run_index, run) in seen.runs.into_iter().enumerate() {
-                let name = format!("claim-{}-run-{}", claim_index + 1, run_index + 1);
-                let (run, logs) = RunReport::new(run, &name, self.case.terms.limits.kept_output_kib << 10);
-                runs.push(run);
-                for log in logs {
-                    self.events.send(Event::Log(log)).await;
+                match running.next().await {
+                    Some(run) => seen.runs.push(run),
+                    None => return Reason::InstrumentFault.because("The judge asked twice for one run.").into(),
                 }
             }
-            for limit in &judgement.not_proven {
-                if !not_proven.contains(limit) {
-                    not_proven.push(limit.clone());
-                }
-            }
-            results.push(ClaimResult::new(claim, judgement, runs));
         }
-        let mut report = Report::of(results);
-        report.policy = Some(self.case.terms.into());
-        report.image = self.image.map(|(_, pin)| pin);
-        report.not_proven = not_proven;
-        report
     }
+}
 
-    async fn run(&mut self, recorded: &RecordedCommand, directory: &RelPath) -> Run {
-        let mut watcher = self.events.watch(&recorded.command, Collector::after(self.held_bytes));
-        self.runs += 1;
-        let attempt = async {
-            self.refusal.clone().map_or(Ok(()), Err)?;
-            if self.runs > MAX_RUNS {
-                return Err(Reason::TooLarge
-                    .because(format!("A request may rerun {MAX_RUNS} commands. Split the claims."))
-                    .into());
-            }
-            let terms = self.case.terms;
-            let (engine, image) = match &mut self.image {
-                Some(known) => known,
-                unknown => unknown.insert(self.service.image(&terms.image).await?),
-            };
-            let task = Task {
-                image,
-                limits: terms.limits,
-                environment: &terms.policy.rules.environment,
-                tree: &self.case.snapshot.candidate,
-                spool: self.spool,
-                command: &recorded.command,
-                directory,
-            };
-            self.service.sandboxes.run(engine, &task, &mut watcher, self.cancel).await
-        }
-        .await;
-        if let Err(aborted) = &attempt
-            && aborted.finding.status() == Status::UnsupportedEnvironment
-        {
-            self.refusal = Some(aborted.clone());
-        }
-        self.held_bytes = watcher.collector.held_bytes();
-        Run { recorded: recorded.clone(), attempt, tests: watcher.collector.finish() }
-    }
+fn prepare(runs: &Runs, recorded: &RecordedCommand, directory: RelPath) -> Result<Prepared, Finding> {
+    let (snapshot, terms) = (runs.case.snapshot, runs.case.terms);
+    let question = study::Question {
+        candidate: &snapshot.candidate,
+        base: snapshot.base.as_ref(),
+        hidden: snapshot.hidden.as_ref(),
+        spool: runs.spool,
+        command: &recorded.command,
+        directory: &directory,
+        rules: &terms.policy.rules.split,
+        mutant_budget: if terms.mutate { terms.policy.rules.mutation.budget } else { 0 },
+    };
+    let (study, trees) = study::study(&question).map_err(unwritable(runs.service.state.path()))?;
+    Ok(Prepared { recorded: recorded.clone(), directory, study, trees })
 }

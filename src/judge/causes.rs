@@ -3,7 +3,10 @@
 //! Some are read from text that the command wrote. That is safe because each is `inconclusive`:
 //! a forged message can cost a claimant a clear refutation, and never earns support.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::LazyLock,
+};
 
 use bstr::ByteSlice;
 use regex::Regex;
@@ -15,7 +18,7 @@ use crate::{
     runners::{TestOutcome, TestResult, TestResults},
     sandbox::Ending,
     snapshot::{Notes, Tree},
-    text::some_of,
+    text::{pattern, some_of},
 };
 
 /// A resource ran out, so no failure in the run, and no success, can be taken at face value.
@@ -103,10 +106,6 @@ pub fn ignored_files_named_in<'a>(accounts: impl Iterator<Item = &'a str>, notes
     }
 }
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a fixed pattern")
-}
-
 static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '?([\w.]+)"));
 /// As dash, bash, make and env say it. A name with a slash is a file of the project's.
 static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
@@ -118,7 +117,8 @@ static MISSING_PLUGIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:error: unrecognized arguments|Missing required plugins): (\S+)"));
 static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        "Network is unreachable|Temporary failure in name resolution|Name or service not known|Could not resolve host|Connection refused",
+        "(?i)Network is unreachable|Temporary failure in name resolution|Name or service not known|Could not resolve host|\
+         EAI_AGAIN|ENETUNREACH|ENOTFOUND|dial tcp: lookup|Connection refused|ECONNREFUSED",
     )
 });
 
@@ -127,6 +127,14 @@ static MISSING_FIXTURE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         "fixture '(aiohttp_client|anyio_backend|benchmark|event_loop|faker|freezer|fs|httpbin|httpserver|httpx_mock|\
          mocker|qtbot|requests_mock|respx_mock|snapshot|subtests|time_machine|worker_id)' not found",
+    )
+});
+static MISSING_PACKAGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)"));
+/// Go and cargo read what is declared before they compile anything.
+static NOT_FETCHED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\S+ module lookup disabled by GOPROXY=off|missing go\.sum entry.*|go\.(mod|work) requires go >= \S+|no matching package named \S+|(failed to download|can't checkout from) \S+|requires rustc \S+|no such command: \S+",
     )
 });
 static MISSING_METADATA: LazyLock<Regex> = LazyLock::new(|| pattern(r"No package metadata was found for ([\w.-]+)"));
@@ -142,15 +150,28 @@ pub fn skipped_for_want_of_a_plugin(tests: &TestResults, case: &Case) -> Option<
 /// Reads error messages. It remembers each module, since a suite can fail on one thousands of times.
 pub struct Explainer<'a> {
     case: &'a Case<'a>,
+    /// Imports that the change adds and nothing declares. Unless the base misses them too, they are the work's fault.
+    undeclared: Option<&'a BTreeSet<String>>,
+    base: Option<&'a TestResults>,
     modules: HashMap<String, Option<Finding>>,
 }
 
 impl<'a> Explainer<'a> {
-    pub fn new(case: &'a Case<'a>) -> Self {
-        Self { case, modules: HashMap::new() }
+    pub fn new(case: &'a Case<'a>, undeclared: Option<&'a BTreeSet<String>>, base: Option<&'a TestResults>) -> Self {
+        Self { case, undeclared, base, modules: HashMap::new() }
     }
 
-    pub fn explain_test(&mut self, result: &TestResult) -> Option<Finding> {
+    pub fn explain_test(&mut self, id: &str, result: &TestResult) -> Option<Finding> {
+        match self.base.and_then(|base| base.outcome_of(id)) {
+            Some(TestOutcome::Retried) => {
+                return Some(
+                    Reason::Flaky.because(format!("{id} fails, but at base it passes only some of the time.")),
+                );
+            }
+            // The network was denied at base too, so whatever refuses now is the project's own server.
+            Some(TestOutcome::Passed) if result.message.to_lowercase().contains("refused") => return None,
+            _ => {}
+        }
         match FAILED_SPAWN.captures(&result.message) {
             Some(found) if result.detail.contains("/subprocess.py") => {
                 Some(lacks(&format!("the program `{}`", &found[1]), self.case))
@@ -164,8 +185,22 @@ impl<'a> Explainer<'a> {
         // An assertion may be about such a message, and is then a failure like any other.
         if message.starts_with("assert") || message.starts_with("AssertionError") {
             None
-        } else if let Some(found) = MISSING_MODULE.captures(message) {
-            self.modules.entry(found[1].into()).or_insert_with(|| missing_module(&found[1], case)).clone()
+        } else if let Some(found) = MISSING_MODULE.captures(message).or_else(|| MISSING_PACKAGE.captures(message)) {
+            let (module, is_python) = (&found[1], found[0].starts_with("No"));
+            let explain = || {
+                let top = if is_python { module.split('.').next().unwrap_or(module) } else { module };
+                let is_missed =
+                    |base: &TestResults| base.results.values().any(|result| result.message.contains(&found[0]));
+                let is_at_fault = self.undeclared.is_some_and(|undeclared| undeclared.contains(top))
+                    && !self.base.is_some_and(is_missed);
+                match is_python {
+                    true => missing_module(module, case, is_at_fault),
+                    false => (!is_at_fault).then(|| lacks(&format!("the package `{module}`"), case)),
+                }
+            };
+            self.modules.entry(module.into()).or_insert_with(explain).clone()
+        } else if let Some(found) = NOT_FETCHED.find(message) {
+            Some(lacks(&format!("something that the build needs ({})", found.as_str()), case))
         } else if let Some(found) = MISSING_PROGRAM.captures(message) {
             Some(lacks(&format!("the program `{}`", &found[1]), case))
         } else if let Some(found) = MISSING_PLUGIN.captures(message).or_else(|| MISSING_FIXTURE.captures(message)) {
@@ -194,7 +229,7 @@ fn lacks(what: &str, case: &Case) -> Finding {
 }
 
 /// None if the module is the project's own to provide, and it does not.
-fn missing_module(module: &str, case: &Case) -> Option<Finding> {
+fn missing_module(module: &str, case: &Case, is_at_fault: bool) -> Option<Finding> {
     let snapshot = case.snapshot;
     let has = |tree: &Tree, module: &str| tree.iter().any(|(path, _)| provides(path.as_bytes(), module));
     if has(&snapshot.candidate, module) {
@@ -211,7 +246,7 @@ fn missing_module(module: &str, case: &Case) -> Option<Finding> {
             .left_out
             .iter()
             .any(|path| provides(path.as_bytes(), package) || provides(format!("{path}/.py").as_bytes(), package));
-    (!is_own).then(|| lacks(&format!("the Python module `{module}`"), case))
+    (!is_own && !is_at_fault).then(|| lacks(&format!("the Python module `{module}`"), case))
 }
 
 /// Whether the file is this module, or part of this package, from the root or from a source folder.

@@ -1,23 +1,33 @@
 //! Claims that commands pass: which to rerun, and what their verdicts add up to.
 
-use super::{Case, Judgement, Run, Step, TruthSource, run};
+use super::{Case, Judgement, Observations, Step, TruthSource, trial::Trial};
 use crate::{
     claim::{Finding, Glob, Reason, RecordedCommand, Status},
     snapshot::RelPath,
     text::some_of,
 };
 
-pub fn next<'a>(commands: &[String], patterns: &[Glob], case: &Case<'a>, runs: &[Run]) -> Step<'a> {
-    let claimed = match select(commands, patterns, &case.record.commands) {
-        Ok(claimed) => claimed,
-        Err(judgement) => return Step::Done(judgement),
-    };
+pub fn next<'a>(commands: &[String], patterns: &[Glob], case: &Case<'a>, seen: &Observations) -> Step<'a> {
+    match select(commands, patterns, &case.record.commands) {
+        Ok(claimed) => next_of(claimed, case, seen),
+        Err(judgement) => Step::Done(*judgement),
+    }
+}
+
+pub fn next_of<'a>(claimed: Vec<&'a RecordedCommand>, case: &Case, seen: &Observations) -> Step<'a> {
     let mut judgements = Vec::new();
     for recorded in claimed {
-        let judgement = match (admit(recorded, case), runs.iter().find(|run| run.recorded == *recorded)) {
-            (Err(judgement), _) => judgement,
-            (Ok(_), Some(run)) => run::judge(run, case),
-            (Ok(directory), None) => return Step::Run { recorded, directory },
+        let judgement = match (admit(recorded, case), seen.studies.iter().find(|(own, _)| own == recorded)) {
+            (Err(judgement), _) => *judgement,
+            (Ok(directory), None) => return Step::Study { recorded, directory },
+            (Ok(_), Some((_, Err(finding)))) => finding.clone().into(),
+            (Ok(_), Some((_, Ok(study)))) => {
+                let runs = seen.runs.iter().filter(|run| run.recorded == *recorded).collect();
+                match (Trial { case, recorded, study, runs }).next() {
+                    Ok(judgement) => judgement,
+                    Err(wanted) => return Step::Run { recorded, wanted },
+                }
+            }
         };
         let is_hopeless = judgement.finding.status() == Status::UnsupportedEnvironment;
         judgements.push((&recorded.command, judgement));
@@ -33,7 +43,7 @@ fn select<'a>(
     commands: &[String],
     patterns: &[Glob],
     recorded: &'a [RecordedCommand],
-) -> Result<Vec<&'a RecordedCommand>, Judgement> {
+) -> Result<Vec<&'a RecordedCommand>, Box<Judgement>> {
     let exact = commands
         .iter()
         .map(|command| recorded.iter().rfind(|record| record.command == *command).ok_or(command.clone()));
@@ -52,11 +62,11 @@ fn select<'a>(
         return Ok(found);
     }
     let finding = Reason::NotRecorded.because(format!("The run file records no such command: {}.", some_of(&absent)));
-    Err(TruthSource::RunArtifact.shows(finding).citing(absent))
+    Err(TruthSource::RunArtifact.shows(finding).citing(absent).into())
 }
 
 /// The folder to rerun the command in, or the verdict that it gets without a run.
-fn admit(recorded: &RecordedCommand, case: &Case) -> Result<RelPath, Judgement> {
+fn admit(recorded: &RecordedCommand, case: &Case) -> Result<RelPath, Box<Judgement>> {
     let bad_folder = |problem: String| Reason::BadInput.because(format!("The working folder {problem}."));
     let tree = &case.snapshot.candidate;
     let directory = RelPath::typed(&recorded.working_dir).and_then(|path| tree.resolve(&path)).map_err(bad_folder)?;
@@ -67,7 +77,8 @@ fn admit(recorded: &RecordedCommand, case: &Case) -> Result<RelPath, Judgement> 
     match recorded.declared_exit_code {
         _ if !case.terms.never_rerun => Ok(directory),
         Some(code) if code != 0 => Err(TruthSource::RunArtifact
-            .shows(Reason::CommandFailed.because(format!("The run file itself says that it exited {code}.")))),
+            .shows(Reason::CommandFailed.because(format!("The run file itself says that it exited {code}.")))
+            .into()),
         _ => Err(Reason::NotRun
             .because("Reruns are off, and the claimant's logs support nothing. Use --reexecute-tests auto.")
             .into()),
@@ -94,6 +105,9 @@ fn combine(judgements: Vec<(&String, Judgement)>) -> Judgement {
         if judgements.iter().all(|(_, judgement)| judgement.source == first) { first } else { TruthSource::Mixed };
     let combined = source.shows(gravest.code.because(alike.join(" ")));
     judgements.into_iter().fold(combined, |combined, (command, judgement)| {
+        let (split, mutation) =
+            (combined.split.clone().or(judgement.split), combined.mutation.clone().or(judgement.mutation));
+        let combined = Judgement { split, mutation, ..combined }.catching(judgement.caught);
         combined.citing([command]).citing(judgement.evidence).not_proving(judgement.not_proven)
     })
 }

@@ -5,15 +5,18 @@
 mod causes;
 mod commands;
 mod outputs;
-mod run;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod trial;
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use scope::Changes;
+pub use trial::MutationScore;
 
 use crate::{
     claim::{Assertion, Finding, RecordedCommand, RunRecord},
@@ -21,6 +24,8 @@ use crate::{
     runners::TestResults,
     sandbox::{Aborted, Executed},
     snapshot::{Blob, RelPath, Snapshot},
+    study::{Split, Study},
+    text::first_characters,
 };
 
 /// What every claim of a request is judged against.
@@ -35,13 +40,55 @@ pub struct Case<'a> {
 /// What has been observed for one claim.
 #[derive(Default)]
 pub struct Observations {
+    pub studies: Vec<(RecordedCommand, Result<Study, Finding>)>,
     pub runs: Vec<Run>,
     pub validation: Option<Validation>,
+}
+
+/// Which tree a run has. Every run of a trial has the same command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Candidate,
+    Base,
+    /// The candidate's subject and the base's instrument.
+    Guarded,
+    /// The base's subject and the candidate's instrument.
+    Red,
+    /// The guarded tree and the held-out tests.
+    Hidden,
+    /// The candidate with one line broken.
+    Mutant,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Wanted {
+    pub role: Role,
+    /// From 1: which attempt, or which mutant.
+    pub number: usize,
+}
+
+impl Wanted {
+    pub fn label(self, command: &str, attempts: usize) -> String {
+        let Self { role, number } = self;
+        let tree = match role {
+            Role::Candidate => "",
+            Role::Base => " on the base",
+            Role::Guarded => " with the base's tests",
+            Role::Red => " without the change",
+            Role::Hidden => " with the held-out tests",
+            Role::Mutant => &format!(" with break {number}"),
+        };
+        let attempt = if attempts > 1 && role != Role::Mutant { format!(", attempt {number}") } else { String::new() };
+        format!("`{}`{tree}{attempt}", first_characters(command, 60))
+    }
 }
 
 #[derive(Debug, Clone)]
 pub struct Run {
     pub recorded: RecordedCommand,
+    pub wanted: Wanted,
+    pub is_cached: bool,
     pub attempt: Result<Executed, Aborted>,
     pub tests: TestResults,
 }
@@ -50,6 +97,8 @@ pub struct Run {
 pub enum DocumentFormat {
     Json,
     Yaml,
+    /// Checked against `TextRules` rather than a schema.
+    Text,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -62,8 +111,21 @@ pub enum Validation {
 }
 
 pub enum Step<'a> {
-    Run { recorded: &'a RecordedCommand, directory: RelPath },
-    Validate { document: Blob, format: DocumentFormat, schema: &'a Value },
+    Study {
+        recorded: &'a RecordedCommand,
+        directory: RelPath,
+    },
+    /// Any of these may run side by side.
+    Run {
+        recorded: &'a RecordedCommand,
+        wanted: Vec<Wanted>,
+    },
+    /// With no document, only the schema is checked.
+    Validate {
+        document: Option<Blob>,
+        format: DocumentFormat,
+        schema: &'a Value,
+    },
     Done(Judgement),
 }
 
@@ -73,6 +135,37 @@ pub struct Judgement {
     pub evidence: Vec<String>,
     pub source: TruthSource,
     pub not_proven: Vec<String>,
+    pub caught: Vec<Caught>,
+    pub split: Option<Split>,
+    pub mutation: Option<MutationScore>,
+}
+
+/// One thing that was found, in plain words, and where.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Caught {
+    pub text: String,
+    pub path: Option<String>,
+    pub line: Option<usize>,
+}
+
+impl Caught {
+    fn at(text: impl ToString, path: impl ToString, line: usize) -> Self {
+        Self { text: text.to_string(), path: Some(path.to_string()), line: Some(line) }
+    }
+
+    /// `place` is `file:line`, or anything else if that is not known.
+    fn near(text: String, place: &str) -> Self {
+        let (path, line) =
+            place.rsplit_once(':').and_then(|(path, line)| Some((path.into(), line.parse().ok()?))).unzip();
+        Self { text, path, line }
+    }
+}
+
+impl fmt::Display for Caught {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text)?;
+        self.path.iter().zip(self.line).try_for_each(|(path, line)| write!(formatter, ": {path}:{line}"))
+    }
 }
 
 /// What a judgement rests on.
@@ -93,9 +186,16 @@ impl From<Finding> for Judgement {
     }
 }
 
+impl From<Finding> for Box<Judgement> {
+    fn from(finding: Finding) -> Self {
+        Self::new(finding.into())
+    }
+}
+
 impl TruthSource {
     fn shows(self, finding: Finding) -> Judgement {
-        Judgement { finding, evidence: Vec::new(), source: self, not_proven: Vec::new() }
+        let (evidence, not_proven, caught, split, mutation) = Default::default();
+        Judgement { finding, evidence, source: self, not_proven, caught, split, mutation }
     }
 }
 
@@ -103,6 +203,15 @@ impl Judgement {
     fn citing<T: ToString>(mut self, evidence: impl IntoIterator<Item = T>) -> Self {
         self.evidence.extend(evidence.into_iter().take(1000).map(|item| item.to_string()));
         self
+    }
+
+    fn catching(mut self, caught: impl IntoIterator<Item = Caught>) -> Self {
+        self.caught.extend(caught.into_iter().take(1000));
+        self
+    }
+
+    fn scoring(self, mutation: Option<MutationScore>) -> Self {
+        Self { mutation, ..self }
     }
 
     fn not_proving<T: Into<String>>(mut self, limits: impl IntoIterator<Item = T>) -> Self {
@@ -117,6 +226,10 @@ pub fn next<'a>(assertion: &'a Assertion, case: &Case<'a>, seen: &Observations) 
         Assertion::NotChanged(forbidden) => Step::Done(scope::judge(&scope::Rule::Not(forbidden), case)),
         Assertion::OutputsPresent { paths, must_exist } => Step::Done(outputs::present(paths, *must_exist, case)),
         Assertion::MatchesSchema { path, schema } => outputs::schema(path, schema, case, seen.validation.as_ref()),
-        Assertion::CommandsPass { commands, patterns } => commands::next(commands, patterns, case, &seen.runs),
+        Assertion::CommandsPass { commands, patterns } => commands::next(commands, patterns, case, seen),
+        Assertion::FileFits { path, is_text, rules } => {
+            outputs::fits(path, *is_text, rules, case, seen.validation.as_ref())
+        }
+        Assertion::CommandSucceeds(recorded) => commands::next_of(vec![recorded], case, seen),
     }
 }

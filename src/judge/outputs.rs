@@ -41,23 +41,58 @@ pub fn present(paths: &[RelPath], must_exist: bool, case: &Case) -> Judgement {
 pub fn schema<'a>(path: &RelPath, schema: &'a Value, case: &Case, validation: Option<&Validation>) -> Step<'a> {
     let (document, format) = match document(path, case) {
         Ok(found) => found,
-        Err(judgement) => return Step::Done(judgement),
+        Err(judgement) => return Step::Done(*judgement),
+    };
+    validated(path, Some(document), format, schema, case, validation)
+}
+
+/// A suite's case. Its rules are checked even if the file is absent, since an invalid case is never a failure.
+pub fn fits<'a>(
+    path: &RelPath,
+    is_text: bool,
+    rules: &'a Value,
+    case: &Case,
+    validation: Option<&Validation>,
+) -> Step<'a> {
+    let format = if is_text { DocumentFormat::Text } else { DocumentFormat::Json };
+    let refuted = |reason: String| Step::Done(TruthSource::Filesystem.shows(Reason::OutputMissing.because(reason)));
+    // The work decides what is at the path, and must not be able to take a case out of the score.
+    match locate(path, case) {
+        Err(finding) => refuted(finding.reason),
+        Ok(Some(blob)) if blob.length > MAX_DOCUMENT_BYTES => Step::Done(
+            Reason::NotDeterminable.because(format!("{path} is over {} MiB.", MAX_DOCUMENT_BYTES >> 20)).into(),
+        ),
+        Ok(document) => validated(path, document, format, rules, case, validation),
+    }
+}
+
+fn validated<'a>(
+    path: &RelPath,
+    document: Option<Blob>,
+    format: DocumentFormat,
+    schema: &'a Value,
+    case: &Case,
+    validation: Option<&Validation>,
+) -> Step<'a> {
+    let (fit, misfit, rules) = match format {
+        DocumentFormat::Text => (Reason::TextMatched, Reason::TextMismatch, "expected text"),
+        DocumentFormat::Json | DocumentFormat::Yaml => (Reason::SchemaMatched, Reason::SchemaMismatch, "schema"),
     };
     let shown = |finding| TruthSource::Filesystem.shows(finding);
     Step::Done(match validation {
         None => return Step::Validate { document, format, schema },
-        Some(Validation::Valid) => shown(Reason::SchemaMatched.because(format!("{path} fits the schema.")))
-            .citing([path])
-            .not_proving(if_ignored(path, case)),
+        Some(Validation::BadSchema(why)) => {
+            Reason::BadInput.because(format!("The {rules} cannot be used: {why}.")).into()
+        }
+        Some(_) if document.is_none() => missing(&[path]),
+        Some(Validation::Valid) => {
+            shown(fit.because(format!("{path} fits the {rules}."))).citing([path]).not_proving(if_ignored(path, case))
+        }
         Some(Validation::Mismatches(all)) => {
-            shown(Reason::SchemaMismatch.because(format!("{path} does not fit the schema: {}.", some_of(all))))
-                .citing(all)
+            shown(misfit.because(format!("{path} does not fit the {rules}: {}.", some_of(all)))).citing(all)
         }
         Some(Validation::Unparsable(why)) => {
-            shown(Reason::SchemaMismatch.because(format!("{path} cannot be parsed: {why}."))).citing([path])
-        }
-        Some(Validation::BadSchema(why)) => {
-            Reason::BadInput.because(format!("The claim's schema cannot be used: {why}.")).into()
+            shown(misfit.because(format!("{path} cannot be parsed: {why}."))).citing([path])
         }
         Some(Validation::NotCompleted(why)) => {
             Reason::NotDeterminable.because(format!("{path} was not validated: {why}.")).into()
@@ -65,7 +100,7 @@ pub fn schema<'a>(path: &RelPath, schema: &'a Value, case: &Case, validation: Op
     })
 }
 
-fn document(path: &RelPath, case: &Case) -> Result<(Blob, DocumentFormat), Judgement> {
+fn document(path: &RelPath, case: &Case) -> Result<(Blob, DocumentFormat), Box<Judgement>> {
     let found = locate(path, case)?;
     unlisted(std::slice::from_ref(path), case).map_or(Ok(()), Err)?;
     let blob = found.ok_or_else(|| missing(&[path]))?;
@@ -74,7 +109,7 @@ fn document(path: &RelPath, case: &Case) -> Result<(Blob, DocumentFormat), Judge
         Some((_, "yaml" | "yml")) => DocumentFormat::Yaml,
         _ => {
             let reason = format!("{path} is not a .json, .yaml or .yml file, so no schema can fit it.");
-            return Err(TruthSource::Filesystem.shows(Reason::SchemaMismatch.because(reason)).citing([path]));
+            return Err(TruthSource::Filesystem.shows(Reason::SchemaMismatch.because(reason)).citing([path]).into());
         }
     };
     if blob.length > MAX_DOCUMENT_BYTES {

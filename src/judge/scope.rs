@@ -30,7 +30,7 @@ impl Changes {
     }
 
     /// Work that was committed to the default branch looks like no work at all.
-    fn may_hide_the_work(&self) -> bool {
+    pub(super) fn may_hide_the_work(&self) -> bool {
         self.source == BaseSource::Inferred && self.paths.is_empty()
     }
 }

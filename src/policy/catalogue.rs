@@ -9,6 +9,7 @@ use super::{Policy, Rules};
 use crate::{
     claim::{Finding, Reason},
     config::{Config, read_settings, toml_problem},
+    snapshot::RelPath,
     text::sha256_hex,
 };
 
@@ -127,6 +128,10 @@ fn validate(rules: &Rules) -> Result<(), String> {
     if !(0.1..=1024.0).contains(&limits.cpus) {
         return Err(format!("`limits.cpus` is {}, and must be from 0.1 to 1024", limits.cpus));
     }
+    if !(1..=200).contains(&rules.mutation.budget) || !(0.0..=1.0).contains(&rules.mutation.min_noticed) {
+        return Err("`mutation.budget` must be from 1 to 200, and `mutation.min_noticed` from 0 to 1".into());
+    }
+    RelPath::typed(&rules.results.junit_xml).map_err(|problem| format!("in `results.junit_xml`, {problem}"))?;
     let environment = &rules.environment;
     let is_unusable =
         |(name, value): &(&String, &String)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
@@ -158,6 +163,9 @@ mod tests {
             ("[limits]\npids = 0", "`limits.pids` is 0"),
             ("[limits]\ncpus = nan", "`limits.cpus`"),
             ("[environment]\n'A=B' = 'c'", "\"A=B\""),
+            ("[mutation]\nmin_noticed = 80", "`mutation.min_noticed` from 0 to 1"),
+            ("[results]\njunit_xml = '../a.xml'", "leaves the workspace"),
+            ("\n[split]\nsubject = ['/a']", "line 3"),
             ("version = 2", "`version` is 2"),
         ] {
             let problem = parse("mine", text).unwrap_err();

@@ -10,12 +10,14 @@ use serde::{Deserialize, Serialize};
 pub use catalogue::Policies;
 
 use crate::{
-    claim::{Base, BaseSource, Finding, Glob, Options, Reason},
+    claim::{Base, BaseSource, Finding, Glob, Options, PathGlob, Reason},
+    snapshot::RelPath,
     text::some_of,
 };
 
 /// Well below the kernel's limit on one argument.
 const MAX_COMMAND_BYTES: usize = 32 << 10;
+const MAX_REPEAT: usize = 20;
 
 #[derive(Debug, Clone)]
 pub struct Policy {
@@ -34,7 +36,40 @@ pub struct Rules {
     pub commands: Commands,
     base: BaseRules,
     pub environment: BTreeMap<String, String>,
+    pub split: SplitRules,
+    pub results: ResultRules,
+    pub mutation: MutationRules,
     pub limits: Limits,
+}
+
+/// Overrides of what is subject and what is instrument. Where both match, instrument wins.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SplitRules {
+    pub subject: Vec<PathGlob>,
+    pub instrument: Vec<PathGlob>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ResultRules {
+    pub junit_xml: String,
+}
+
+impl ResultRules {
+    pub fn junit_path(&self, directory: &RelPath) -> Result<Option<RelPath>, Finding> {
+        let path = RelPath::typed(&self.junit_xml).and_then(|path| directory.join(path.as_bytes()));
+        let path =
+            path.map_err(|problem| Reason::BadConfiguration.because(format!("In `results.junit_xml`, {problem}.")))?;
+        Ok(Some(path).filter(|path| path != directory))
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MutationRules {
+    pub budget: usize,
+    pub min_noticed: f64,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -79,6 +114,17 @@ pub struct Terms {
     pub limits: Limits,
     pub exit_code_only: bool,
     pub never_rerun: bool,
+    pub require_red: bool,
+    pub mutate: bool,
+    pub repeat: usize,
+    pub held_out: Option<String>,
+}
+
+impl Terms {
+    /// Whether more is asked than that the command passes.
+    pub fn asks_about_tests(&self) -> bool {
+        self.require_red || self.mutate
+    }
 }
 
 impl Policy {
@@ -101,11 +147,21 @@ impl Policy {
             }
             asked => asked.unwrap_or(longest),
         };
+        let repeat = options.repeat.unwrap_or(1);
+        if !(1..=MAX_REPEAT).contains(&repeat) {
+            return Err(Reason::BadInput.because(format!("--repeat must be from 1 to {MAX_REPEAT}.")));
+        }
         Ok(Terms {
             policy: self.clone(),
             image,
             limits: Limits { timeout_seconds, ..rules.limits },
-            exit_code_only: options.exit_code_only,
+            // A suite's command may be a linter or a build.
+            exit_code_only: options.exit_code_only || (options.is_an_evaluation && rules.commands.exit_code_only),
+            require_red: options.require_red,
+            // A share that must be noticed is no rule if the claimant can leave the flag out.
+            mutate: options.mutate || (rules.mutation.min_noticed > 0.0 && !options.exit_code_only),
+            repeat,
+            held_out: options.held_out.clone(),
             never_rerun: options.never_rerun,
         })
     }

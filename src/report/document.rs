@@ -10,10 +10,11 @@ use super::RunReport;
 use crate::{
     claim::{Base, BaseSource, Claim, Finding, Reason, Status},
     images::Pin,
-    judge::{Judgement, TruthSource},
+    judge::{Caught, Judgement, MutationScore, TruthSource},
     policy::{Limits, Terms},
     sandbox::Isolation,
     snapshot::Tree,
+    study::Split,
 };
 
 /// The fields that every JSON answer starts with, errors included.
@@ -127,6 +128,28 @@ impl Report {
         Self { head: finding.into(), error: Some(reason.clone()), gating_errors: vec![reason], ..Self::of(results) }
     }
 
+    /// All that a caller may learn of a registered suite. Only a sandbox that could not be had is explained.
+    pub fn reduced_to_pass_or_fail(self, name: &str) -> Self {
+        let finding = match self.head.verdict {
+            Status::Supported => Reason::HeldOutPassed.because("The held-out suite passes."),
+            Status::Unsupported => Reason::HeldOutFailed.because("The held-out suite fails."),
+            Status::UnsupportedEnvironment => {
+                self.head.reason_code.because("No sandbox could be proved. Run `reprove doctor`.")
+            }
+            Status::Inconclusive | Status::Invalid => {
+                tracing::info!(name, reason = ?self.head.reason, "a held-out suite did not complete");
+                Reason::NotDeterminable.because("The held-out suite did not complete. Ask its operator.")
+            }
+        };
+        let claim = Claim {
+            id: name.into(),
+            type_name: "held_out".into(),
+            statement: String::new(),
+            assertion: Err(finding.clone()),
+        };
+        Self::of(vec![ClaimResult::new(&claim, finding.into(), Vec::new())])
+    }
+
     pub fn set_base(&mut self, base: Option<Base>) {
         (self.base_commit, self.base_source) = base.map(|base| (base.commit, base.source)).unzip();
     }
@@ -153,6 +176,9 @@ pub struct ClaimResult {
     fault: Option<String>,
     pub evidence: Vec<String>,
     pub truth_source: TruthSource,
+    pub caught: Vec<Caught>,
+    pub split: Option<Split>,
+    pub mutation: Option<MutationScore>,
     pub runs: Vec<RunReport>,
 }
 
@@ -169,6 +195,9 @@ impl ClaimResult {
             fault: status.fault().map(Into::into),
             evidence: judgement.evidence,
             truth_source: judgement.source,
+            caught: judgement.caught,
+            split: judgement.split,
+            mutation: judgement.mutation,
             runs,
         }
     }

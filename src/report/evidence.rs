@@ -15,6 +15,7 @@ use crate::{
 
 pub const RUN: &str = "run.json";
 pub const CLAIMS: &str = "claims.json";
+pub const SUITE: &str = "suite.json";
 pub const REPORT: &str = "verify-report.json";
 
 pub struct Evidence {

@@ -1,6 +1,7 @@
 //! What a verification says, and the forms that it is shown and saved in.
 
 mod document;
+pub mod evaluation;
 pub mod evidence;
 pub mod peer;
 mod progress;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{ClaimResult, Report, RunReport, evidence};
-use crate::{claim::Status, sandbox::WORKSPACE};
+use crate::{claim::Status, judge::Role, sandbox::WORKSPACE};
 
 /// What only the client knows.
 #[derive(Default)]
@@ -87,6 +87,9 @@ pub fn check(report: &Report, local: &Local, command: &str, verification: Value)
         "claims_path",
     ];
     shared.into_iter().for_each(|field| document[field] = verification[field].clone());
+    ["caught", "split", "mutation"]
+        .into_iter()
+        .for_each(|field| document[field] = verification["results"][0][field].clone());
     let added = json!({
         "command": command,
         "original_workspace": shown(local.workspace.as_ref()),
@@ -106,23 +109,20 @@ pub fn check(report: &Report, local: &Local, command: &str, verification: Value)
     document
 }
 
-/// One JSON object a line.
-pub fn trace(report: &Report, started_at: jiff::Timestamp) -> String {
+/// One JSON object a line. Events are named after the command and what it judges.
+pub fn trace(report: &Report, started_at: jiff::Timestamp, [command, item]: [&str; 2]) -> String {
     let trace_id = format!("{:032x}", fastrand::u128(..));
-    let event = |ts, event_type, payload| {
+    let event = |ts, event: &str, payload| {
+        let event_type = format!("{command}_{event}");
         format!(
             "{}\n",
             json!({"ts": ts, "trace_id": trace_id, "run_id": report.run_id, "event_type": event_type, "payload": payload})
         )
     };
     let claims =
-        report.results.iter().map(|result| event(report.evaluated_at, "verify_run_claim_finished", feedback(result)));
-    let started = event(started_at, "verify_run_started", json!({"claim_count": report.results.len()}));
-    [started]
-        .into_iter()
-        .chain(claims)
-        .chain([event(report.evaluated_at, "verify_run_finished", json!(report.head))])
-        .collect()
+        report.results.iter().map(|result| event(report.evaluated_at, &format!("{item}_finished"), feedback(result)));
+    let started = event(started_at, "started", json!({format!("{item}_count"): report.results.len()}));
+    [started].into_iter().chain(claims).chain([event(report.evaluated_at, "finished", json!(report.head))]).collect()
 }
 
 fn feedback(result: &ClaimResult) -> Value {
@@ -146,7 +146,8 @@ fn audit(result: &ClaimResult, report: &Report, local: &Local) -> Value {
     } else if result.runs.is_empty() {
         json!({})
     } else {
-        json!({"commands": result.runs.iter().map(|run| command(run, result, report, local)).collect::<Vec<_>>()})
+        let own = result.runs.iter().filter(|run| run.role == Role::Candidate);
+        json!({"commands": own.map(|run| command(run, result, report, local)).collect::<Vec<_>>()})
     }
 }
 

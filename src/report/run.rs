@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    judge::Run,
+    judge::{Role, Run},
     runners::TestResults,
     sandbox::{Ending, Isolation, Outcome},
     text::sha256_hex,
@@ -15,6 +15,11 @@ const TAIL_BYTES: usize = 4000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RunReport {
+    pub role: Role,
+    /// From 1: which attempt, or which mutant.
+    pub number: usize,
+    /// The output of a cached run is not kept.
+    pub cached: bool,
     pub command: String,
     pub working_dir: String,
     pub declared_exit_code: Option<i64>,
@@ -64,13 +69,14 @@ impl Log {
 
 impl RunReport {
     /// `name` starts the names of the run's logs.
-    pub fn new(run: Run, name: &str, kept_bytes: u64) -> (Self, Vec<Log>) {
+    pub fn new(run: Run, name: &str) -> (Self, Vec<Log>) {
         let mut logs = Vec::new();
         let mut output = |stream: &str, kept: &[u8], bytes| {
             let log = format!("{name}.{stream}");
             logs.push(Log { name: log.clone(), base64: BASE64_STANDARD.encode(kept) });
+            let cut = bytes != kept.len() as u64;
             let tail = String::from_utf8_lossy(&kept[kept.len().saturating_sub(TAIL_BYTES)..]).into_owned();
-            Output { log, sha256: sha256_hex(kept), bytes, truncated: bytes > kept_bytes, tail }
+            Output { log, sha256: sha256_hex(kept), bytes, truncated: cut, tail }
         };
         let (isolation, outcome) = match run.attempt {
             Ok(executed) => (Some(executed.proof.isolation().clone()), Some(executed.outcome)),
@@ -109,6 +115,9 @@ impl RunReport {
         };
         let recorded = run.recorded;
         let report = Self {
+            role: run.wanted.role,
+            number: run.wanted.number,
+            cached: run.is_cached,
             command: recorded.command,
             working_dir: recorded.working_dir,
             declared_exit_code: recorded.declared_exit_code,

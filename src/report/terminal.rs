@@ -1,20 +1,23 @@
 //! Reports for people. Whatever came from a claimant or a sandbox goes through `Page::line`.
 
+use std::collections::BTreeMap;
+
 use console::Style;
 
 use super::{ClaimResult, Diagnosis, Head, Mode, Report, RunReport, peer::Local};
 use crate::{
-    claim::{BaseSource, Status},
+    claim::{BaseSource, Reason, Status},
     images::Pin,
+    judge::Role,
     runners::TestOutcome,
-    text::{first_characters, last_lines, printable},
+    text::{first_characters, last_lines, printable, some_of},
 };
 
 const FAILURES_IN_FULL: usize = 5;
 const FAILURES_BY_NAME: usize = 30;
 const EXCERPT_LINES: usize = 12;
 
-pub fn report(report: &Report, local: &Local) -> String {
+pub fn report(report: &Report, local: &Local, score: Option<f64>) -> String {
     let mut page = Page::headed(&report.head);
     let lists_claims = report.results.len() > 1 && report.error.is_none();
     for result in &report.results {
@@ -23,12 +26,20 @@ pub fn report(report: &Report, local: &Local) -> String {
             page.styled(&style_of(result.status), &format!("  {:<13}", result.status.to_string()), &result.claim_id);
             page.line(&format!("    {}", result.reason));
         }
-        if result.status != Status::Supported {
-            result.runs.iter().for_each(|run| page.failure(result, run));
-        }
+        page.caught(result);
+        result.runs.iter().filter(|run| explains(run, result)).take(1).for_each(|run| page.failure(result, run));
     }
     page.blank();
-    for run in report.runs() {
+    score.iter().for_each(|score| page.fact("Score", &format!("{score:.2} of 1")));
+    if let Some(split) = report.results.iter().find_map(|result| result.split.as_ref()) {
+        for (label, paths) in [("Subject", &split.subject), ("Instrument", &split.instrument), ("Both", &split.both)] {
+            (!paths.is_empty()).then(|| page.fact(label, &some_of(paths)));
+        }
+    }
+    if report.runs().nth(1).is_some() {
+        page.fact("Runs", &runs(report));
+    }
+    for run in report.runs().filter(|run| run.role == Role::Candidate) {
         let cut = run
             .execution
             .iter()
@@ -62,6 +73,31 @@ pub fn report(report: &Report, local: &Local) -> String {
         page.fact("Evidence", &folder.display().to_string());
     }
     page.finish()
+}
+
+/// Whether this run's failures or output are what the verdict rests on.
+fn explains(run: &RunReport, result: &ClaimResult) -> bool {
+    let has_failures = run.tests.counts.failed > 0;
+    let has_failed = has_failures || run.execution.as_ref().is_some_and(|execution| execution.exit_code != Some(0));
+    match result.reason_code {
+        _ if result.status == Status::Supported => false,
+        Reason::FailureHidden | Reason::NeedsApproval => run.role == Role::Guarded && has_failed && !run.cached,
+        Reason::NothingWasRed | Reason::WeakTests | Reason::PlantedPassed | Reason::HeldOutFailed => false,
+        Reason::TestsFailed | Reason::LoadFailed | Reason::Flaky => {
+            has_failures && matches!(run.role, Role::Candidate | Role::Hidden)
+        }
+        _ => run.role == Role::Candidate,
+    }
+}
+
+fn runs(report: &Report) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    report.runs().for_each(|run| *counts.entry((run.role, run.cached)).or_default() += 1);
+    let name = |((role, cached), count): ((Role, bool), usize)| {
+        let times = if count > 1 { format!(" x{count}") } else { String::new() };
+        format!("{role:?}{times}{}", if cached { " (cached)" } else { "" }).to_lowercase()
+    };
+    counts.into_iter().map(name).collect::<Vec<_>>().join(", ")
 }
 
 pub fn diagnosis(diagnosis: &Diagnosis) -> String {
@@ -148,6 +184,21 @@ impl Page {
         last_lines(text, EXCERPT_LINES)
             .lines()
             .for_each(|line| self.line(&format!("    | {}", first_characters(line, 300))));
+    }
+
+    /// What the reason had no room for. Failing tests have a fuller form.
+    fn caught(&mut self, result: &ClaimResult) {
+        let is_listed =
+            matches!(result.reason_code, Reason::FailureHidden | Reason::NeedsApproval) && result.caught.len() > 2;
+        let unnoticed = result.mutation.iter().flat_map(|score| &score.unnoticed);
+        let all: Vec<_> = result.caught.iter().filter(|_| is_listed).chain(unnoticed).collect();
+        if !all.is_empty() {
+            self.blank();
+        }
+        all.iter().take(FAILURES_BY_NAME).for_each(|caught| self.line(&format!("  - {caught}")));
+        if all.len() > FAILURES_BY_NAME {
+            self.line(&format!("  and {} more, which the saved report lists", all.len() - FAILURES_BY_NAME));
+        }
     }
 
     fn failure(&mut self, result: &ClaimResult, run: &RunReport) {

@@ -1,55 +1,89 @@
 //! Reads the adapters' records, one JSON object a line, in bounded memory. The command can write any of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use serde::Deserialize;
 
-use super::{Counts, TestOutcome, TestResult, TestResults};
+use super::{Counts, TestOutcome, TestResult, TestResults, junit};
 use crate::text::{first_characters, sha256_hex};
 
 const MAX_LINE_BYTES: usize = 4 << 20;
 const MAX_ID_CHARACTERS: usize = 500;
-/// For all the runs of a request: about 150,000 results with ordinary names.
-const MAX_HELD_BYTES: usize = 40 << 20;
+/// About 130,000 results with ordinary names.
+const MAX_RUN_BYTES: usize = 40 << 20;
+const MAX_REQUEST_BYTES: usize = 5 * MAX_RUN_BYTES;
 /// What an entry costs besides its text.
-const ENTRY_BYTES: usize = 160;
+const ENTRY_BYTES: usize = 220;
 const MAX_DETAIL_BYTES: usize = 1 << 20;
+const MAX_RUNNERS: usize = 8;
+const STRAY: &str = "a result came from no running test runner";
 
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 enum Record {
-    Start { session: String, runner: String },
-    Selected { session: String, ids: Vec<String> },
-    Result { session: String, id: String, outcome: TestOutcome, message: Option<String>, detail: Option<String> },
-    Finish { session: String, satisfied: bool },
+    Start {
+        session: String,
+        runner: String,
+    },
+    Selected {
+        session: String,
+        ids: Vec<String>,
+    },
+    Result {
+        session: String,
+        id: String,
+        #[serde(flatten)]
+        result: TestResult,
+    },
+    Planted {
+        runner: String,
+        failed: bool,
+        how: String,
+    },
+    Finish {
+        session: String,
+        satisfied: bool,
+    },
 }
+
+/// The memory that the results of all of a request's runs hold.
+#[derive(Clone, Default)]
+pub struct Budget(Arc<AtomicUsize>);
 
 #[derive(Default)]
 pub struct Collector {
     line: Vec<u8>,
-    /// Each runner that has started and not finished, with the tests that it still owes.
-    open: BTreeMap<String, BTreeSet<String>>,
+    open: BTreeMap<String, Session>,
     found: TestResults,
     so_far: Counts,
+    budget: Budget,
     held_bytes: usize,
     detail_bytes: usize,
+    is_full: bool,
+}
+
+/// A runner that has started and not finished.
+struct Session {
+    runner: String,
+    owed: BTreeSet<String>,
 }
 
 impl Collector {
-    /// Starts with what the request's earlier runs hold already.
-    pub fn after(held_bytes: usize) -> Self {
-        Self { held_bytes, ..Self::default() }
-    }
-
-    pub fn held_bytes(&self) -> usize {
-        self.held_bytes
+    pub fn within(budget: Budget) -> Self {
+        Self { budget, ..Self::default() }
     }
 
     pub fn feed(&mut self, data: &[u8]) {
         for piece in data.split_inclusive(|byte| *byte == b'\n') {
-            if self.held_bytes > MAX_HELD_BYTES || self.line.len() + piece.len() > MAX_LINE_BYTES {
-                self.held_bytes = usize::MAX;
-                return self.note_gap("there are more results than reprove can hold");
+            self.is_full |= self.line.len() + piece.len() > MAX_LINE_BYTES;
+            if self.is_full {
+                return;
             }
             self.line.extend(piece);
             if self.line.ends_with(b"\n") {
@@ -61,16 +95,33 @@ impl Collector {
         }
     }
 
+    /// Read only if no adapter reported, since an adapter's word is better.
+    pub fn feed_junit(&mut self, file: &[u8]) {
+        if self.found.runners.iter().any(|runner| runner != junit::RUNNER) {
+            return;
+        }
+        self.found.runners = vec![junit::RUNNER.into()];
+        match junit::parse(file) {
+            Ok(results) => results.into_iter().for_each(|(id, result)| self.keep(bounded(id), result, false)),
+            Err(problem) => {
+                self.note_gap(&format!("its JUnit XML cannot be read: {}", first_characters(&problem, 200)))
+            }
+        }
+    }
+
     /// For progress only: a test may be counted once for each of its phases.
     pub fn so_far(&self) -> Counts {
         self.so_far
     }
 
     pub fn finish(mut self) -> TestResults {
-        if !self.open.is_empty() || !self.line.is_empty() {
+        self.found.is_truncated = self.is_full;
+        if self.is_full {
+            self.found.gap = Some("there are more results than reprove can hold".into());
+        } else if !self.open.is_empty() || !self.line.is_empty() {
             self.note_gap("the test runner ended before it had finished");
         }
-        std::mem::take(&mut self.open).into_values().for_each(|owed| self.never_ran(owed));
+        std::mem::take(&mut self.open).into_values().for_each(|session| self.never_ran(session.owed));
         self.found.results.values().for_each(|result| self.found.counts.add(result.outcome));
         self.found
     }
@@ -78,46 +129,48 @@ impl Collector {
     fn take(&mut self, record: Record) {
         match record {
             Record::Start { session, runner } => {
-                self.held_bytes += ENTRY_BYTES + session.len() + runner.len();
-                if self.open.contains_key(&session) {
+                let runner = first_characters(&runner, 40);
+                self.hold(ENTRY_BYTES + session.len());
+                add_runner(&mut self.found.runners, &runner);
+                if self.open.insert(session, Session { runner, owed: BTreeSet::new() }).is_some() {
                     self.note_gap("a test runner started twice");
-                }
-                self.open.entry(session).or_default();
-                if !self.found.runners.contains(&runner) && self.found.runners.len() < 8 {
-                    self.found.runners.push(first_characters(&runner, 40));
                 }
             }
             Record::Selected { session, ids } => {
-                let Some(owed) = self.open.get_mut(&session) else { return self.note_gap(STRAY) };
-                for id in ids.into_iter().map(bounded) {
-                    let cost = ENTRY_BYTES + id.len();
-                    self.held_bytes += if owed.insert(id) { cost } else { 0 };
-                }
+                let Some(session) = self.open.get_mut(&session) else { return self.note_gap(STRAY) };
+                let new = ids.into_iter().map(bounded).filter(|id| session.owed.insert(id.clone()));
+                let cost = new.map(|id| ENTRY_BYTES + id.len()).sum();
+                self.hold(cost);
             }
-            Record::Result { session, id, outcome, message, detail } => {
+            Record::Result { session, id, result } => {
                 let id = bounded(id);
-                match self.open.get_mut(&session).map(|owed| owed.remove(&id)) {
-                    Some(true) => {}
-                    Some(false) => self.held_bytes += ENTRY_BYTES + id.len(),
+                let session = self.open.get_mut(&session).map(|session| (session.owed.remove(&id), &session.runner));
+                match session {
+                    Some((was_owed, runner)) => {
+                        if result.outcome == TestOutcome::Passed {
+                            add_runner(&mut self.found.runners_with_passes, runner);
+                        }
+                        self.keep(id, result, was_owed);
+                    }
                     None => {
-                        self.held_bytes += ENTRY_BYTES + id.len();
                         self.note_gap(STRAY);
+                        self.keep(id, result, false);
                     }
                 }
-                let (message, detail) = (message.unwrap_or_default(), detail.unwrap_or_default());
-                self.detail_bytes += message.len() + detail.len();
-                let (message, detail) = if self.detail_bytes > MAX_DETAIL_BYTES {
-                    (first_characters(&message, 200), String::new())
-                } else {
-                    (message, detail)
-                };
-                self.held_bytes += message.len() + detail.len();
-                self.so_far.add(outcome);
-                self.record(id, TestResult { outcome, message, detail });
+            }
+            Record::Planted { runner, failed, how } => {
+                if !self.found.runners.contains(&runner) {
+                    return self.note_gap(STRAY);
+                }
+                let planted = self.found.planted.entry(runner).or_default();
+                if !failed && planted.passed == 0 {
+                    planted.style = first_characters(&how, 40);
+                }
+                *if failed { &mut planted.failed } else { &mut planted.passed } += 1;
             }
             Record::Finish { session, satisfied } => {
-                let Some(owed) = self.open.remove(&session) else { return self.note_gap(STRAY) };
-                self.never_ran(owed);
+                let Some(session) = self.open.remove(&session) else { return self.note_gap(STRAY) };
+                self.never_ran(session.owed);
                 if !satisfied {
                     self.note_gap("the test runner itself reported failure");
                 }
@@ -125,10 +178,28 @@ impl Collector {
         }
     }
 
-    fn never_ran(&mut self, ids: BTreeSet<String>) {
-        for id in ids {
-            self.record(id, TestResult { outcome: TestOutcome::NotRun, message: String::new(), detail: String::new() });
+    fn keep(&mut self, id: String, mut result: TestResult, is_paid_for: bool) {
+        if self.is_full {
+            return;
         }
+        self.detail_bytes += result.message.len() + result.detail.len();
+        if self.detail_bytes > MAX_DETAIL_BYTES {
+            (result.message, result.detail) = (first_characters(&result.message, 200), String::new());
+        }
+        let texts = [&result.message, &result.detail, &result.at, &result.place];
+        self.hold(texts.map(String::len).iter().sum::<usize>() + if is_paid_for { 0 } else { ENTRY_BYTES + id.len() });
+        self.so_far.add(result.outcome);
+        self.record(id, result);
+    }
+
+    fn hold(&mut self, bytes: usize) {
+        self.held_bytes += bytes;
+        let in_all = self.budget.0.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        self.is_full |= self.held_bytes > MAX_RUN_BYTES || in_all > MAX_REQUEST_BYTES;
+    }
+
+    fn never_ran(&mut self, ids: BTreeSet<String>) {
+        ids.into_iter().for_each(|id| self.record(id, TestOutcome::NotRun.into()));
     }
 
     fn record(&mut self, id: String, result: TestResult) {
@@ -142,7 +213,11 @@ impl Collector {
     }
 }
 
-const STRAY: &str = "a result came from no running test runner";
+fn add_runner(runners: &mut Vec<String>, runner: &String) {
+    if !runners.contains(runner) && runners.len() < MAX_RUNNERS {
+        runners.push(runner.clone());
+    }
+}
 
 /// A parameter can make a name of any length. Shortened names stay distinct.
 fn bounded(id: String) -> String {

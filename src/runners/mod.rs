@@ -1,30 +1,50 @@
-//! Per-test results, from our own adapters inside the sandbox. Printed output is never read as a result.
+//! Per-test results, from our own adapters inside the sandbox. A runner's summary is never read as a result.
 
 mod collector;
+mod identity;
+mod junit;
+mod orders;
 mod results;
 
 use std::collections::BTreeMap;
 
-pub use collector::Collector;
+pub use collector::{Budget, Collector};
+pub use identity::TestId;
+pub use junit::RUNNER as JUNIT;
+pub use orders::Orders;
 pub use results::{Counts, TestOutcome, TestResult, TestResults};
 
 const PYTHON_ADAPTERS: &str = "/reprove/python";
 
-macro_rules! adapter_file {
-    ($path:literal) => {
-        (concat!("/reprove/", $path), include_str!(concat!("../../adapters/", $path)))
+pub const SHIM_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
+/// The names under which cargo is told to start the shim.
+pub const SHIM_NAMES: [&str; 2] = ["/reprove/libtest", "/reprove/rustdoc"];
+
+macro_rules! adapter_files {
+    ($($path:literal),* $(,)?) => {
+        &[$((concat!("/reprove/", $path), include_str!(concat!("../../adapters/", $path)))),*]
     };
 }
 
 /// Each file's path in the sandbox, and its text.
-pub const ADAPTER_FILES: [(&str, &str); 3] = [
-    adapter_file!("python/reprove_pytest.py"),
-    adapter_file!("python/reprove_adapter-1.dist-info/METADATA"),
-    adapter_file!("python/reprove_adapter-1.dist-info/entry_points.txt"),
+pub const ADAPTER_FILES: &[(&str, &str)] = adapter_files![
+    "node/plant.mjs",
+    "node/reporter.mjs",
+    "python/reprove_adapter-1.dist-info/METADATA",
+    "python/reprove_adapter-1.dist-info/entry_points.txt",
+    "python/reprove_pytest.py",
+    "python/reprove_pytest_plant.py",
+    "python/reprove_pytest_survey.py",
+    "python/reprove_records.py",
+    "python/reprove_startup.py",
+    "python/reprove_styles.py",
+    "python/reprove_unittest.py",
+    "python/sitecustomize.py",
 ];
 
 /// Adapters load through the environment, so they are there however the command wraps its runner.
-pub fn attach_adapters(environment: &mut BTreeMap<String, String>) {
+pub fn attach_adapters(environment: &mut BTreeMap<String, String>, shim_folder: &str) {
     let path = environment.entry("PYTHONPATH".into()).or_default();
     *path = if path.is_empty() { PYTHON_ADAPTERS.into() } else { format!("{path}:{PYTHON_ADAPTERS}") };
+    environment.entry("PATH".into()).or_default().insert_str(0, &format!("{shim_folder}:"));
 }

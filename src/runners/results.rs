@@ -13,7 +13,7 @@ pub enum TestOutcome {
     Passed,
     /// Selected, and then never reported.
     NotRun,
-    /// Failed, and was run again by the runner.
+    /// Did one thing and then another, in the runner's own retries or across attempts.
     Retried,
     Failed,
     /// A file of tests could not be imported or compiled.
@@ -35,6 +35,28 @@ pub struct TestResult {
     /// The end of the runner's account of the failure.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,
+    /// `file:line`, if the runner says.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub at: String,
+    /// The same in two runs only if the test failed the same way in both.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub place: String,
+}
+
+impl From<TestOutcome> for TestResult {
+    fn from(outcome: TestOutcome) -> Self {
+        let [message, detail, at, place] = Default::default();
+        Self { outcome, message, detail, at, place }
+    }
+}
+
+/// What became of the tests that were planted to fail, under one runner.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Planted {
+    pub failed: usize,
+    pub passed: usize,
+    /// The assertion that let the first of them pass, if it was an assertion.
+    pub style: String,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -43,13 +65,72 @@ pub struct TestResults {
     pub runners: Vec<String>,
     /// Why the results cannot be taken as whole, if they cannot.
     pub gap: Option<String>,
+    /// The gap is that reprove had no room for more.
+    #[serde(skip)]
+    pub is_truncated: bool,
     pub counts: Counts,
+    pub planted: BTreeMap<String, Planted>,
+    /// The runners under which a test passed.
+    pub runners_with_passes: Vec<String>,
     pub results: BTreeMap<String, TestResult>,
 }
 
 impl TestResults {
     pub fn with(&self, wanted: impl Fn(TestOutcome) -> bool) -> impl Iterator<Item = (&String, &TestResult)> {
         self.results.iter().filter(move |(_, result)| wanted(result.outcome))
+    }
+
+    pub fn outcome_of(&self, id: &str) -> Option<TestOutcome> {
+        self.results.get(id).map(|result| result.outcome)
+    }
+
+    /// The id of a failure to load or a crash names a file, a folder or the build. That passes when tests in it do.
+    pub fn passes(&self, id: &str) -> bool {
+        match self.outcome_of(id) {
+            Some(outcome) => outcome == TestOutcome::Passed,
+            None => self.inside(id).any(|(_, result)| result.outcome == TestOutcome::Passed),
+        }
+    }
+
+    pub fn inside(&self, group: &str) -> impl Iterator<Item = (&String, &TestResult)> {
+        let prefixes = match group.trim_end_matches("conftest.py") {
+            "" | "build" => vec![String::new()],
+            folder if folder.ends_with('/') => vec![folder.into()],
+            _ => vec![format!("{group}::"), format!("{group}/")],
+        };
+        prefixes
+            .into_iter()
+            .flat_map(|prefix| self.results.range(prefix.clone()..).take_while(move |(id, _)| id.starts_with(&prefix)))
+    }
+
+    /// What several attempts at one run agree on. A test that they disagree on is `Retried`.
+    pub fn merged(attempts: &[&Self]) -> Self {
+        let mut merged = Self::default();
+        for attempt in attempts {
+            merged.gap = merged.gap.or_else(|| attempt.gap.clone());
+            merged.runners.extend(attempt.runners.iter().cloned());
+            for (id, result) in &attempt.results {
+                merged.results.entry(id.clone()).or_insert_with(|| {
+                    let outcomes = || attempts.iter().map(|attempt| attempt.outcome_of(id));
+                    let agreed = outcomes().all(|outcome| outcome == Some(result.outcome));
+                    // A test that fail-fast kept from running in some attempts is not the flaky one.
+                    let ran = || outcomes().flatten().filter(|outcome| *outcome != TestOutcome::NotRun);
+                    let outcome = match ran().max() {
+                        _ if agreed => result.outcome,
+                        Some(worst) if !worst.is_failure() && ran().all(|outcome| outcome == worst) => {
+                            outcomes().flatten().max().unwrap_or(worst)
+                        }
+                        Some(_) => TestOutcome::Retried,
+                        None => TestOutcome::NotRun,
+                    };
+                    TestResult { outcome, ..result.clone() }
+                });
+            }
+        }
+        merged.runners.sort();
+        merged.runners.dedup();
+        merged.results.values().for_each(|result| merged.counts.add(result.outcome));
+        merged
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::protocol::HOME;
+use super::protocol::{HOME, SHIM_FOLDER};
 use crate::runners;
 
 /// The image's variables that say where its tools are. Any other could change what a runner does.
@@ -27,6 +27,12 @@ pub fn user_name(uid: u32) -> String {
 pub fn for_command(image: &[String], policy: &BTreeMap<String, String>, uid: u32) -> Vec<(String, String)> {
     let user = user_name(uid);
     let fixed = [
+        // With no network, these turn a slow failure into a quick one that names what is missing.
+        ("CARGO_NET_OFFLINE", "true"),
+        ("GOPROXY", "off"),
+        ("GOTOOLCHAIN", "local"),
+        ("NPM_CONFIG_OFFLINE", "true"),
+        ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
         ("HOME", HOME),
         ("LANG", "C.UTF-8"),
         ("LOGNAME", &user),
@@ -39,6 +45,6 @@ pub fn for_command(image: &[String], policy: &BTreeMap<String, String>, uid: u32
     let mut environment: BTreeMap<String, String> =
         fixed.into_iter().chain(from_image).map(|(name, value)| (name.into(), value.into())).collect();
     environment.extend(policy.clone());
-    runners::attach_adapters(&mut environment);
+    runners::attach_adapters(&mut environment, SHIM_FOLDER);
     environment.into_iter().collect()
 }

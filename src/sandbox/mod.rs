@@ -31,6 +31,7 @@ use crate::{
     config::Config,
     images::Pin,
     policy::Limits,
+    runners::Orders,
     snapshot::{RelPath, Spool, Tree},
     state::StateDir,
 };
@@ -53,12 +54,15 @@ pub struct Task<'a> {
     pub spool: &'a Spool,
     pub command: &'a str,
     pub directory: &'a RelPath,
+    pub orders: &'a Orders,
 }
 
 /// Hears of a run while it lasts.
 pub trait Watcher: Send {
     fn stage(&mut self, stage: &str);
     fn records(&mut self, data: &[u8]);
+    /// One whole file of those that the orders ask for.
+    fn collected(&mut self, file: &[u8]);
 }
 
 /// Why a run has no outcome, with whatever was measured first.

@@ -9,12 +9,12 @@ use tokio::{
 };
 
 use super::{
-    Proof, Task, Watcher,
+    Isolation, Proof, Task, Watcher,
     protocol::{self, CHUNK, Ending, Frame, Job, Order, Reply, WORKSPACE},
 };
 use crate::{
     claim::{Finding, Reason},
-    snapshot::Entry,
+    snapshot::{Entry, RelPath},
 };
 
 pub struct Channel {
@@ -40,6 +40,22 @@ pub enum Outcome {
     WorkspaceDidNotFit,
     /// Files in memory cannot be killed, so with enough of them the kernel ends the whole sandbox.
     SupervisorOutOfMemory,
+}
+
+impl Executed {
+    /// An earlier run, from its record. None unless each of its checks held.
+    pub fn recalled(isolation: Isolation, outcome: Outcome) -> Option<Self> {
+        Some(Self { proof: Proof::of(isolation).ok()?, outcome })
+    }
+}
+
+impl Outcome {
+    pub fn ending(&self) -> Option<&Ending> {
+        match self {
+            Self::Ended { ending, .. } => Some(ending),
+            Self::WorkspaceDidNotFit | Self::SupervisorOutOfMemory => None,
+        }
+    }
 }
 
 pub struct Session {
@@ -88,6 +104,8 @@ impl Session {
             timeout_ms: limits.timeout_seconds * 1000,
             output_limit: limits.output_mib << 20,
             kept_output: limits.kept_output_kib << 10,
+            orders: task.orders.files(),
+            collect: task.orders.junit_xml.as_ref().map(|path| format!("{WORKSPACE}/{path}")).unwrap_or_default(),
         };
         let deadline = Duration::from_millis(job.timeout_ms) + self.patience;
         let conversation = async {
@@ -104,7 +122,10 @@ impl Session {
     }
 
     async fn send_tree(&mut self, task: &Task<'_>) -> io::Result<()> {
-        for (path, entry) in task.tree.iter() {
+        // Results that the workspace brought along must not pass for fresh ones.
+        let is_stale =
+            |path: &RelPath| task.orders.junit_xml.iter().any(|own| path == own || path.below(own).is_some());
+        for (path, entry) in task.tree.iter().filter(|(path, _)| !is_stale(path)) {
             let path = path.as_bytes().to_vec();
             match entry {
                 Entry::Symlink(target) => self.send(Order::Link { path, target: target.to_vec() }).await?,
@@ -122,10 +143,14 @@ impl Session {
 
     async fn follow(&mut self, job: &Job, watcher: &mut dyn Watcher) -> io::Result<Outcome> {
         let started_at = Timestamp::now();
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        while (stdout.len() + stderr.len()) as u64 <= 3 * job.kept_output {
+        let (mut stdout, mut stderr, mut file) = (Vec::new(), Vec::new(), Vec::new());
+        while (stdout.len() + stderr.len()) as u64 <= 3 * job.kept_output
+            && file.len() as u64 <= protocol::MAX_COLLECTED
+        {
             match self.receive().await? {
                 Reply::Records(data) => watcher.records(&data),
+                Reply::Collected(data) if data.is_empty() => watcher.collected(&std::mem::take(&mut file)),
+                Reply::Collected(data) => file.extend(data),
                 Reply::Stdout(data) => stdout.extend(data),
                 Reply::Stderr(data) => stderr.extend(data),
                 Reply::Ended(ending) => return Ok(Outcome::Ended { started_at, ending, stdout, stderr }),

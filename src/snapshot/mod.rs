@@ -5,6 +5,7 @@
 
 mod archive;
 mod git;
+mod held_out;
 mod ignore;
 mod path;
 mod receive;
@@ -16,6 +17,7 @@ mod walk;
 use serde::{Deserialize, Serialize};
 
 pub use git::repository_root;
+pub use held_out::read_held_out;
 pub use path::RelPath;
 pub use receive::{MAX_ARCHIVE_BYTES, receive};
 pub use send::{Submission, Workspace};
@@ -28,6 +30,7 @@ mod member {
     pub const NOTES: &str = "notes.json";
     pub const CANDIDATE: &str = "candidate";
     pub const BASE: &str = "base";
+    pub const HIDDEN: &str = "hidden";
     pub const IGNORED: &str = "ignored";
 }
 
@@ -37,6 +40,8 @@ pub struct Snapshot {
     pub base: Option<Tree>,
     /// Declared outputs that git ignores. Claims about outputs see them, and commands do not.
     pub ignored_outputs: Tree,
+    /// Held-out tests, laid out as in the workspace.
+    pub hidden: Option<Tree>,
     pub notes: Notes,
 }
 

@@ -152,11 +152,13 @@ impl Receiver<'_> {
         }
         let notes: Option<Notes> =
             self.documents.get(member::NOTES).map(|bytes| parse_json(member::NOTES, bytes)).transpose()?;
+        let hidden = self.trees.remove(member::HIDDEN).map(|(tree, _)| tree);
         let mut tree = |name| self.trees.remove(name).unwrap_or_default().0;
         let snapshot = Snapshot {
             candidate: tree(member::CANDIDATE),
             base: request.base.as_ref().map(|_| tree(member::BASE)),
             ignored_outputs: tree(member::IGNORED),
+            hidden,
             notes: notes.unwrap_or_default(),
         };
         Ok((request, snapshot))
@@ -164,7 +166,7 @@ impl Receiver<'_> {
 }
 
 fn split(name: &RelPath) -> Result<(&'static str, RelPath), Finding> {
-    [member::CANDIDATE, member::BASE, member::IGNORED]
+    [member::CANDIDATE, member::BASE, member::IGNORED, member::HIDDEN]
         .into_iter()
         .find_map(|section| Some((section, name.below(&RelPath::typed(section).ok()?)?)))
         .ok_or_else(|| malformed(format!("{name} is not request.json, and is not inside candidate/ or base/")))

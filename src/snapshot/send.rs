@@ -14,6 +14,7 @@ use super::{
     RelPath,
     archive::Archive,
     git::{Listing, Repository},
+    held_out,
     ignore::IGNORE_FILE,
     member,
     tree::Allowance,
@@ -30,12 +31,15 @@ pub struct Workspace {
     pub outputs: Vec<RelPath>,
     /// The verifier's own inputs and outputs, which are no part of the work unless git tracks them.
     pub own_files: Vec<PathBuf>,
+    /// A folder of held-out tests.
+    pub hidden: Option<PathBuf>,
 }
 
 /// What is claimed of it.
 pub struct Submission {
     pub run: serde_json::Value,
     pub claims: serde_json::Value,
+    pub suite: serde_json::Value,
     pub options: Options,
 }
 
@@ -57,10 +61,10 @@ impl Workspace {
     }
 
     fn fill(&self, archive: &mut Archive<impl Write>, submission: Submission) -> Result<(), Finding> {
-        let Submission { run, claims, options } = submission;
+        let Submission { run, claims, suite, options } = submission;
         let history = self.history()?;
         let (base, listing) = history.base.unzip();
-        archive.json(member::REQUEST, &Request { version: Request::VERSION, run, claims, base, options })?;
+        archive.json(member::REQUEST, &Request { version: Request::VERSION, run, claims, suite, base, options })?;
 
         let root = open_folder(&self.root)?;
         let mut allowance = Allowance::default();
@@ -94,6 +98,12 @@ impl Workspace {
             if let Some(content) = walk::open_below(&root, path)? {
                 archive.content(member::IGNORED, path, content, &mut allowance, None)?;
             }
+        }
+        if let Some(folder) = &self.hidden {
+            let mut allowance = Allowance::default();
+            held_out::walk(folder, |path, content| {
+                archive.content(member::HIDDEN, path, content, &mut allowance, None).map(drop)
+            })?;
         }
         let is_empty = |folder: &&RelPath| !sent.iter().any(|path| path.below(folder).is_some());
         let mut missing: BTreeSet<_> = history.submodules.iter().filter(is_empty).collect();

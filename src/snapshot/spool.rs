@@ -1,6 +1,14 @@
 //! The content of one request's files, end to end in a file with no name, which a crash cannot leave behind.
 
-use std::{fs::File, io, os::unix::fs::FileExt, path::Path};
+use std::{
+    fs::File,
+    io,
+    os::unix::fs::FileExt,
+    path::Path,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use sha2::{Digest, Sha256};
 
 /// Where some content is in the spool, and the digest that the daemon computed for it.
 #[derive(Debug, Clone, Copy)]
@@ -12,22 +20,26 @@ pub struct Blob {
 
 pub struct Spool {
     file: File,
-    length: u64,
+    length: AtomicU64,
 }
 
 impl Spool {
     pub fn create_in(folder: &Path) -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile_in(folder)?, length: 0 })
+        Ok(Self { file: tempfile::tempfile_in(folder)?, length: AtomicU64::new(0) })
     }
 
     pub(super) fn length(&self) -> u64 {
-        self.length
+        self.length.load(Ordering::Relaxed)
     }
 
-    pub(super) fn append(&mut self, data: &[u8]) -> io::Result<()> {
-        self.file.write_all_at(data, self.length)?;
-        self.length += data.len() as u64;
-        Ok(())
+    /// Returns where the data starts.
+    pub(super) fn append(&self, data: &[u8]) -> io::Result<u64> {
+        let offset = self.length.fetch_add(data.len() as u64, Ordering::Relaxed);
+        self.file.write_all_at(data, offset).map(|()| offset)
+    }
+
+    pub fn add(&self, content: &[u8]) -> io::Result<Blob> {
+        Ok(Blob { digest: Sha256::digest(content).into(), length: content.len() as u64, offset: self.append(content)? })
     }
 
     /// Up to `most` bytes of the blob, from `start`.

@@ -54,12 +54,40 @@ impl Entry {
     }
 }
 
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Tree(BTreeMap<RelPath, Entry>);
 
 impl Tree {
     pub fn insert(&mut self, path: RelPath, entry: Entry) -> Option<Entry> {
         self.0.insert(path, entry)
+    }
+
+    /// Sets or removes a file. Whatever is in its way goes too: a file where it needs a folder, or a folder of its name.
+    pub fn put(&mut self, path: &RelPath, entry: Option<Entry>) {
+        let Some(entry) = entry else { return drop(self.0.remove(path)) };
+        let inside: Vec<_> = self.inside(path).map(|(path, _)| path.clone()).collect();
+        for other in path.folders().chain(inside.iter().map(RelPath::as_bytes)) {
+            self.0.remove(other);
+        }
+        self.0.insert(path.clone(), entry);
+    }
+
+    pub fn overlaid_with(&self, top: &Self) -> Self {
+        let mut tree = self.clone();
+        top.iter().for_each(|(path, entry)| tree.put(path, Some(entry.clone())));
+        tree
+    }
+
+    pub fn inside(&self, folder: &RelPath) -> impl Iterator<Item = (&RelPath, &Entry)> {
+        let prefix = folder.as_prefix();
+        let from_prefix = self.0.range::<[u8], _>((Bound::Included(prefix.as_slice()), Bound::Unbounded));
+        from_prefix.take_while(move |(path, _)| path.as_bytes().starts_with(&prefix))
     }
 
     pub fn get(&self, path: &[u8]) -> Option<&Entry> {
@@ -71,9 +99,7 @@ impl Tree {
     }
 
     pub fn has_folder(&self, folder: &RelPath) -> bool {
-        let prefix = folder.as_prefix();
-        let mut from_prefix = self.0.range::<[u8], _>((Bound::Included(prefix.as_slice()), Bound::Unbounded));
-        folder.is_root() || from_prefix.next().is_some_and(|(path, _)| path.as_bytes().starts_with(&prefix))
+        folder.is_root() || self.inside(folder).next().is_some()
     }
 
     /// Follows the tree's own symlinks, without touching any file system.
@@ -104,8 +130,7 @@ impl Tree {
 
     /// Every path that was added, removed or changed in content, mode or type. A rename is both its ends.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a RelPath> {
-        let differs =
-            |path: &&RelPath| self.0.get(*path).map(Entry::identity) != other.0.get(*path).map(Entry::identity);
+        let differs = |path: &&RelPath| self.0.get(*path) != other.0.get(*path);
         self.0.keys().chain(other.0.keys()).filter(differs).collect()
     }
 

@@ -8,5 +8,5 @@ mod spec;
 
 pub use container::Container;
 pub use engine::{Engine, EngineError};
-pub use runtime::Runtime;
+pub use runtime::{PAYLOAD_DIGEST, Runtime};
 pub use spec::Spec;

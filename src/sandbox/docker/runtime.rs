@@ -16,10 +16,10 @@ use super::{Container, Engine, EngineError};
 use crate::{
     claim::{Finding, Reason},
     images::Pin,
-    runners::ADAPTER_FILES,
+    runners::{ADAPTER_FILES, SHIM_NAMES, SHIM_PROGRAM},
     sandbox::{
         environment::user_name,
-        protocol::{CONTROL, HOME, SCRATCH, SUPERVISOR, WORKSPACE},
+        protocol::{CONTROL, HOME, SCRATCH, SHIM, SUPERVISOR, WORKSPACE},
     },
     state::StateDir,
     text::sha256_hex,
@@ -27,8 +27,10 @@ use crate::{
 
 const SUPERVISOR_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/supervisor"));
 
-static PAYLOAD_DIGEST: LazyLock<String> = LazyLock::new(|| {
-    let mut hasher = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION")).chain_update(SUPERVISOR_PROGRAM);
+/// Changes with anything that reprove adds to an image.
+pub static PAYLOAD_DIGEST: LazyLock<String> = LazyLock::new(|| {
+    let mut hasher =
+        Sha256::new_with_prefix(env!("CARGO_PKG_VERSION")).chain_update(SUPERVISOR_PROGRAM).chain_update(SHIM_PROGRAM);
     ADAPTER_FILES.iter().for_each(|(path, text)| hasher.update([*path, "\0", text, "\0"].concat()));
     hex::encode(hasher.finalize())
 });
@@ -132,6 +134,10 @@ fn layer(passwd: String, group: String, uids: Range<u32>) -> io::Result<Vec<u8>>
         header.set_mode(mode);
         header.set_uid(0);
         header.set_gid(0);
+        if kind == EntryType::Symlink {
+            header.set_size(0);
+            return archive.append_link(&mut header, path.trim_start_matches('/'), SHIM);
+        }
         header.set_size(content.len() as u64);
         archive.append_data(&mut header, path.trim_start_matches('/'), content)
     };
@@ -145,6 +151,8 @@ fn layer(passwd: String, group: String, uids: Range<u32>) -> io::Result<Vec<u8>>
         )?;
     }
     add(SUPERVISOR, EntryType::Regular, 0o755, SUPERVISOR_PROGRAM)?;
+    add(SHIM, EntryType::Regular, 0o755, SHIM_PROGRAM)?;
+    SHIM_NAMES.iter().try_for_each(|name| add(name, EntryType::Symlink, 0o777, b""))?;
     for (path, text) in ADAPTER_FILES {
         add(path, EntryType::Regular, 0o644, text.as_bytes())?;
     }

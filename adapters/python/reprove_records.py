@@ -1,0 +1,88 @@
+"""The record pipe and the daemon's orders, for the Python adapters.
+
+The adapters run on whatever Python the image has, so they keep to old syntax.
+"""
+
+import os
+from fcntl import LOCK_EX, LOCK_UN, flock
+from json import dumps
+from os import write
+from typing import Any, List, Optional
+
+CONTROL = "/run/reprove/"
+RECORD_PIPE = CONTROL + "records"
+WORKSPACE = "/workspace"
+DETAIL_CHARACTERS = 4000
+
+
+class Session:
+    def __init__(self) -> None:
+        self._name = os.urandom(8).hex()
+        # Opened once, before any test can replace the file system with a fake.
+        self._pipe = os.open(RECORD_PIPE, os.O_WRONLY)
+
+    def send(self, **fields: Any) -> None:
+        text = dumps(dict(fields, session=self._name), ensure_ascii=False)
+        line = (text + "\n").encode("utf-8", "replace")
+        flock(self._pipe, LOCK_EX)
+        try:
+            while line:
+                line = line[write(self._pipe, line) :]
+        finally:
+            flock(self._pipe, LOCK_UN)
+
+    def select(self, ids: List[str]) -> None:
+        for start in range(0, len(ids), 50):
+            self.send(event="selected", ids=ids[start : start + 50])
+
+    def close(self) -> None:
+        os.close(self._pipe)
+
+
+class Orders:
+    """src/runners/orders.rs says what each means."""
+
+    def __init__(self) -> None:
+        self.plant = _order("plant")
+        self.survey = _order("survey") is not None
+        only = _order("only")
+        paths = [os.path.join(WORKSPACE, path) for path in (only or "").split("\n") if path.endswith(".py")]
+        self.only = None if only is None else paths
+
+
+def _order(name: str) -> Optional[str]:
+    try:
+        with open(CONTROL + name, encoding="utf-8") as order:
+            return order.read()
+    except FileNotFoundError:
+        return None
+
+
+def in_workspace(path: Any) -> str:
+    return os.path.relpath(str(path), WORKSPACE)
+
+
+def distance_to_a_session() -> Optional[int]:
+    """0 if this process has the pipe open, 1 if its parent has, and so on.
+
+    A runner inside another is that one's business. Unlike a variable, a test cannot drop this by accident.
+    """
+    pid, distance = os.getpid(), 0
+    while pid > 1:
+        try:
+            folder = "/proc/%d/fd/" % pid
+            if any(_link_target(folder + name) == RECORD_PIPE for name in os.listdir(folder)):
+                return distance
+            with open("/proc/%d/stat" % pid, "rb") as stat:
+                pid = int(stat.read().rpartition(b")")[2].split()[1])
+        except OSError:
+            break
+        distance += 1
+    return None
+
+
+def _link_target(path: str) -> str:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return ""

@@ -1,0 +1,92 @@
+//! `node --test`, and scripts that use `node:test`. `adapters/node/reporter.mjs` sends the results.
+
+use std::{
+    env, io,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use crate::{
+    arguments::Arguments,
+    json::quoted,
+    orders,
+    records::{self, Session},
+    tool::{self, Appended, Notes},
+};
+
+const VALUED: &str = "r require import loader experimental-loader C conditions env-file env-file-if-exists e eval \
+    p print run input-type title stack-size disable-warning experimental-default-type experimental-config-file \
+    test-reporter test-reporter-destination test-name-pattern test-skip-pattern test-concurrency test-timeout \
+    test-shard test-isolation experimental-test-isolation test-global-setup test-coverage-include \
+    test-coverage-exclude test-coverage-lines test-coverage-branches test-coverage-functions";
+const SELECTING: &str = "test-name-pattern test-skip-pattern test-only test-shard";
+const REPORTING: &str = "test-reporter test-reporter-destination experimental-test-coverage";
+const OURS: [&str; 2] = ["--test-reporter=/reprove/node/reporter.mjs", "--test-reporter-destination=stderr"];
+/// Each file is a process of its own, so each can be rigged alone, and each costs a start.
+const MAX_PLANTED_FILES: usize = 12;
+
+pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
+    let all = Arguments::parse(words, VALUED);
+    // Whatever follows the first operand is an operand too, or the script's own argument.
+    let (flags, rest) = all.0.split_at(all.0.iter().position(|each| each.flag.is_empty()).unwrap_or(all.0.len()));
+    let mut flags = Arguments(flags.to_vec());
+    let mut operands: Vec<PathBuf> = Arguments(rest.to_vec()).words().map(Into::into).collect();
+    let uses_runner = |script: &PathBuf| script.is_file() && tool::text_of(script).contains("node:test");
+    let is_a_test_run = flags.has("test") || operands.first().is_some_and(uses_runner);
+    if !is_a_test_run || flags.has("e eval p print c check h help v version") || records::depth() > 0 {
+        return Ok(None);
+    }
+
+    let had_operands = !operands.is_empty();
+    let held_out = orders::only(&[".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"]);
+    if let Some(files) = &held_out {
+        operands.clone_from(files);
+        flags = flags.without(SELECTING);
+        flags.0.extend(Arguments::parse(["--test".into()], "").0);
+    } else if orders::survey() && flags.has("test") {
+        operands.retain(|path| path.exists() || path.to_string_lossy().starts_with('-'));
+    }
+    if operands.is_empty() && (had_operands || held_out.is_some()) {
+        return Session::start("node")?.finish(true).map(|()| Some(0));
+    }
+
+    let (_session, notes) = (Session::join(String::new())?, Notes::new()?);
+    let mut node = tool::real("node");
+    node.args(own_reporter(&flags)).args(flags.clone().words()).args(OURS).args(&operands);
+    let code = tool::code_of(node.env(Notes::VARIABLE, &notes.0).status()?);
+    if let Some(token) = orders::plant().filter(|_| code == 0) {
+        plant(&token, &flags, &notes)?;
+    }
+    Ok(Some(if orders::survey() && notes.lines().iter().any(|line| line == "failed") { 0 } else { code }))
+}
+
+/// With two reporters, Node wants a destination for each.
+fn own_reporter(flags: &Arguments) -> &'static [&'static str] {
+    let inherited = env::var("NODE_OPTIONS").unwrap_or_default();
+    let inherited = Arguments::parse(inherited.split_whitespace().map(Into::into), VALUED);
+    match ["test-reporter", "test-reporter-destination"].map(|flag| flags.count(flag) + inherited.count(flag)) {
+        [0, _] => &["--test-reporter=tap", "--test-reporter-destination=stdout"],
+        [_, 0] => &["--test-reporter-destination=stdout"],
+        _ => &[],
+    }
+}
+
+fn plant(token: &str, flags: &Arguments, notes: &Notes) -> io::Result<()> {
+    let lines = notes.lines();
+    let files: Vec<_> = lines.iter().filter(|line| line.starts_with('/')).map(Path::new).collect();
+    let files: Vec<_> = files.iter().step_by(files.len().div_ceil(MAX_PLANTED_FILES).max(1)).collect();
+    let append = |file: &&&Path| {
+        let call = format!("plant({}, {})", quoted(token), quoted(&file.to_string_lossy()));
+        Appended::to(file, &format!(";import('/reprove/node/plant.mjs').then(({{ plant }}) => {call});\n"))
+    };
+    let planted: Vec<_> = files.iter().map(append).collect::<io::Result<_>>()?;
+    if planted.is_empty() {
+        return Ok(());
+    }
+    let flags = flags.without(SELECTING).without(REPORTING).without("test");
+    let mut node: Command = tool::real("node");
+    node.args(own_reporter(&flags)).args(flags.words()).args(OURS).arg("--test");
+    node.arg(format!("--test-name-pattern={token}")).args(files);
+    node.env(Notes::VARIABLE, &notes.0).env("REPROVE_PLANT", token).stdout(Stdio::null()).stderr(Stdio::null());
+    node.status().map(drop)
+}

@@ -1,0 +1,65 @@
+//! The documents that `verify-run` and `evaluate` read, and the reports that they write on request.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use rustix::fs::{Mode, OFlags};
+use serde_json::Value;
+
+use super::submit::{self, Keeper};
+use crate::{
+    claim::{Finding, MAX_DOCUMENT_BYTES, Reason, RunRecord, parse_json},
+    report::{
+        evidence,
+        peer::{Input, Local},
+        to_json,
+    },
+    text::sha256_hex,
+};
+
+/// The run file, and the workspace: the one that was asked for, or else the one that the file names.
+pub fn read_run(
+    path: &Path,
+    workspace: Option<&Path>,
+    local: &mut Local,
+    keeper: &mut Keeper,
+) -> Result<(Value, PathBuf), Finding> {
+    let run = read(path, evidence::RUN, &mut local.run, keeper)?;
+    let named = submit::resolved(path).with_file_name(".").join(RunRecord::parse(&run)?.workspace);
+    Ok((run, local.workspace.insert(submit::workspace_at(workspace.unwrap_or(&named))?).clone()))
+}
+
+pub fn write_requested(local: &Local, report: &Value, trace: &str) -> Result<(), Finding> {
+    local.report_written.iter().try_for_each(|path| write(path, OFlags::TRUNC, &to_json(report)))?;
+    local.trace_path.iter().try_for_each(|path| write(path, OFlags::APPEND, trace))
+}
+
+pub fn read(path: &Path, saved_as: &str, input: &mut Option<Input>, keeper: &mut Keeper) -> Result<Value, Finding> {
+    let (name, mut bytes) = (path.display().to_string(), Vec::new());
+    File::open(path)
+        .and_then(|file| file.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Reason::BadInput.because(format!("Cannot read {name}: {error}. Check the path.")))?;
+    if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
+        return Err(Reason::TooLarge.because(format!("{name} is over {} MiB. Split it.", MAX_DOCUMENT_BYTES >> 20)));
+    }
+    *input = Some(Input { path: Some(submit::resolved(path)), sha256: sha256_hex(&bytes) });
+    let document = parse_json(&name, &bytes)?;
+    keeper.keep(|evidence| evidence.save(saved_as, &bytes));
+    Ok(document)
+}
+
+/// The claimant may own the folder, so a symlink that it left under this name is not followed.
+fn write(path: &Path, how: OFlags, text: &str) -> Result<(), Finding> {
+    let write = || -> io::Result<()> {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let flags = how | OFlags::WRONLY | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        File::from(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?).write_all(text.as_bytes())
+    };
+    write().map_err(|error| {
+        Reason::BadInput
+            .because(format!("Cannot write {}: {error}. Name a plain file that you can write.", path.display()))
+    })
+}

@@ -1,0 +1,87 @@
+//! Finished runs of a base, so that each later claim against it runs the tests once.
+
+use std::{fs, path::PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    runners::TestResults,
+    sandbox::{Ending, Executed, Isolation, Outcome, Task, docker::PAYLOAD_DIGEST},
+    state::StateDir,
+    text::sha256_hex,
+};
+
+const FOLDER: &str = "base-runs";
+const VERSION: u32 = 1;
+const MAX_ENTRIES: usize = 200;
+
+/// Only a run that exited by itself is kept, so these are all of its facts.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    version: u32,
+    isolation: Isolation,
+    started_at: Timestamp,
+    duration_ms: u64,
+    exit_code: u8,
+    tests: TestResults,
+}
+
+pub struct Slot<'a> {
+    state: &'a StateDir,
+    name: String,
+}
+
+impl<'a> Slot<'a> {
+    /// The name covers the caller and everything that could change the run.
+    pub fn for_task(state: &'a StateDir, caller: u32, task: &Task) -> Self {
+        let Task { image, limits, environment, tree, spool: _, command, directory, orders } = task;
+        let key = (caller, &image.id, &*PAYLOAD_DIGEST, limits, environment, tree.digest(), command, directory, orders);
+        Self { state, name: format!("{FOLDER}/{}.json", sha256_hex(format!("{key:?}"))) }
+    }
+
+    /// An entry that cannot be read is a miss, and the base is run again.
+    pub fn read(&self) -> Option<(Executed, TestResults)> {
+        let entry: Entry = serde_json::from_slice(&fs::read(self.state.path().join(&self.name)).ok()?).ok()?;
+        let Entry { version: VERSION, isolation, started_at, duration_ms, exit_code, tests } = entry else {
+            return None;
+        };
+        let ending = Ending { exit_code: Some(exit_code), duration_ms, ..Ending::default() };
+        let outcome = Outcome::Ended { started_at, ending, stdout: Vec::new(), stderr: Vec::new() };
+        Some((Executed::recalled(isolation, outcome)?, tests))
+    }
+
+    pub fn write(&self, executed: &Executed, tests: &TestResults) {
+        let Outcome::Ended { started_at, ending, .. } = &executed.outcome else { return };
+        let Ending { exit_code: Some(exit_code), duration_ms, stdout_bytes, stderr_bytes, .. } = *ending else {
+            return;
+        };
+        if *ending
+            != (Ending { exit_code: Some(exit_code), duration_ms, stdout_bytes, stderr_bytes, ..Ending::default() })
+            || tests.is_truncated
+        {
+            return;
+        }
+        let isolation = executed.proof.isolation().clone();
+        let entry = Entry {
+            version: VERSION,
+            isolation,
+            started_at: *started_at,
+            duration_ms,
+            exit_code,
+            tests: tests.clone(),
+        };
+        if let Err(error) = self.state.write(&self.name, &serde_json::to_vec(&entry).unwrap_or_default()) {
+            tracing::warn!(%error, "the base's run was not cached");
+        }
+        self.drop_the_oldest();
+    }
+
+    fn drop_the_oldest(&self) {
+        let entries = fs::read_dir(self.state.path().join(FOLDER)).into_iter().flatten().flatten();
+        let mut entries: Vec<(_, PathBuf)> =
+            entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
+        entries.sort();
+        entries.iter().rev().skip(MAX_ENTRIES).for_each(|(_, path)| drop(fs::remove_file(path)));
+    }
+}

@@ -1,0 +1,148 @@
+//! Carries out the runs that the judge asks for, in one request.
+
+use std::{
+    borrow::Cow,
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use super::{Caller, Service, base_cache::Slot, events::Events};
+use crate::{
+    claim::{Finding, Reason, RecordedCommand, Status},
+    images::Pin,
+    judge::{Case, Role, Run, Wanted},
+    policy::Limits,
+    runners::{Budget, Collector, Orders, TestOutcome, TestResults},
+    sandbox::{Aborted, Executed, Task, docker::Engine},
+    snapshot::{RelPath, Spool, Tree},
+    study::{Study, Trees},
+};
+
+const MAX_RUNS: usize = 300;
+
+pub struct Runs<'a> {
+    pub service: &'a Service,
+    pub caller: Caller,
+    pub case: &'a Case<'a>,
+    pub spool: &'a Spool,
+    pub events: &'a Events,
+    pub cancel: &'a CancellationToken,
+    /// Looked up once, so that every run of a request uses the image that its report names.
+    pub image: OnceCell<(Engine, Pin)>,
+    /// Once one sandbox could not be proved, nothing else is tried.
+    pub refusal: OnceLock<Aborted>,
+    pub started: AtomicUsize,
+    pub budget: Budget,
+}
+
+/// One command, with what was worked out for it before any run.
+pub struct Prepared {
+    pub recorded: RecordedCommand,
+    pub directory: RelPath,
+    pub study: Study,
+    pub trees: Trees,
+}
+
+impl Runs<'_> {
+    /// `usual_ms` is how long the candidate took, if that is known.
+    pub async fn run(&self, prepared: &Prepared, wanted: Wanted, usual_ms: u64) -> Run {
+        let mut run = Run {
+            recorded: prepared.recorded.clone(),
+            wanted,
+            is_cached: false,
+            attempt: Err(Reason::NotRun.because("").into()),
+            tests: TestResults::default(),
+        };
+        run.attempt = self.attempt(prepared, usual_ms, &mut run).await;
+        if let Some(aborted) =
+            run.attempt.as_ref().err().filter(|aborted| aborted.finding.status() == Status::UnsupportedEnvironment)
+        {
+            self.refusal.get_or_init(|| aborted.clone());
+        }
+        run
+    }
+
+    async fn attempt(&self, prepared: &Prepared, usual_ms: u64, run: &mut Run) -> Result<Executed, Aborted> {
+        let (terms, role) = (self.case.terms, run.wanted.role);
+        self.refusal.get().cloned().map_or(Ok(()), Err)?;
+        if self.started.fetch_add(1, Ordering::Relaxed) >= MAX_RUNS {
+            let reason = format!("A request may start {MAX_RUNS} sandboxes. Split the claims, or repeat them less.");
+            return Err(Reason::TooLarge.because(reason).into());
+        }
+        let (engine, image) = self.image.get_or_try_init(|| self.service.image(&terms.image)).await?;
+        let task = Task {
+            image,
+            limits: if role == Role::Mutant { for_a_mutant(terms.limits, usual_ms) } else { terms.limits },
+            environment: &terms.policy.rules.environment,
+            tree: &*self.tree(prepared, run.wanted)?,
+            spool: self.spool,
+            command: &prepared.recorded.command,
+            directory: &prepared.directory,
+            orders: &self.orders(prepared, role)?,
+        };
+        // Repeats are asked for to see whether results vary, which a cached one cannot show.
+        let slot = (role == Role::Base && terms.repeat == 1)
+            .then(|| Slot::for_task(&self.service.state, self.caller.uid, &task));
+        if let Some((executed, tests)) = slot.as_ref().and_then(Slot::read) {
+            (run.tests, run.is_cached) = (tests, true);
+            return Ok(executed);
+        }
+
+        let secret = terms.held_out.as_ref().filter(|_| role == Role::Hidden);
+        secret.iter().try_for_each(|name| self.service.spend_attempt(name, self.caller))?;
+        let (muted, label) = (Events::muted(), run.wanted.label(task.command, terms.repeat));
+        let budget = if role == Role::Mutant { Budget::default() } else { self.budget.clone() };
+        let mut watcher = if secret.is_some() { &muted } else { self.events }.watch(label, Collector::within(budget));
+        let attempt = self.service.sandboxes.run(engine, &task, &mut watcher, self.cancel).await;
+        run.tests = watcher.collector.finish();
+        if role == Role::Mutant {
+            let failures = run.tests.with(TestOutcome::is_failure).take(5);
+            run.tests.results = failures.map(|(id, result)| (id.clone(), result.clone())).collect();
+        }
+        slot.iter().zip(&attempt).for_each(|(slot, executed)| slot.write(executed, &run.tests));
+        attempt
+    }
+
+    fn tree<'t>(&'t self, prepared: &'t Prepared, wanted: Wanted) -> Result<Cow<'t, Tree>, Finding> {
+        let snapshot = self.case.snapshot;
+        let missing = || Reason::InstrumentFault.because(format!("There is no tree for the {:?} run.", wanted.role));
+        Ok(Cow::Borrowed(match wanted.role {
+            Role::Candidate => &snapshot.candidate,
+            Role::Base => snapshot.base.as_ref().ok_or_else(missing)?,
+            Role::Guarded => &prepared.trees.guarded,
+            Role::Red => &prepared.trees.red,
+            Role::Hidden => &prepared.trees.hidden,
+            Role::Mutant => {
+                let mutant =
+                    prepared.study.comparison.iter().flat_map(|comparison| &comparison.mutants).nth(wanted.number - 1);
+                let tree = mutant.ok_or_else(missing)?.applied_to(&snapshot.candidate, self.spool);
+                return tree.map(Cow::Owned).map_err(crate::state::unwritable(self.service.state.path()));
+            }
+        }))
+    }
+
+    fn orders(&self, prepared: &Prepared, role: Role) -> Result<Orders, Finding> {
+        let only =
+            prepared.study.held_out.as_ref().filter(|_| role == Role::Hidden).map(|held_out| held_out.files.clone());
+        if only.iter().flatten().map(|file| file.len() + 1).sum::<usize>() > Orders::MAX_ONLY_BYTES {
+            return Err(Reason::TooLarge.because("The held-out tests are in too many files. Split them."));
+        }
+        let word = || std::iter::repeat_with(fastrand::lowercase).take(14).collect();
+        Ok(Orders {
+            plant: matches!(role, Role::Candidate | Role::Hidden).then(word),
+            survey: !matches!(role, Role::Candidate | Role::Mutant),
+            only,
+            junit_xml: self.case.terms.policy.rules.results.junit_path(&prepared.directory)?,
+        })
+    }
+}
+
+/// A break often makes a loop endless, so a mutant gets a few times what the candidate took.
+fn for_a_mutant(limits: Limits, usual_ms: u64) -> Limits {
+    Limits { timeout_seconds: limits.timeout_seconds.min(10 + 4 * usual_ms / 1000), kept_output_kib: 4, ..limits }
+}

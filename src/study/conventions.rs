@@ -1,0 +1,56 @@
+//! What test runners, and the people who use them, mean by a name.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::files::{file_name, stem};
+use crate::text::pattern;
+
+macro_rules! patterns {
+    ($($(#[$doc:meta])* $name:ident = $($source:literal)+;)*) => {
+        $($(#[$doc])* pub static $name: LazyLock<Regex> = LazyLock::new(|| pattern(concat!($($source),+)));)*
+    };
+}
+
+patterns! {
+    /// Folders that hold nothing but tests and their data.
+    TEST_FOLDER = r"(?i)^(tests?|__(tests|snapshots|mocks|fixtures)__|test[_-]?(data|cases|suite|fixtures))$";
+    /// These are test roots only at the top, and only if they hold tests.
+    MAYBE_TEST_FOLDER = r"(?i)^(testing|specs?|e2e|t|\w+[_-]tests?|tests?[_-]\w+)$";
+    FIXTURE_FOLDER = r"(?i)^(fixtures?|goldens?|expected|snapshots?|baselines?|cassettes)$";
+    HELPER = r"(?i)^_?(helpers?|support|fixtures?|factories|mocks?|fakes?|stubs?|test\w*|\w+test|assert\w*|expect\w*|"
+        r"golden|cases|vectors|matchers|harness|\w+_(helpers?|fixtures?|cases))$";
+    USES_A_FRAMEWORK = r#"(?m)^\s*(import|from) (_?pytest|unittest)\b|^(import|\s)\s*"testing"|["']node:test["']"#;
+    STARTS_A_RUNNER = r#"\b(pytest|unittest|doctest|(go|cargo|npm)["', ]+test)\b|node:test|--test\b"#;
+    /// Read by a runner, or by the interpreter before it.
+    CONFIGURATION = r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|conftest\.py|noxfile\.py|\.coveragerc|"
+        r"(site|user)customize\.py|[^/]*\.(pth|pyc)|\.pytest_cache/.*|[^/]*\.(dist|egg)-info/entry_points\.txt|"
+        r"\.cargo/config(\.toml)?|rust-toolchain(\.toml)?|\.config/nextest\.toml|\.npmrc|node\.config\.json|"
+        r"(jest|vitest|karma|playwright)\.conf(ig)?\.\w+|\.mocharc\.\w+|\.rspec|phpunit\.xml(\.dist)?|"
+        r"(vendor|node_modules)/(.*/)?(testify|go-cmp|gotest\.tools|chai|expect|jest|mocha|vitest|\.bin)/.*|"
+        r"[^/]*\.(snap|snapshot|golden|ambr))$";
+    /// The runners' own modules, and the standard modules that tests compare with.
+    SHADOWING = r"^(_?pytest|pluggy|iniconfig|py|unittest|doctest|reprove_\w+|argparse|ast|bisect|cmath|collections|"
+        r"contextlib|copy|csv|dataclasses|datetime|decimal|difflib|filecmp|fnmatch|fractions|functools|hashlib|inspect|"
+        r"json|math|operator|pathlib|pprint|random|re|runpy|statistics|subprocess|tempfile|textwrap|traceback|warnings)$";
+    SOURCE = r"\.(pyi?|pyx|[cm]?[jt]sx?|go|rs|c|cc|cpp|h|hpp|s|java|kt|scala|rb|php|pl|pm|cs|swift|lua|exs?|zig|sh|bash|vue|svelte)$";
+    DOCUMENT = r"(?i)^(readme|changes|changelog|history|news|licen[cs]e|copying|authors|contributing|\.git\w+$)";
+}
+
+pub fn is_named_as_a_test(path: &str) -> bool {
+    static TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^tests?([._-]|$)|[._-]tests?$|\.spec$|[a-z]Tests?$"));
+    let name = file_name(path);
+    match name.rsplit_once('.') {
+        Some((stem, "go")) => stem.ends_with("_test"),
+        Some((stem, "rb")) if stem.ends_with("_spec") => true,
+        _ => SOURCE.is_match(name) && TEST.is_match(stem(name)),
+    }
+}
+
+/// What a test file is named after: `cart` for `test_cart.py` and `cart.test.js`.
+pub fn namesake(path: &str) -> &str {
+    let stem = stem(path);
+    let stem = ["test_", "test-"].iter().fold(stem, |stem, prefix| stem.trim_start_matches(prefix));
+    ["_test", "-test", ".test", ".spec"].iter().fold(stem, |stem, suffix| stem.trim_end_matches(suffix))
+}

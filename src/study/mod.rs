@@ -1,0 +1,163 @@
+//! What the two trees show before anything runs, and the trees that the other runs need. Nothing here is executed.
+
+mod compose;
+mod conventions;
+mod files;
+mod imports;
+mod manifests;
+mod mutants;
+mod reading;
+mod scripts;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+};
+
+use serde::{Deserialize, Serialize};
+
+use files::Files;
+pub use mutants::Mutant;
+pub use reading::Tripwire;
+use split::Part;
+
+use crate::{
+    policy::SplitRules,
+    runners::TestId,
+    snapshot::{RelPath, Spool, Tree},
+    syntax::Definition,
+};
+
+pub struct Question<'a> {
+    pub candidate: &'a Tree,
+    pub base: Option<&'a Tree>,
+    pub hidden: Option<&'a Tree>,
+    pub spool: &'a Spool,
+    pub command: &'a str,
+    pub directory: &'a RelPath,
+    pub rules: &'a SplitRules,
+    pub mutant_budget: usize,
+}
+
+/// The facts that the judge needs.
+#[derive(Debug, Clone, Default)]
+pub struct Study {
+    /// None unless there is a base that differs.
+    pub comparison: Option<Comparison>,
+    pub held_out: Option<HeldOut>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Comparison {
+    pub split: Split,
+    pub guarded: Likeness,
+    pub red: Likeness,
+    /// The tests that the changed files define, at base and in the candidate.
+    pub before: Definitions,
+    pub after: Definitions,
+    pub base_has_tests: bool,
+    pub tripwires: Vec<Tripwire>,
+    /// Changed code in a language that has no tripwires.
+    pub unexamined: Vec<String>,
+    /// Modules that the change starts to import, and that no manifest declares.
+    pub undeclared: BTreeSet<String>,
+    pub mutants: Vec<Mutant>,
+    /// How many breaks there were to choose from.
+    pub possible_mutants: usize,
+}
+
+/// The changed paths.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Split {
+    pub subject: Vec<String>,
+    pub instrument: Vec<String>,
+    /// Manifests and source files in which both changed.
+    pub both: Vec<String>,
+}
+
+/// A tree that equals one of the two sides needs no run of its own.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Likeness {
+    Candidate,
+    Base,
+    #[default]
+    Neither,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct HeldOut {
+    /// The files that hold tests.
+    pub files: Vec<String>,
+    pub tests: Definitions,
+}
+
+/// By name, each with its file.
+#[derive(Debug, Clone, Default)]
+pub struct Definitions(BTreeMap<String, Vec<(String, Definition)>>);
+
+impl Definitions {
+    pub fn add(&mut self, file: &str, definitions: impl IntoIterator<Item = Definition>) {
+        definitions.into_iter().for_each(|each| self.0.entry(each.name.clone()).or_default().push((file.into(), each)));
+    }
+
+    pub fn of<'a>(&'a self, id: &'a str) -> impl Iterator<Item = &'a (String, Definition)> {
+        let id = TestId::parse(id);
+        self.0.get(id.name).into_iter().flatten().filter(move |(file, _)| id.may_be_in(file))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(String, Definition)> {
+        self.0.values().flatten()
+    }
+}
+
+#[derive(Default)]
+pub struct Trees {
+    pub guarded: Tree,
+    pub red: Tree,
+    pub hidden: Tree,
+}
+
+pub fn study(question: &Question) -> io::Result<(Study, Trees)> {
+    let candidate = Files::new(question.candidate, question.spool);
+    let (mut study, mut trees) = (Study::default(), Trees::default());
+    if let Some(base) = question.base.filter(|base| !base.differences(question.candidate).is_empty()) {
+        study.comparison = Some(compare(question, &Files::new(base, question.spool), &candidate, &mut trees)?);
+    }
+    if let Some(hidden) = question.hidden {
+        let below = if study.comparison.is_some() { &trees.guarded } else { question.candidate };
+        trees.hidden = below.overlaid_with(hidden);
+        study.held_out = Some(reading::held_out(&Files::new(hidden, question.spool))?);
+    }
+    Ok((study, trees))
+}
+
+fn compare(question: &Question, base: &Files, candidate: &Files, trees: &mut Trees) -> io::Result<Comparison> {
+    let parts = split::split(question, base, candidate)?;
+    let mut comparison = Comparison {
+        base_has_tests: base.tree.iter().any(|(path, _)| conventions::is_named_as_a_test(&path.to_string())),
+        ..Comparison::default()
+    };
+    let mut composer = compose::Composer::new(base, candidate);
+    let mut reader = reading::Reader::default();
+    let mut breaks = mutants::Breaks::default();
+    for (path, part) in &parts {
+        let sources = [base.source(path)?, candidate.source(path)?];
+        reader.read(path, *part, &sources, candidate);
+        if question.mutant_budget > 0 && *part != Part::Instrument {
+            breaks.add(path, &sources);
+        }
+        composer.add(path, *part, &sources)?;
+    }
+    (comparison.split, trees.guarded, trees.red) = composer.finish();
+    [comparison.guarded, comparison.red] = [&trees.guarded, &trees.red].map(|tree| match tree {
+        _ if tree.differences(candidate.tree).is_empty() => Likeness::Candidate,
+        _ if tree.differences(base.tree).is_empty() => Likeness::Base,
+        _ => Likeness::Neither,
+    });
+    (comparison.possible_mutants, comparison.mutants) = breaks.choose(question.mutant_budget);
+    reader.finish(candidate, &mut comparison)?;
+    Ok(comparison)
+}

@@ -1,0 +1,235 @@
+//! Which changed files are the code under test, and which are the instrument that measures it.
+//!
+//! Wherever the base has the file, the base decides: a candidate cannot move a file across the line by editing it.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    io,
+    sync::LazyLock,
+};
+
+use regex::Regex;
+
+use super::{
+    Question,
+    conventions::*,
+    files::{Files, file_name, folder_of, stem},
+    manifests::Manifest,
+    scripts::{self, Route},
+};
+use crate::{
+    claim::Glob,
+    snapshot::{Entry, RelPath},
+    text::pattern,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Part {
+    Instrument,
+    /// All of it, because the policy says so.
+    Subject,
+    /// Subject, apart from any tests inside it.
+    Code {
+        is_collected: bool,
+    },
+    Manifest(Manifest),
+}
+
+const CODE: Part = Part::Code { is_collected: false };
+
+static PYTHON_FILES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^python_files\s*=\s*(\[[^\]]*|.*(\n[ \t]+.*)*)"));
+
+struct Layout<'a> {
+    question: &'a Question<'a>,
+    base: &'a Files<'a>,
+    candidate: &'a Files<'a>,
+    route: Route,
+    /// Folders that have a test somewhere inside them.
+    holding_tests: HashSet<String>,
+    namesakes: HashSet<String>,
+    /// The base's own names for pytest's files.
+    python_files: Vec<Glob>,
+}
+
+pub fn split(question: &Question, base: &Files, candidate: &Files) -> io::Result<BTreeMap<RelPath, Part>> {
+    let layout = Layout::read(question, base, candidate)?;
+    let (mut parts, mut undecided) = (BTreeMap::new(), Vec::new());
+    for path in base.tree.differences(candidate.tree) {
+        let part = layout.by_convention(path);
+        if part == CODE && layout.may_serve_only_tests(path)? {
+            undecided.push(path);
+        }
+        parts.insert(path.clone(), part);
+    }
+    parts.extend(layout.serving_only_tests(&undecided)?.into_iter().map(|path| (path.clone(), Part::Instrument)));
+    Ok(parts)
+}
+
+impl<'a> Layout<'a> {
+    fn read(question: &'a Question, base: &'a Files, candidate: &'a Files) -> io::Result<Self> {
+        let route = scripts::route(question.command, question.directory, base, candidate)?;
+        let [holding_tests, namesakes] = Default::default();
+        let mut layout = Self { question, base, candidate, route, holding_tests, namesakes, python_files: Vec::new() };
+        for (path, _) in base.tree.iter() {
+            let name = path.to_string();
+            if is_named_as_a_test(&name) {
+                layout.namesakes.insert(namesake(&name).into());
+                let folders = name.match_indices('/').filter(|_| !name.ends_with(".go")).map(|(end, _)| &name[..end]);
+                layout.holding_tests.extend(folders.map(Into::into));
+            } else if matches!(file_name(&name), "pytest.ini" | "pyproject.toml" | "tox.ini" | "setup.cfg") {
+                let text = base.text(path)?;
+                let listed = PYTHON_FILES.captures(&text).map(|found| found[1].to_owned()).unwrap_or_default();
+                // A pattern for every file says where tests may be, and not what is a test.
+                let patterns = listed
+                    .split([' ', '\n', '\r', '\t', ',', '"', '\'', '['])
+                    .filter(|each| !matches!(*each, "" | "*" | "*.py"));
+                layout.python_files.extend(patterns.take(20).filter_map(|each| Glob::new(each).ok()));
+                layout.python_files.truncate(100);
+            }
+        }
+        Ok(layout)
+    }
+
+    fn by_convention(&self, path: &RelPath) -> Part {
+        let (name, rules) = (path.to_string(), self.question.rules);
+        if rules.instrument.iter().any(|pattern| pattern.matches(&name)) {
+            Part::Instrument
+        } else if rules.subject.iter().any(|pattern| pattern.matches(&name)) {
+            Part::Subject
+        } else if self.is_in_a_test_root(&name) {
+            Part::Instrument
+        } else if let Some(manifest) = Manifest::named(file_name(&name)) {
+            Part::Manifest(manifest)
+        } else if is_named_as_a_test(&name)
+            || CONFIGURATION.is_match(&name)
+            || self.python_files.iter().any(|pattern| pattern.matches(file_name(&name)))
+            || self.route.instrument.contains(path)
+            || (self.base.entry(path).is_none() && (self.shadows(&name) || self.hides_a_package(&name)))
+        {
+            Part::Instrument
+        } else {
+            Part::Code { is_collected: self.route.collected.contains(path) }
+        }
+    }
+
+    fn base_has_folder(&self, folder: &str) -> bool {
+        RelPath::typed(folder).is_ok_and(|folder| self.base.tree.has_folder(&folder))
+    }
+
+    fn is_in_a_test_root(&self, path: &str) -> bool {
+        path.match_indices('/').map(|(end, _)| &path[..end]).any(|folder| {
+            let (name, is_at_the_top) = (file_name(folder), !folder.contains('/'));
+            // A library may ship a `test` package for its users, with no test in it.
+            let is_shipped = || {
+                name == "test"
+                    && !is_at_the_top
+                    && self.base_has_package(folder)
+                    && !self.holding_tests.contains(folder)
+            };
+            (TEST_FOLDER.is_match(name) && !is_shipped())
+                || (MAYBE_TEST_FOLDER.is_match(name) && is_at_the_top && self.holding_tests.contains(folder))
+        })
+    }
+
+    fn base_has_package(&self, folder: &str) -> bool {
+        self.base.tree.get(format!("{folder}/__init__.py").as_bytes()).is_some()
+    }
+
+    /// A new Python module that would be imported in place of the runner's, or of a standard one.
+    fn shadows(&self, path: &str) -> bool {
+        let roots = [format!("{}/", self.question.directory), "src/".into(), "lib/".into(), String::new()];
+        roots.iter().filter_map(|root| Some((root, path.strip_prefix(root)?))).any(|(root, below)| {
+            let top = below.split('/').next().unwrap_or(below);
+            let is_a_package = || self.candidate.tree.get(format!("{root}{top}/__init__.py").as_bytes()).is_some();
+            let is_a_module = top.ends_with(".py") || (top != below && is_a_package());
+            is_a_module && SHADOWING.is_match(stem(top)) && !self.base_has_folder(&format!("{root}{top}"))
+        })
+    }
+
+    /// `./...` stops at a nested module.
+    fn hides_a_package(&self, path: &str) -> bool {
+        path.ends_with("/go.mod") && self.base_has_folder(folder_of(path))
+    }
+
+    fn is_data(&self, path: &RelPath) -> bool {
+        let entry = self.base.entry(path).or(self.candidate.entry(path));
+        !SOURCE.is_match(&path.to_string()) && !matches!(entry, Some(Entry::File { executable: true, .. }))
+    }
+
+    fn may_serve_only_tests(&self, path: &RelPath) -> io::Result<bool> {
+        let name = path.to_string();
+        if self.is_data(path) {
+            let is_declaring = matches!(file_name(&name), "go.mod" | "go.sum" | "Cargo.lock");
+            return Ok(
+                !is_declaring && (!DOCUMENT.is_match(file_name(&name)) || self.base.text(path)?.contains(">>> "))
+            );
+        }
+        if self.base.entry(path).is_none() || self.namesakes.contains(stem(&name)) {
+            return Ok(false);
+        }
+        let is_named_so = HELPER.is_match(stem(&name)) || HELPER.is_match(file_name(folder_of(&name)));
+        // Go and Rust files are used without being named, so a name alone shows nothing there.
+        Ok((is_named_so && !name.ends_with(".go") && !name.ends_with(".rs"))
+            || USES_A_FRAMEWORK.is_match(&self.base.text(path)?)
+            || self.is_a_test_module(&name)?)
+    }
+
+    /// A Rust file that its parent declares for tests only.
+    fn is_a_test_module(&self, path: &str) -> io::Result<bool> {
+        let Some(module) = path.strip_suffix("/mod.rs").or(path.strip_suffix(".rs")) else { return Ok(false) };
+        let declared = format!("#[cfg(test)]mod{};", file_name(module));
+        for parent in ["/lib.rs", "/main.rs", "/mod.rs", ".rs"] {
+            let Ok(parent) = RelPath::typed(&format!("./{}{parent}", folder_of(module))) else { continue };
+            let text: String =
+                self.base.text(&parent)?.split_whitespace().filter(|word| !word.starts_with("pub")).collect();
+            if text.replace("#[macro_use]", "").contains(&declared) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Helpers that no subject code uses, and data that only the tests name.
+    fn serving_only_tests<'p>(&self, paths: &[&'p RelPath]) -> io::Result<Vec<&'p RelPath>> {
+        let names: Vec<_> = paths.iter().map(ToString::to_string).collect();
+        let words = names.iter().flat_map(|name| name.split('/').chain([stem(name)])).map(Into::into).collect();
+        let is_instrument = |path: &RelPath| self.by_convention(path) == Part::Instrument;
+        let by_code = self.base.mentions(&words, |path| !self.is_data(path) && !is_instrument(path))?;
+        let by_tests = self.base.mentions(&words, |path| !self.is_data(path) && is_instrument(path))?;
+
+        let mut only_data = BTreeMap::new();
+        let mut serves_only_tests = |path: &RelPath, name: &str| {
+            let is_used = |word: &str| by_code.get(word).is_some_and(|mention| mention.is_outside(path));
+            if !self.is_data(path) {
+                let is_an_index = matches!(stem(name), "__init__" | "index") || name.ends_with(".go");
+                return name.ends_with(".rs")
+                    || !is_used(if is_an_index { file_name(folder_of(name)) } else { stem(name) })
+                    || (name.ends_with(".go") && HELPER.is_match(stem(name)));
+            }
+            let folders = path.folders().filter(|folder| {
+                *only_data.entry(folder.to_vec()).or_insert_with(|| {
+                    RelPath::stored(folder)
+                        .is_ok_and(|folder| self.base.tree.inside(&folder).all(|(path, _)| self.is_data(path)))
+                })
+            });
+            let folders: Vec<_> =
+                folders.map(|folder| file_name(&String::from_utf8_lossy(folder)).to_owned()).collect();
+            let is_named_by = |mentions: &std::collections::HashMap<String, super::files::Mention>| {
+                mentions.contains_key(file_name(name))
+                    || folders.iter().any(|folder| mentions.get(folder).is_some_and(|mention| mention.is_in_a_path))
+            };
+            let is_doctested = DOCUMENT.is_match(file_name(name));
+            !is_named_by(&by_code)
+                && (is_named_by(&by_tests)
+                    || is_doctested
+                    || folders.iter().any(|folder| FIXTURE_FOLDER.is_match(folder)))
+        };
+        let mut found = Vec::new();
+        for (path, name) in paths.iter().zip(&names) {
+            if serves_only_tests(path, name) || (self.is_data(path) && self.base.text(path)?.contains("\n>>> ")) {
+                found.push(*path);
+            }
+        }
+        Ok(found)
+    }
+}

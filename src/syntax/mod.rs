@@ -1,0 +1,185 @@
+//! Source files as syntax trees, and what can be read from one without running it.
+
+mod definitions;
+mod inline;
+mod mutants;
+mod tripwires;
+
+use std::{
+    borrow::Cow,
+    ops::{ControlFlow, Range},
+};
+
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+
+pub use definitions::Definition;
+pub use inline::Inline;
+pub use mutants::Mutation;
+pub use tripwires::{Equality, Trip, Tripped};
+
+pub const MAX_SOURCE_BYTES: u64 = 4 << 20;
+const MAX_DEPTH: u32 = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Language {
+    Python,
+    JavaScript,
+    Go,
+    Rust,
+}
+
+impl Language {
+    pub fn of(path: &str) -> Option<Self> {
+        match path.rsplit_once('.')?.1 {
+            "py" => Some(Self::Python),
+            "js" | "mjs" | "cjs" | "jsx" => Some(Self::JavaScript),
+            "go" => Some(Self::Go),
+            "rs" => Some(Self::Rust),
+            _ => None,
+        }
+    }
+
+    fn grammar(self) -> tree_sitter::Language {
+        match self {
+            Self::Python => tree_sitter_python::LANGUAGE,
+            Self::JavaScript => tree_sitter_javascript::LANGUAGE,
+            Self::Go => tree_sitter_go::LANGUAGE,
+            Self::Rust => tree_sitter_rust::LANGUAGE,
+        }
+        .into()
+    }
+}
+
+pub struct Source {
+    language: Language,
+    bytes: Vec<u8>,
+    tree: Tree,
+}
+
+impl Source {
+    /// None if the text is too tangled or too deep to read in time proportional to its size.
+    pub fn parse(language: Language, bytes: Vec<u8>) -> Option<Self> {
+        let mut parser = Parser::new();
+        parser.set_language(&language.grammar()).ok()?;
+        // The parser calls back every hundred steps, and ordinary code takes about one step a byte.
+        let mut calls_left = 100 + bytes.len() / 10;
+        let mut spend = |_: &ParseState| {
+            calls_left -= 1;
+            if calls_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let options = ParseOptions::new().progress_callback(&mut spend);
+        let tree = parser.parse_with_options(&mut |at, _| bytes.get(at..).unwrap_or_default(), None, Some(options))?;
+        let mut is_shallow = true;
+        walk(tree.root_node(), |_, parents| {
+            is_shallow &= parents.len() < MAX_DEPTH as usize;
+            is_shallow
+        });
+        is_shallow.then_some(Self { language, bytes, tree })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    fn root(&self) -> Node<'_> {
+        self.tree.root_node()
+    }
+
+    fn text(&self, node: Node) -> Cow<'_, str> {
+        self.slice(node.byte_range())
+    }
+
+    fn slice(&self, range: Range<usize>) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.bytes[range])
+    }
+
+    /// The text of a named part of the node, or nothing.
+    fn field(&self, node: Node, name: &str) -> Cow<'_, str> {
+        node.child_by_field_name(name).map(|part| self.text(part)).unwrap_or_default()
+    }
+
+    /// The node's tokens, without what a formatter would change: comments, layout, quotes and optional punctuation.
+    fn normalised(&self, node: Node) -> String {
+        let mut tokens = String::new();
+        walk(node, |node, parents| {
+            let is_text = matches!(node.kind(), "string_content" | "string_fragment");
+            if node.kind().contains("comment") || is_docstring(node, parents) {
+                return false;
+            } else if is_text || node.child_count() == 0 {
+                let text = self.text(node);
+                let token =
+                    if is_text { &text } else { text.trim_matches(['(', ')', ',', ';', '"', '\'', '\r', '\n']) };
+                tokens.extend((!token.is_empty()).then(|| format!("{} ", token.replace(['\r', '\\'], ""))));
+            }
+            !is_text
+        });
+        tokens
+    }
+}
+
+/// Visits a node and what is inside it in order, each with its parents. The visitor says whether to go inside.
+fn walk<'a>(top: Node<'a>, mut visit: impl FnMut(Node<'a>, &[Node<'a>]) -> bool) {
+    let (mut cursor, mut parents) = (top.walk(), Vec::new());
+    loop {
+        let node = cursor.node();
+        if visit(node, &parents) && cursor.goto_first_child() {
+            parents.push(node);
+            continue;
+        }
+        while parents.is_empty() || !cursor.goto_next_sibling() {
+            if parents.pop().is_none() || !cursor.goto_parent() {
+                return;
+            }
+        }
+    }
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+/// In Python, a string that is a statement of its own.
+fn is_docstring(node: Node, parents: &[Node]) -> bool {
+    let is_alone = |parent: &Node| parent.kind() == "expression_statement" && parent.child_count() == 1;
+    node.kind() == "string" && parents.last().is_some_and(is_alone)
+}
+
+fn line_of(node: Node) -> usize {
+    node.start_position().row + 1
+}
+
+#[cfg(test)]
+fn parsed(path: &str, text: &str) -> Source {
+    Source::parse(Language::of(path).unwrap(), text.into()).unwrap()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn nesting_past_the_limit_is_not_read() {
+        assert!(Source::parse(Language::JavaScript, ("[".repeat(5000) + &"]".repeat(5000)).into()).is_none());
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_can_be_read_and_grafted_onto_itself(
+            path in "a\\.(py|js|go|rs)",
+            text in r#"(def |class |fn |mod |impl |func |test|__eq__|#\[cfg\(test\)\]|/// ```|>>> |"""|[(){}:;=<1é\n ]){0,24}"#,
+        ) {
+            let source = parsed(&path, &text);
+            let lines = text.split('\n').count();
+            prop_assert!(source.definitions().iter().all(|test| test.line <= lines));
+            prop_assert!(source.tripwires().iter().all(|trip| trip.line <= lines));
+            prop_assert!(source.mutations(&|_| true).iter().all(|mutation| mutation.range.end <= text.len()));
+            let inline = Inline::of(&source, true);
+            prop_assert_eq!(inline.with_tests_of(&inline), text.as_bytes());
+        }
+    }
+}
