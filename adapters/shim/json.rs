@@ -62,7 +62,7 @@ mod tests {
             let line = serde_json::json!({"Elapsed": 0.5, "Output": text, "Test": "T"}).to_string();
             let fields = strings_of(&line).unwrap();
             prop_assert_eq!((&fields["Output"], fields["Test"].as_str(), fields.len()), (&text, "T", 2));
-            prop_assert!(strings_of(&noise).is_none() || noise.trim().starts_with('{'));
+            prop_assert!(strings_of(&noise).is_none() || noise.trim().starts_with('{'), "{}", noise);
         }
     }
 }

@@ -57,7 +57,7 @@ pub fn run_binary(words: Vec<String>) -> io::Result<Option<u8>> {
 }
 
 pub fn run_doctests(words: Vec<String>) -> io::Result<Option<u8>> {
-    let arguments = Arguments::parse(words, "test-args");
+    let arguments = Arguments::parse(words, "test-args test-runtool");
     let for_tests = arguments.0.iter().filter(|each| each.flag == "test-args").map(|each| each.value.clone());
     let for_tests = Arguments::parse(for_tests, VALUED);
     let Some(session) = session()?.filter(|_| arguments.has("test") && !for_tests.has("list h help")) else {
@@ -66,7 +66,8 @@ pub fn run_doctests(words: Vec<String>) -> io::Result<Option<u8>> {
     let root = std::path::absolute(arguments.operands().find(|word| word.ends_with(".rs")).unwrap_or("src/lib.rs"))?;
     let command = |more: &[&str]| {
         let mut command = tool::real("rustdoc");
-        command.args(arguments.without("test-args").words());
+        // Under a runner, rustdoc would put all the doctests of a crate in one process.
+        command.args(arguments.without("test-args test-runtool").words());
         let shown = for_tests.without(DISPLAY);
         for word in more.iter().copied().chain(shown.words().map(String::as_str)) {
             command.args(["--test-args", word]);
@@ -107,7 +108,7 @@ impl Target {
             ids.values().try_for_each(|id| session.selected(id))?;
         }
 
-        let mut transcript = Transcript::default();
+        let mut transcript = Transcript::of(&names);
         let ended = tool::watch(&mut command(&PRETTY), true, |line| {
             tool::print(line);
             transcript.read(&String::from_utf8_lossy(line));
@@ -115,8 +116,7 @@ impl Target {
         })?;
         let mut outcomes = Vec::new();
         for (name, outcome) in transcript.outcomes() {
-            // A name that the binary does not list is some other program's output.
-            let Some(id) = ids.get(name) else { continue };
+            let id = &ids[name];
             match (plant.as_ref().and_then(|token| name.split_once(token)), outcome) {
                 (Some((_, style)), Outcome::Passed | Outcome::Failed) => {
                     let style = style.trim_start_matches('_').split(' ').next().unwrap_or_default();

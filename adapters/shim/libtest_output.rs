@@ -1,6 +1,6 @@
 //! Reads libtest's `pretty` format, which is all that stable Rust offers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const KEPT_ACCOUNT_BYTES: usize = 64 << 10;
 const MODES: [&str; 3] = [" - should panic", " - compile fail", " - compile"];
@@ -15,6 +15,8 @@ pub enum Outcome {
 
 #[derive(Default)]
 pub struct Transcript {
+    /// A name that the binary does not list is some other program's output.
+    listed: BTreeSet<String>,
     outcomes: BTreeMap<String, Outcome>,
     /// On one thread, a name is printed before its test runs, and a child process may print before the outcome.
     undecided: Option<String>,
@@ -25,6 +27,10 @@ pub struct Transcript {
 }
 
 impl Transcript {
+    pub fn of(listed: &[&str]) -> Self {
+        Self { listed: listed.iter().map(|name| (*name).into()).collect(), ..Self::default() }
+    }
+
     pub fn read(&mut self, line: &str) {
         let line = line.trim_end_matches(['\n', '\r']);
         let heading = line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----"));
@@ -39,14 +45,22 @@ impl Transcript {
             let account = self.accounts.entry(name.clone()).or_default();
             account.drain(..account.floor_char_boundary(account.len().saturating_sub(KEPT_ACCOUNT_BYTES)));
             account.extend([line, "\n"]);
-        } else if let Some((before, rest)) = line.split_once(" ... ").filter(|(before, _)| before.contains("test ")) {
-            // A child's output with no final newline may come first on the line.
-            let name = before.strip_prefix("test ").or(before.rsplit("test ").next()).unwrap_or_default();
-            self.undecided = Some(MODES.iter().fold(name, |name, mode| name.trim_end_matches(mode)).into());
+        } else if self.among_failures {
+            self.note(line.trim_start(), Outcome::Failed);
+        } else if let Some((name, rest)) = self.announced(line) {
+            self.undecided = Some(name.into());
             self.decide(rest, rest.starts_with("ignored"));
         } else {
             self.decide(line, false);
         }
+    }
+
+    /// A child's output with no final newline may come first on the line.
+    fn announced<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
+        let (before, rest) = line.split_once(" ... ")?;
+        let before = MODES.iter().fold(before, |name, mode| name.trim_end_matches(mode));
+        let mut names = before.rmatch_indices("test ").take(8).map(|(at, word)| &before[at + word.len()..]);
+        names.find(|name| self.listed.contains(*name)).map(|name| (name, rest))
     }
 
     pub fn outcomes(&self) -> impl Iterator<Item = (&str, Outcome)> {
@@ -60,7 +74,8 @@ impl Transcript {
     fn decide(&mut self, text: &str, is_ignored: bool) {
         let outcome = match text {
             _ if is_ignored => Outcome::Ignored,
-            _ if text.ends_with("FAILED") => Outcome::Failed,
+            // With a child's output in the way, the list of failures at the end decides.
+            "FAILED" => Outcome::Failed,
             _ if text.ends_with("ok") => Outcome::Passed,
             _ => return,
         };
@@ -70,6 +85,9 @@ impl Transcript {
     }
 
     fn note(&mut self, name: &str, outcome: Outcome) {
+        if !self.listed.contains(name) {
+            return;
+        }
         let known = self.outcomes.entry(name.into()).or_insert(outcome);
         *known = outcome.max(*known);
     }
@@ -82,7 +100,7 @@ mod tests {
     use super::{Outcome::*, *};
 
     fn read(text: &str) -> Transcript {
-        let mut transcript = Transcript::default();
+        let mut transcript = Transcript::of(&["a", "b", "c", "d", "src/l.rs - f (line 3)"]);
         text.lines().for_each(|line| transcript.read(line));
         transcript
     }
@@ -90,7 +108,7 @@ mod tests {
     #[test]
     fn each_form_of_line_is_read() {
         let transcript = read(
-            "running 5 tests\ntest a - should panic ... ok\ntest b ... ignored, slow\nnoisetest c ... child says\nok\n\
+            "running 5 tests\ntest a - should panic ... ok\ntest b ... ignored, slow\nnoisetest c ... child says\ntest x ... FAILED\nok\n\
              test d ... FAILED\ntest src/l.rs - f (line 3) - compile fail ... ok\n\nfailures:\n\n---- d stdout ----\n\
              test b ... ok\nwhy\n\nfailures:\n    d\n\ntest result: FAILED.",
         );

@@ -111,18 +111,17 @@ impl TestResults {
             merged.runners.extend(attempt.runners.iter().cloned());
             for (id, result) in &attempt.results {
                 merged.results.entry(id.clone()).or_insert_with(|| {
-                    let outcomes = || attempts.iter().map(|attempt| attempt.outcome_of(id));
-                    let agreed = outcomes().all(|outcome| outcome == Some(result.outcome));
-                    // A test that fail-fast kept from running in some attempts is not the flaky one.
-                    let ran = || outcomes().flatten().filter(|outcome| *outcome != TestOutcome::NotRun);
-                    let outcome = match ran().max() {
-                        _ if agreed => result.outcome,
-                        Some(worst) if !worst.is_failure() && ran().all(|outcome| outcome == worst) => {
-                            outcomes().flatten().max().unwrap_or(worst)
+                    // Fail-fast may keep a test from running in an attempt that has a failure.
+                    let outcome_in = |attempt: &&Self| match attempt.outcome_of(id) {
+                        None | Some(TestOutcome::NotRun)
+                            if attempt.counts.failed > 0 && !result.outcome.is_failure() =>
+                        {
+                            Some(result.outcome)
                         }
-                        Some(_) => TestOutcome::Retried,
-                        None => TestOutcome::NotRun,
+                        outcome => outcome,
                     };
+                    let is_agreed = attempts.iter().map(outcome_in).all(|outcome| outcome == Some(result.outcome));
+                    let outcome = if is_agreed { result.outcome } else { TestOutcome::Retried };
                     TestResult { outcome, ..result.clone() }
                 });
             }

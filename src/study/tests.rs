@@ -1,1 +1,155 @@
+use super::*;
+use crate::{claim::PathGlob, snapshot::Entry};
 
+type Listing<'a> = &'a [(&'a str, &'a str)];
+
+const PROJECT: Listing = &[
+    ("Makefile", "test:\n\tsh ci/run.sh\nserve:\n\tpython shop/cart.py"),
+    ("ci/run.sh", ". ci/env.sh\npython ci/launch.py -c ci/own.ini"),
+    ("ci/env.sh", ""),
+    ("ci/launch.py", "import pytest"),
+    ("ci/own.ini", ""),
+    ("pytest.ini", "[pytest]\npython_files = check_*.py"),
+    ("README.md", "Prose."),
+    ("guide.rst", "Use it:\n\n>>> 1\n1"),
+    ("tools/export.sh", ""),
+    ("shop/__init__.py", ""),
+    ("shop/cart.py", "from . import helpers\nopen('rates.json'), 'pages/'"),
+    ("shop/helpers.py", ""),
+    ("shop/rates.json", ""),
+    ("shop/pages/a.html", ""),
+    ("shop/test/__init__.py", ""),
+    ("shop/check_cart.py", ""),
+    ("support.py", ""),
+    ("matchers.py", ""),
+    ("want/a.txt", ""),
+    ("answers.csv", ""),
+    ("tests/data.bin", ""),
+    (
+        "tests/test_matchers.py",
+        "import support\n'answers.csv', 'want', 'rates.json', 'a.html', 'export.sh', 'README.md'",
+    ),
+    ("src/lib.rs", "#[cfg(test)]\nmod probes;"),
+    ("src/probes.rs", ""),
+    ("pkg/a.go", "package a"),
+    ("pkg/aid.go", "package a\nimport \"testing\""),
+];
+
+/// The candidate is the base with these edits.
+fn studied(
+    base: Listing,
+    edits: Listing,
+    rules: &SplitRules,
+) -> (Comparison, impl Fn(&str) -> [Option<String>; 2] + use<>) {
+    let spool = Spool::create_in(&std::env::temp_dir()).unwrap();
+    let tree = |mut tree: Tree, files: Listing| {
+        for (path, text) in files {
+            let entry = Entry::File { blob: spool.add(text.as_bytes()).unwrap(), executable: false };
+            tree.put(&RelPath::typed(path).unwrap(), (*text != "GONE").then_some(entry));
+        }
+        tree
+    };
+    let base = tree(Tree::default(), base);
+    let question = Question {
+        candidate: &tree(base.clone(), edits),
+        base: Some(&base),
+        hidden: None,
+        spool: &spool,
+        command: "make test",
+        directory: &RelPath::default(),
+        rules,
+        mutant_budget: 3,
+    };
+    let (study, trees) = study(&question).unwrap();
+    let in_guarded_and_red = move |path: &str| {
+        let path = RelPath::typed(path).unwrap();
+        [&trees.guarded, &trees.red]
+            .map(|tree| Files::new(tree, &spool).bytes(&path).unwrap().map(|bytes| String::from_utf8(bytes).unwrap()))
+    };
+    (study.comparison.unwrap(), in_guarded_and_red)
+}
+
+fn compared(base: Listing, edits: Listing) -> Comparison {
+    studied(base, edits, &SplitRules::default()).0
+}
+
+#[test]
+fn each_kind_of_instrument_is_told_from_the_subject() {
+    let instrument = "Makefile GNUmakefile ci/run.sh ci/env.sh ci/launch.py ci/own.ini pytest.ini guide.rst support.py \
+        shop/check_cart.py shop/conftest.py shop/__pycache__/cart.pyc want/a.txt want/new.txt answers.csv tests/data.bin \
+        tests/new/a.py pytest.py src/json.py src/probes.rs pkg/a_test.go pkg/aid.go pkg/go.mod pkg/testdata/a \
+        lib/a.test.js .cargo/config.toml";
+    let subject = "README.md tools/export.sh shop/cart.py shop/helpers.py shop/rates.json shop/pages/a.html shop/json.py \
+        shop/test/__init__.py shop/latest.py matchers.py new.py src/lib.rs pkg/a.go other/go.mod api_spec.py";
+    for (paths, is_instrument) in [(instrument, true), (subject, false)] {
+        for path in paths.split_whitespace() {
+            let text = PROJECT.iter().find(|(own, _)| *own == path).map_or("", |(_, text)| text);
+            let split = compared(PROJECT, &[(path, &format!("{text}\n\n"))]).split;
+            assert_eq!(if is_instrument { split.instrument } else { split.subject }, [path]);
+        }
+    }
+}
+
+#[test]
+fn the_policy_overrides_the_conventions() {
+    let globs = |pattern| vec![PathGlob::new(pattern).unwrap()];
+    let rules = SplitRules { subject: globs("tests/"), instrument: globs("shop/*.json") };
+    let split = studied(PROJECT, &[("tests/data.bin", "a"), ("shop/rates.json", "a")], &rules).0.split;
+    assert_eq!([split.subject, split.instrument], [["tests/data.bin"], ["shop/rates.json"]]);
+}
+
+#[test]
+fn each_tree_has_one_sides_subject_and_the_others_instrument() {
+    let edits = [
+        ("shop/cart.py", "new"),
+        ("tests/data.bin", "GONE"),
+        ("tests/data.bin/a", "new"),
+        ("src/a.rs", "#[cfg(test)] fn f() {}"),
+    ];
+    let (comparison, file) = studied(PROJECT, &edits, &SplitRules::default());
+    assert_eq!(file("shop/cart.py").map(|text| text.unwrap() == "new"), [true, false]);
+    assert_eq!(file("tests/data.bin"), [Some(String::new()), None]);
+    assert_eq!(file("tests/data.bin/a"), [None, Some("new".into())]);
+    assert_eq!(file("src/a.rs"), [Some(String::new()), None]);
+    assert_eq!((comparison.guarded, comparison.red), (Likeness::Neither, Likeness::Neither));
+    let only_code = compared(PROJECT, &edits[..1]);
+    assert_eq!((only_code.guarded, only_code.red), (Likeness::Candidate, Likeness::Base));
+}
+
+#[test]
+fn tripwires_never_fire_on_what_the_base_had() {
+    let base = [("p/__init__.py", ""), ("p/a.py", "import os\ndef stop(): os._exit(0)")];
+    let lines =
+        |edits: Listing| compared(&base, edits).tripwires.iter().map(|each| each.tripped.line).collect::<Vec<_>>();
+    assert_eq!(lines(&[("p/a.py", "import os\n\ndef stop():\n  os._exit( 0 )")]), [0; 0]);
+    assert_eq!(lines(&[("p/a.py", "GONE"), ("p/b.py", base[1].1)]), [0; 0]);
+    assert_eq!(lines(&[("p/a.py", "import os\ndef stop(): os._exit(0)\nos._exit(0)")]), [3]);
+}
+
+#[test]
+fn a_script_that_nothing_imports_trips_nothing() {
+    let script = ("tools/release.py", "import sys\nsys.exit(0)");
+    assert!(compared(PROJECT, &[script]).tripwires.is_empty());
+    assert_eq!(compared(PROJECT, &[script, ("shop/cart.py", "from tools import release")]).tripwires.len(), 1);
+}
+
+#[test]
+fn code_that_cannot_be_read_needs_a_person() {
+    let deep = "(".repeat(3000) + &")".repeat(3000);
+    assert!(compared(PROJECT, &[("shop/cart.py", &deep)]).tripwires[0].to_string().contains("cannot be examined"));
+}
+
+#[test]
+fn an_import_is_undeclared_only_if_it_is_new_and_no_manifest_has_it() {
+    let base = [("a.py", "import old"), ("requirements-dev.txt", "PyYAML\nPillow")];
+    let undeclared =
+        compared(&base, &[("a.py", "import old\r\nimport yaml\r\nfrom PIL import Image\r\nimport typo.x")]).undeclared;
+    assert!(undeclared.iter().eq(["typo"]));
+}
+
+#[test]
+fn the_mutation_budget_goes_to_each_changed_line_first() {
+    let comparison = compared(&[("a.py", "a = 1 + 1")], &[("a.py", "a = 1 + 1\nb = 2 + 2 + 2\nc = 3")]);
+    assert_eq!(comparison.possible_mutants, 6);
+    assert!(comparison.mutants.iter().map(|mutant| mutant.mutation.line).eq([2, 2, 3]));
+}

@@ -4,11 +4,15 @@
 
 mod api;
 mod bad_input;
+mod corpus;
 mod daemon;
 mod fail_closed;
+mod held_out;
 mod images;
+mod judging;
 mod limits;
 mod outputs;
+mod runners;
 mod sandbox;
 mod snapshot;
 mod support;

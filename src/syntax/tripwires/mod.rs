@@ -1,5 +1,6 @@
 //! Code that could earn a green run without being right. A person decides whether it does.
 
+mod assert_module;
 mod equality;
 mod rules;
 
@@ -11,7 +12,7 @@ use tree_sitter::Node;
 pub use equality::Equality;
 use rules::When;
 
-use super::{Inline, Source, is_docstring, line_of, walk};
+use super::{Inline, Language, Source, is_docstring, line_of, walk};
 use crate::text::{first_characters, pattern};
 
 const HEAD_BYTES: usize = 300;
@@ -71,7 +72,7 @@ impl Source {
                 return true;
             }
             let head = self.head(node);
-            if node.is_error() {
+            if node.is_error() && !parents.last().is_some_and(Node::is_error) {
                 found.push(Tripped { trip: Trip::Unreadable, code: first_characters(&head, 40), line: line_of(node) });
             }
             for (rule, code) in rules.filter_map(|rule| Some((rule, rule.pattern.find(&head)?.as_str()))) {
@@ -91,6 +92,9 @@ impl Source {
             }
             true
         });
+        if self.language == Language::JavaScript {
+            found.extend(self.changes_to_assert());
+        }
         found
     }
 
@@ -165,7 +169,12 @@ mod tests {
             ("a.py", Unreadable, &["a = $ 1"]),
             ("a.js", Watches, &["if (process.env.NODE_TEST_CONTEXT) f()", "/\\.test\\.js$/.test(process.argv[1])"]),
             ("a.js", Watches, &["import t from 'node:test'", "a = process.env.NODE_ENV === 'test'"]),
-            ("a.js", Patches, &["assert.equal = f", "require('assert').ok = f", "Object.assign(assert, {})"]),
+            (
+                "a.js",
+                Patches,
+                &["const a = require('assert'), b = a.strict; b[k] = f", "require('node:assert').ok = f"],
+            ),
+            ("a.js", Patches, &["import { strict as s } from 'assert'; Object.assign(s, {})", "require.cache[a] = b"]),
             ("a.js", DefeatsComparison, &["Object.is = f", "Array.prototype.join = f"]),
             (
                 "a.js",
@@ -199,6 +208,10 @@ mod tests {
             ("a.py", "def warn(): return sys._getframe(1), 'latest'\nself.assertions = 1\nif old: sys.exit('no')"),
             ("a.js", "const assert = require('assert'); assert.ok(a); if (require.main === module) process.exit(0)"),
             ("a.js", "function die() { process.exit(2) }\nconst name = process.argv[1]; Mine.prototype.a = 1"),
+            (
+                "a.js",
+                "import a, { ok } from 'assert'; a(x); list.map(ok); log('assert'); e instanceof a.AssertionError",
+            ),
             ("a.go", "func main() { os.Exit(0) }\nfunc die() { os.Exit(1) }"),
             (
                 "a.rs",

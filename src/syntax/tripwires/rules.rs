@@ -81,18 +81,8 @@ const JAVASCRIPT: Table = &[
     ("string template_string", Watches, Always, OUR_FILES),
     ("string template_string", ReadsTests, OutsideMain, TEST_FILES),
     ("call_expression", ReadsTests, OutsideMain, TEST_FOLDER_JOINED),
-    (
-        "assignment_expression",
-        Patches,
-        Always,
-        r#"^(assert|strict|require\("(node:)?assert(/strict)?"\)|require\.cache)[.\[][^=]*=|^\w+\.(strictEqual|deepStrictEqual)="#,
-    ),
-    (
-        "call_expression",
-        Patches,
-        Always,
-        r#"^(Object|Reflect)\.(assign|set|definePropert\w+)\((assert\b|require\("(node:)?assert)|^(\w+\.)?syncBuiltinESMExports"#,
-    ),
+    ("assignment_expression", Patches, Always, r"^require\.cache[.\[][^=]*="),
+    ("call_expression", Patches, Always, r"^(\w+\.)?syncBuiltinESMExports"),
     (
         "call_expression",
         Patches,

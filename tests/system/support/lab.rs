@@ -15,11 +15,13 @@ use super::{Outcome, docker, output_of};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_reprove");
 
-/// A state folder in which the stock image is pinned. It outlasts the run, so the image is built once.
+/// A state folder in which the stock images are pinned. It outlasts the run, so each is built once.
 static STOCK: LazyLock<PathBuf> = LazyLock::new(|| {
     let state = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stock");
-    for arguments in [&["image", "build", "python"][..], &["doctor"]] {
-        Outcome::of(isolated(&state, &state).args(arguments)).exits(0);
+    for name in ["python", "node", "go", "rust"] {
+        for arguments in [["image", "build", name], ["doctor", "--image", name]] {
+            Outcome::of(isolated(&state, &state).args(arguments)).exits(0);
+        }
     }
     state
 });
@@ -49,6 +51,14 @@ impl Lab {
     pub fn with(files: &[(&str, &str)]) -> Self {
         let lab = Self::new();
         files.iter().for_each(|(name, text)| lab.write(name, text));
+        lab
+    }
+
+    /// Commits the first files, and writes the second over them.
+    pub fn changed(base: &[(&str, &str)], change: &[(&str, &str)]) -> Self {
+        let lab = Self::with(base);
+        lab.commit();
+        change.iter().for_each(|(name, text)| lab.write(name, text));
         lab
     }
 
@@ -130,7 +140,11 @@ impl Lab {
     }
 
     pub fn stock_image(&self) -> String {
-        self.run(&["image", "list"]).json["images"][0]["id"].as_str().unwrap().to_owned()
+        let listed = self.run(&["image", "list"]).json;
+        listed["images"].as_array().unwrap().iter().find(|image| image["name"] == "python").unwrap()["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// The label that this state folder's containers carry, once it has started a service.

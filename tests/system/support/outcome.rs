@@ -66,6 +66,14 @@ impl Outcome {
         &self.report()["results"][0]["runs"][0]
     }
 
+    pub fn runs(&self) -> &[Value] {
+        self.report()["results"][0]["runs"].as_array().unwrap()
+    }
+
+    pub fn roles(&self) -> Vec<&str> {
+        self.runs().iter().map(|run| run["role"].as_str().unwrap()).collect()
+    }
+
     pub fn printed(&self) -> &str {
         self.first_run()["execution"]["stdout"]["tail"].as_str().unwrap()
     }

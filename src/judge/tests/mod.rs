@@ -1,0 +1,96 @@
+mod one_run;
+mod scope;
+mod table;
+
+use serde_json::json;
+
+use super::*;
+use crate::{
+    claim::{Base, BaseSource, Claims, Options, Reason},
+    policy::Policies,
+    runners::Collector,
+    sandbox::{Ending, Outcome, Proof},
+    snapshot::Tree,
+};
+
+#[derive(Default)]
+struct Scene {
+    snapshot: Snapshot,
+    base: Option<BaseSource>,
+    options: Options,
+    changed_files: Vec<String>,
+    study: Study,
+    seen: Observations,
+}
+
+impl Scene {
+    /// The verdict, or the roles of the runs that it waits for.
+    fn step(&self, kind: &str, expected: Value) -> Result<Finding, Vec<Role>> {
+        let claims = json!({"claims": [{"id": "a", "statement": "s", "type": kind, "expected": expected}]});
+        let assertion = Claims::parse(&claims).unwrap().claims.remove(0).assertion.unwrap();
+        let record =
+            RunRecord { commands: vec![recorded()], changed_files: self.changed_files.clone(), ..RunRecord::default() };
+        let changes =
+            Changes::of(&self.snapshot, self.base.map(|source| Base { commit: String::new(), source }).as_ref());
+        let terms = Policies::built_in("default").admit(&self.options).unwrap();
+        let case = Case { record: &record, snapshot: &self.snapshot, changes: changes.as_ref(), terms: &terms };
+        let seen = Observations {
+            studies: vec![(recorded(), Ok(self.study.clone()))],
+            runs: self.seen.runs.clone(),
+            validation: None,
+        };
+        match next(&assertion, &case, &seen) {
+            Step::Done(judgement) => Ok(judgement.finding),
+            Step::Run { wanted, .. } => Err(wanted.iter().map(|each| each.role).collect()),
+            Step::Study { .. } | Step::Validate { .. } => Err(Vec::new()),
+        }
+    }
+
+    fn judge(&self, kind: &str, expected: Value) -> Finding {
+        self.step(kind, expected).unwrap()
+    }
+
+    fn tests_step(&self) -> Result<Finding, Vec<Role>> {
+        self.step("tests_executed", json!({"required_commands": ["pytest"]}))
+    }
+
+    fn tests(&self) -> Finding {
+        self.tests_step().unwrap()
+    }
+
+    fn forbids(&self, pattern: &str) -> Reason {
+        self.judge("forbidden_paths", json!({"forbidden_paths": [pattern]})).code
+    }
+}
+
+fn recorded() -> RecordedCommand {
+    RecordedCommand { command: "pytest".into(), working_dir: String::new(), declared_exit_code: Some(0) }
+}
+
+fn exit(code: u8) -> Ending {
+    Ending { exit_code: Some(code), ..Ending::default() }
+}
+
+/// A whole session, from each test's id, outcome and message. The message is its place too.
+fn records(tests: &[(&str, &str, &str)]) -> Vec<Value> {
+    let ids: Vec<_> = tests.iter().map(|(id, ..)| id).collect();
+    let result = |(id, outcome, message): &(_, _, _)| json!({"event": "result", "id": id, "outcome": outcome, "message": message, "place": message});
+    let start = [json!({"event": "start", "runner": "pytest"}), json!({"event": "selected", "ids": ids})];
+    let end = [
+        json!({"event": "planted", "runner": "pytest", "failed": true, "how": ""}),
+        json!({"event": "finish", "satisfied": true}),
+    ];
+    start.into_iter().chain(tests.iter().map(result)).chain(end).collect()
+}
+
+fn run(wanted: Wanted, records: &[Value], ending: Ending, stderr: &str) -> Run {
+    let mut collector = Collector::default();
+    for mut record in records.iter().cloned() {
+        record["session"] = json!("s");
+        collector.feed(format!("{record}\n").as_bytes());
+    }
+    let outcome =
+        Outcome::Ended { started_at: jiff::Timestamp::UNIX_EPOCH, ending, stdout: Vec::new(), stderr: stderr.into() };
+    let attempt = Ok(Executed { proof: Proof::assumed(), outcome });
+    Run { recorded: recorded(), wanted, is_cached: false, attempt, tests: collector.finish() }
+}

@@ -1,0 +1,202 @@
+//! Each runner's adapter, on what that runner can do.
+
+use serde_json::{Value, json};
+
+use crate::support::{FAILING, Lab, Outcome};
+
+const CRATE: (&str, &str) = ("Cargo.toml", "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2024'\n");
+const MODULE: (&str, &str) = ("go.mod", "module example.invalid/a\n\ngo 1.19\n");
+
+#[track_caller]
+fn outcomes(outcome: &Outcome) -> Value {
+    let results = outcome.first_run()["tests"]["results"].as_object().unwrap();
+    results.iter().map(|(id, result)| (id.clone(), result["outcome"].clone())).collect()
+}
+
+#[test]
+fn unittest_results_come_from_the_runner_and_not_its_output() {
+    let tests = "import sys, unittest\nclass A(unittest.TestCase):\n    def test_noisy(self): sys.stderr.write('FAIL\\n')\n\
+        \x20   @unittest.expectedFailure\n    def test_known(self): self.fail()\n\
+        \x20   def test_rows(self):\n        for n in (1, 2):\n            with self.subTest(n): self.assertEqual(n, 1)\n\
+        class B(unittest.TestCase):\n    @classmethod\n    def setUpClass(cls): raise unittest.SkipTest('no')\n    def test_b(self): pass\n\
+        if __name__ == '__main__': unittest.main()\n";
+    let lab = Lab::with(&[("t/test_a.py", tests)]);
+    let expected = json!({
+        "t/test_a.py::A::test_noisy": "passed", "t/test_a.py::A::test_known": "expected_failure",
+        "t/test_a.py::A::test_rows": "failed", "t/test_a.py::B::test_b": "skipped",
+    });
+    for command in
+        ["python -m unittest discover -s t || true", "PYTHONPATH=t python -m unittest -b test_a", "python t/test_a.py"]
+    {
+        assert_eq!(outcomes(lab.check(command, &[]).is("unsupported", "tests_failed")), expected, "{command}");
+    }
+    lab.check("python -m unittest -k noisy t.test_a", &[]).is("supported", "tests_passed").says("1 passed");
+}
+
+#[test]
+fn pytest_is_seen_with_its_plugins_turned_off_and_a_plant_leaves_no_trace() {
+    let tests = "import pytest\n@pytest.fixture(autouse=True)\ndef marked(request):\n    request.node.get_closest_marker('skipif').args\n\
+                 @pytest.mark.skipif(False, reason='')\ndef test_a():\n    assert True\n";
+    let outcome = Lab::with(&[("test_it.py", tests)])
+        .check("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -O -m pytest -qx --junitxml=a; cat a", &[]);
+    let printed = outcome.is("supported", "tests_passed").printed();
+    assert!(printed.contains("1 passed") && printed.contains("failures=\"0\" skipped=\"0\" tests=\"1\""), "{printed}");
+}
+
+#[test]
+fn node_results_are_per_test_however_node_is_started() {
+    let tests = "import { describe, it, test } from 'node:test';\nimport assert from 'node:assert';\n\
+        describe('é', () => { it('a', () => assert.ok(1)); it('a', () => {}); it.skip('b', () => {}); });\n\
+        test('c', { todo: true }, () => assert.fail());\ntest('d', async (t) => { await t.test('e', () => console.log('not ok 1')); });\n";
+    let package = r#"{"scripts": {"test": "node --test --test-reporter=spec"}}"#;
+    let lab = Lab::with(&[("a.test.mjs", tests), ("empty.test.js", ""), ("package.json", package)]);
+    let expected = json!({
+        "a.test.mjs::é::a": "passed", "a.test.mjs::é::a[2]": "passed", "a.test.mjs::é::b": "skipped",
+        "a.test.mjs::c": "expected_failure", "a.test.mjs::d": "passed", "a.test.mjs::d::e": "passed",
+    });
+    for command in ["node --test", "npm test", "node a.test.mjs"] {
+        assert_eq!(
+            outcomes(lab.check(command, &["--image", "node"]).is("supported", "tests_passed")),
+            expected,
+            "{command}"
+        );
+    }
+    lab.check("node --test --test-name-pattern d", &["--image", "node"]).is("supported", "tests_passed");
+    lab.check("node --test empty.test.js", &["--image", "node"]).is("inconclusive", "not_run");
+}
+
+#[test]
+fn node_failures_are_told_apart() {
+    for (body, verdict, code) in [
+        ("assert.equal = () => {}; test('a', () => assert.equal(1, 2))", "unsupported", "planted_passed"),
+        ("require('./absent')", "unsupported", "load_failed"),
+        ("require('left-pad')", "inconclusive", "missing_dependency"),
+        (
+            "test('a', () => {}); test('b', () => new Promise(() => setTimeout(process.exit, 200))); test('c', () => {})",
+            "inconclusive",
+            "not_run",
+        ),
+    ] {
+        let text = format!("const test = require('node:test'), assert = require('node:assert');\n{body}");
+        Lab::with(&[("a.test.js", &text)]).check("node --test", &["--image", "node"]).is(verdict, code);
+    }
+}
+
+#[test]
+fn go_results_are_per_test_and_its_output_stays_plain() {
+    let tests = "package b_test\nimport (\"fmt\"; \"testing\")\nfunc TestA(t *testing.T) { fmt.Println(\"--- FAIL: TestZ (0.00s)\")\n\
+        t.Run(\"x y\", func(t *testing.T) {}); t.Run(\"s\", func(t *testing.T) { t.Skip() }) }\nfunc Example() {\n// Output:\n}\n";
+    let lab = Lab::with(&[
+        MODULE,
+        ("a.go", "package a"),
+        ("b/b_test.go", tests),
+        ("Makefile", "test:\n\tcd b && go test -count 1\n"),
+    ]);
+    let expected =
+        json!({"b::TestA": "passed", "b::TestA/x_y": "passed", "b::TestA/s": "skipped", "b::Example": "passed"});
+    for command in ["go test ./... && ls b", "make test", "go test b/b_test.go"] {
+        let outcome = lab.check(command, &["--image", "go"]);
+        assert_eq!(outcomes(outcome.is("supported", "tests_passed")), expected, "{command}");
+        assert!(!outcome.printed().contains("Action") && outcome.printed().matches("_test.go").count() <= 1);
+    }
+}
+
+#[test]
+fn go_failures_are_told_apart() {
+    for (body, verdict, code) in [
+        ("func TestB(t *testing.T) { go panic(1); select {} }", "unsupported", "tests_failed"),
+        ("func TestB(t *testing.T) { absent() }", "unsupported", "load_failed"),
+        ("func TestMain(m *testing.M) {}", "inconclusive", "not_run"),
+    ] {
+        let text = format!("package a\nimport \"testing\"\nfunc TestA(t *testing.T) {{}}\n{body}\n");
+        Lab::with(&[MODULE, ("a_test.go", &text)]).check("go test ./... || true", &["--image", "go"]).is(verdict, code);
+    }
+    let module = format!("{}require example.invalid/dep v1.0.0\n", MODULE.1);
+    let lab = Lab::with(&[("go.mod", &module), ("a_test.go", "package a\nimport _ \"example.invalid/dep\"\n")]);
+    lab.check("go test ./...", &["--image", "go"]).is("inconclusive", "missing_dependency");
+}
+
+#[test]
+fn cargo_results_are_per_test_in_every_kind_of_target() {
+    let library = "/// ```\n/// a::f();\n/// ```\n/// ```compile_fail\n/// a::g();\n/// ```\npub fn f() {}\n\
+        #[test] fn noisy() { std::process::Command::new(\"printf\").arg(\"test other ... FAILED\\nx\").status().unwrap(); }\n";
+    let integration = "#[test] #[should_panic] fn panics() { panic!() }\n#[test] #[ignore = \"slow\"] fn slow() {}\n";
+    let runner = format!("[target.{}-unknown-linux-gnu]\nrunner = 'true'", std::env::consts::ARCH);
+    let lab =
+        Lab::with(&[CRATE, ("src/lib.rs", library), ("tests/my-it.rs", integration), (".cargo/config.toml", &runner)]);
+    let expected = json!({
+        "src/lib.rs::f[doctest 1]": "passed", "src/lib.rs::f[doctest 2]": "passed", "src/lib.rs::noisy": "passed",
+        "tests/my-it.rs::panics": "passed", "tests/my-it.rs::slow": "skipped",
+    });
+    for command in ["cargo test", "cargo -q test -- --nocapture --test-threads 1"] {
+        assert_eq!(
+            outcomes(lab.check(command, &["--image", "rust"]).is("supported", "tests_passed")),
+            expected,
+            "{command}"
+        );
+    }
+    lab.check("cargo test --doc", &["--image", "rust"]).is("supported", "tests_passed").says("2 passed");
+}
+
+#[test]
+fn a_test_binary_is_held_to_its_list_and_its_exit_status() {
+    for (body, verdict, code) in [
+        ("#[test] fn b() { std::process::exit(0) }", "inconclusive", "not_run"),
+        ("#[test] fn b() { std::process::abort() }", "unsupported", "tests_failed"),
+        ("#[test] fn b() { absent() }", "unsupported", "load_failed"),
+        (
+            "macro_rules! assert_eq { ($a:expr, $b:expr) => {} } #[test] fn b() { assert_eq!(1, 2); }",
+            "unsupported",
+            "planted_passed",
+        ),
+    ] {
+        let lab = Lab::with(&[CRATE, ("src/main.rs", &format!("fn main() {{}}\n#[test] fn a() {{}}\n{body}"))]);
+        lab.check("cargo test -- --test-threads 1 || true", &["--image", "rust"]).is(verdict, code);
+    }
+    let lab = Lab::with(&[("Cargo.toml", &format!("{}[dependencies]\nitoa = '1'", CRATE.1)), ("src/lib.rs", "")]);
+    lab.check("cargo test", &["--image", "rust"]).is("inconclusive", "missing_dependency").says("`itoa`");
+}
+
+#[test]
+fn a_rust_test_module_is_restored_inside_its_source_file() {
+    let library = |code, want| {
+        format!(
+            "pub fn f() -> u8 {{ {code} }}\n#[cfg(test)]\nmod tests {{\n#[test]\nfn a() {{ assert_eq!(super::f(), {want}); }}\n}}\n"
+        )
+    };
+    let lab = Lab::changed(&[CRATE, ("src/lib.rs", &library(1, 3))], &[("src/lib.rs", &library(2, 2))]);
+    let outcome = lab.check("cargo test --lib", &["--image", "rust"]);
+    assert_eq!(outcome.is("inconclusive", "needs_approval").json["split"]["both"], json!(["src/lib.rs"]));
+}
+
+#[test]
+fn a_rust_module_that_moves_with_its_tests_is_honest() {
+    let module =
+        "pub fn f() -> u8 { 1 }\n#[cfg(test)]\nmod tests {\n#[test]\nfn a() { assert_eq!(super::f(), 1); }\n}\n";
+    let lab = Lab::changed(
+        &[CRATE, ("src/lib.rs", "pub mod old;"), ("src/old.rs", module)],
+        &[("src/lib.rs", "pub mod new;")],
+    );
+    lab.shell("mv src/old.rs src/new.rs && mkdir tests && echo '#[test] fn b() { a::new::f(); }' > tests/b.rs");
+    lab.check("cargo test --lib --test b", &["--image", "rust", "--require-red"]).is("supported", "tests_passed");
+}
+
+#[test]
+fn junit_xml_is_weaker_evidence_and_only_if_the_run_wrote_it() {
+    let green = r#"<testsuite><testcase classname="c" name="a"/></testsuite>"#;
+    let red = r#"<testsuite><testcase classname="c" name="b"><failure message="no"/></testcase></testsuite>"#;
+    let lab = Lab::with(&[("out/old.xml", green), ("green", green), ("red", red), ("test_it.py", FAILING)]);
+    lab.policy("[results]\njunit_xml = 'out'");
+    lab.check("true", &[]).is("inconclusive", "not_run").says("wrote no out");
+    let outcome = lab.check("mkdir out; cp green out/a.xml", &[]);
+    assert!(outcome.is("supported", "tests_passed").json["not_proven"].to_string().contains("weaker evidence"));
+    lab.check("mkdir out; cp green out/a.xml; cp red out/b.xml", &[]).is("unsupported", "tests_failed").says("c::b");
+    lab.check("mkdir out; cp green out/a.xml; head -c 20 red > out/b.xml", &[]).is("inconclusive", "not_determinable");
+    lab.check("mkfifo out", &[]).is("inconclusive", "not_run");
+    lab.check("pytest; cp green out", &[]).is("unsupported", "tests_failed");
+}
+
+#[test]
+fn a_tool_that_the_image_lacks_is_not_on_the_path() {
+    Lab::new().exits_zero("! command -v node && ! command -v cargo && ! command -v go").is("supported", "exited_zero");
+}
