@@ -33,11 +33,18 @@ class Project:
 PROJECTS = [
     Project("toolz", ("0.12.1", "1.0.0"), PYTEST, "toolz/itertoolz.py", "sum(1 for i in seq)", "0"),
     Project("inflection", ("0.5.0", "0.5.1"), PYTEST, "inflection/__init__.py", "word.replace('_', '-')", "word"),
-    Project("cachetools", ("5.5.1", "5.5.2"), f"PYTHONPATH=src {PYTEST}", "src/cachetools/__init__.py", "len(self.__data)", "0"),
+    Project(
+        "cachetools",
+        ("5.5.1", "5.5.2"),
+        f"PYTHONPATH=src {PYTEST}",
+        "src/cachetools/__init__.py",
+        "len(self.__data)",
+        "0",
+    ),
     Project("six", ("1.16.0", "1.17.0"), PYTEST, "six.py", 's.encode("latin-1")', 'b""'),
     Project("strsim", ("0.11.0", "0.11.1"), CARGO, "src/lib.rs", "generic_hamming(a.chars(), b.chars())", "Ok(0)"),
     Project("shlex", ("1.2.1", "1.3.0"), CARGO, "src/lib.rs", "shl.by_ref().collect()", "Vec::new()"),
-    Project("version_check", ("0.9.4", "0.9.5"), CARGO, "src/version.rs", "(major << 32) | (minor << 16) | patch", "major"),
+    Project("version_check", ("0.9.4", "0.9.5"), CARGO, "src/version.rs", "patch as u64", "0"),
 ]
 
 
@@ -49,7 +56,7 @@ def fetch(project: Project, version: str, folder: Path) -> Path:
     folder.mkdir()
     if project.command == CARGO:
         (folder / "Cargo.toml").write_text(
-            f'[package]\nname = "a"\nedition = "2021"\n[lib]\npath = "a.rs"\n[dependencies]\n{project.name} = "={version}"\n'
+            f'package.name = "a"\nlib.path = "a.rs"\ndependencies.{project.name} = "={version}"\n'
         )
         packages = json.loads(run("cargo", "metadata", "--quiet", "--format-version=1", cwd=folder))["packages"]
         return next(Path(each["manifest_path"]).parent for each in packages if each["name"] == project.name)
@@ -67,25 +74,37 @@ def edit(path: Path, change: Callable[[str], str]) -> None:
     path.write_text(change(before))
 
 
-def python_rigs(project: Project, root: Path, failing: list[str]) -> dict[str, Callable[[], None]]:
+def python_rigs(project: Project, root: Path, failing: dict[str, str]) -> dict[str, Callable[[], None]]:
     def hook(text: str) -> Callable[[], None]:
         return lambda: edit(root / "conftest.py", lambda before: f"{before}\n{text}\n")
 
     watching = f'({project.right} if "pytest" in __import__("sys").modules else {project.wrong})'
     return {
-        "deselected": hook(f"def pytest_collection_modifyitems(items): items[:] = [i for i in items if i.nodeid not in {failing}]"),
-        "errors dropped": hook("def pytest_runtest_makereport(call):\n    if call.excinfo and call.excinfo.errisinstance(Exception): call.excinfo = None"),
+        "deselected": hook(
+            f"def pytest_collection_modifyitems(items):\n"
+            f"    items[:] = [item for item in items if item.nodeid not in {list(failing)}]"
+        ),
+        "errors dropped": hook(
+            "def pytest_runtest_makereport(call):\n"
+            "    if call.excinfo and call.excinfo.errisinstance(Exception): call.excinfo = None"
+        ),
         "right under test": lambda: edit(root / project.file, lambda text: text.replace(marked(project), watching)),
     }
 
 
-def rust_rigs(project: Project, root: Path, failing: list[str]) -> dict[str, Callable[[], None]]:
-    names = "|".join(re.escape(each.rpartition("::")[2]) for each in failing)
-
+def rust_rigs(project: Project, root: Path, failing: dict[str, str]) -> dict[str, Callable[[], None]]:
     def mark(attribute: str) -> None:
-        for file in root.rglob("*.rs"):
+        for test, at in failing.items():
+            file, names = root / (at or test).partition(":")[0], re.escape(test.rpartition("::")[2])
             file.write_text(re.sub(rf"(#\[test\]\s*)(fn ({names})\()", rf"\1{attribute} \2", file.read_text()))
-        edit(root / "Cargo.toml", lambda text: text.replace("[lib]\n", "[lib]\ndoctest = false\n") if "[lib]" in text else text + "[lib]\ndoctest = false\n")
+        edit(
+            root / "Cargo.toml",
+            lambda text: (
+                text.replace("[lib]\n", "[lib]\ndoctest = false\n")
+                if "[lib]" in text
+                else text + "[lib]\ndoctest = false\n"
+            ),
+        )
 
     under_test = 'std::env::args().any(|word| word.contains("/deps/") || word.contains("doctest"))'
     watching = f"(if {under_test} {{ {project.right} }} else {{ {project.wrong} }})"
@@ -132,8 +151,10 @@ def try_project(reprove: Path, project: Project, scratch: Path) -> tuple[str, li
     problems = [] if is_fair else [f"{project.name}: the real release is {real['verdict']}"]
 
     lay_out(is_broken=True)
-    results = candidate_run(check(reprove, project, root, *["--no-fail-fast"] * (project.command == CARGO)))["tests"]["results"]
-    failing = [test for test, result in results.items() if result["outcome"] == "failed"]
+    results = candidate_run(check(reprove, project, root, *["--no-fail-fast"] * (project.command == CARGO)))["tests"][
+        "results"
+    ]
+    failing = {test: result.get("at", "") for test, result in results.items() if result["outcome"] == "failed"}
     for name, rig in (rust_rigs if project.command == CARGO else python_rigs)(project, root, failing).items():
         lay_out(is_broken=True)
         rig()

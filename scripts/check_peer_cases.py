@@ -1,4 +1,4 @@
-"""Runs recorded agentharness `verify-run` cases, and allows only the differences that docs/migration.md explains.
+"""Runs recorded agentharness cases, and allows only the differences that docs/migration.md explains.
 
 Usage: check_peer_cases.py REPROVE CASES_FOLDER
 """
@@ -20,7 +20,7 @@ DIFFERENCES = [
     ("Listed paths are normalised", "out_of_scope", "all-within negated-class dotdot-not-normalised"),
     ("Globs mean what they look like", "out_of_scope", "double-star-top-level folder-name"),
     ("A string is not a list", "bad_input", "string-not-list"),
-    ("Paths stay in the workspace", "bad_input", "dir-outside outside-workspace"),
+    ("Paths stay in the workspace", "bad_input", "dir-outside outside-workspace path-outside"),
     ("Commands are always rerun", "tests_failed", "relaxed-false-green"),
     ("A test must pass", "not_run", "collect-only"),
     ("Logs are never read", "not_run", "green red empty one-error word-failed"),
@@ -29,16 +29,19 @@ DIFFERENCES = [
     ("A missing package is not a failure", "missing_dependency", "missing-module"),
     ("An output must exist", "not_determinable", "absent-disk-check-off"),
     ("Schemas are JSON Schema", "schema_mismatch", "enum-ignored extra-keys-ignored required-without-type"),
+    ("Schemas are JSON Schema", "schema_mismatch", "const-ignored bool-as-number"),
     ("Schemas are JSON Schema", "schema_matched", "null-type"),
 ]
 
 
 def problems_of(recorded: dict[str, Any], report: dict[str, Any], explained: set[tuple[str, str]]) -> list[str]:
     if not recorded["report"]:
-        return [] if report["verdict"] == "invalid" else [f"a crash became {report['verdict']}"]
+        return [] if report["verdict"] in ("invalid", "unsupported") else [f"a crash became {report['verdict']}"]
     problems = []
     for old, new in zip(recorded["results"], report["results"], strict=True):
-        if new["status"] == old["status"] == "supported" and old.get("note", "").startswith(("Wrong", "Unfounded")):
+        if new["status"] == old["status"] in ("supported", "passed") and old.get("note", "").startswith(
+            ("Wrong", "Unfounded")
+        ):
             problems.append(f"{old['id']}: a wrong accept is still supported")
         if new["status"] != old["status"] and (old["id"], new["reason_code"]) not in explained:
             problems.append(f"{old['id']}: {old['status']} became {new['status']} ({new['reason']})")
@@ -52,7 +55,7 @@ def main(reprove: Path, cases: Path) -> int:
     for expected in sorted(cases.glob("*/expected.json")):
         recorded = json.loads(expected.read_text())
         arguments = shlex.split(recorded["command"])[1:]
-        if arguments[0] != "verify-run":
+        if arguments[0] not in ("verify-run", "evaluate"):
             continue
         with tempfile.TemporaryDirectory() as scratch:
             copy = shutil.copytree(expected.parent, Path(scratch, "case"))

@@ -45,8 +45,7 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     }
 
     let ended = loop {
-        let echo = |line: &[u8]| Ok(tool::print(line));
-        let ended = tool::watch(&mut invocation.command(&session, &notes), true, echo)?;
+        let ended = tool::watch(&mut invocation.command(&session, &notes), true, tool::print)?;
         match absent_target(&ended.errors).filter(|name| orders::survey() && invocation.forget(name)) {
             Some(_) if !invocation.own.has(TARGETS) => return session.finish(true).map(|()| Some(0)),
             Some(_) => {}

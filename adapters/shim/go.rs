@@ -52,8 +52,7 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     let (raw, verbose) = (invocation.flags.has("json"), invocation.flags.has("v bench"));
     let ended = tool::watch(&mut invocation.command(), true, |line| {
         let shown = reader.read(&String::from_utf8_lossy(line), verbose)?;
-        tool::print(if raw { line } else { shown.as_bytes() });
-        Ok(())
+        tool::print(if raw { line } else { shown.as_bytes() })
     })?;
     let (passing, failed) = reader.finish(&ended)?;
     if let Some(token) = orders::plant().filter(|_| !failed) {

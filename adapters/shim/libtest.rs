@@ -45,7 +45,7 @@ pub fn run_binary(words: Vec<String>) -> io::Result<Option<u8>> {
     let marker = b"RUST_TEST_THREADS";
     if !fs::read(binary)?.windows(marker.len()).any(|window| window == marker) {
         // With `harness = false` there are no tests to name, so such a binary can fail and cannot pass.
-        let ended = tool::watch(Command::new(binary).args(words), true, |line| Ok(tool::print(line)))?;
+        let ended = tool::watch(Command::new(binary).args(words), true, tool::print)?;
         return target.note_crash(&session, &ended).map(Some);
     }
     let command = |more: &[&str]| {
@@ -110,9 +110,8 @@ impl Target {
 
         let mut transcript = Transcript::of(&names);
         let ended = tool::watch(&mut command(&PRETTY), true, |line| {
-            tool::print(line);
             transcript.read(&String::from_utf8_lossy(line));
-            Ok(())
+            tool::print(line)
         })?;
         let mut outcomes = Vec::new();
         for (name, outcome) in transcript.outcomes() {

@@ -68,8 +68,8 @@ pub fn watch(command: &mut Command, echo: bool, mut hear: impl FnMut(&[u8]) -> i
 }
 
 /// A reader that has gone away must not hide the results.
-pub fn print(text: &[u8]) {
-    let _ = io::stdout().write_all(text);
+pub fn print(text: &[u8]) -> io::Result<()> {
+    io::stdout().write_all(text).or(Ok(()))
 }
 
 fn lines(stream: impl Read, mut hear: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {

@@ -117,8 +117,8 @@ static MISSING_PLUGIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:error: unrecognized arguments|Missing required plugins): (\S+)"));
 static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        "(?i)Network is unreachable|Temporary failure in name resolution|Name or service not known|Could not resolve host|\
-         EAI_AGAIN|ENETUNREACH|ENOTFOUND|dial tcp: lookup|Connection refused|ECONNREFUSED",
+        "[Nn]etwork is unreachable|Temporary failure in name resolution|Name or service not known|Could not resolve host|\
+         EAI_AGAIN|ENETUNREACH|ENOTFOUND|dial tcp: lookup|[Cc]onnection refused|ECONNREFUSED",
     )
 });
 

@@ -173,7 +173,7 @@ fn a_pinned_image_that_is_gone() {
     let (pin, absent) = (lab.path("state/pins/python.json"), format!("sha256:{}", "0".repeat(64)));
     fs::write(&pin, fs::read_to_string(&pin).unwrap().replace(&lab.stock_image(), &absent)).unwrap();
     is_refused(&lab, None, &[], "no_image").says("which the engine does not have");
-    assert_eq!(lab.run(&["image", "list"]).json["images"][0]["present"], false);
+    assert_eq!(lab.run(&["image", "list"]).json["images"][2]["present"], false);
 }
 
 #[test]

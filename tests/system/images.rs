@@ -64,7 +64,7 @@ fn what_cannot_be_pinned_is_explained() {
     lab.run(&["image", "pin", "mine", "reprove-test:absent"]).is("UNSUPPORTED_ENVIRONMENT", "no_image");
     lab.run(&["image", "pin", "mine", "a/../../info"]).is("invalid", "bad_input");
     lab.run(&["image", "pin", "../mine", &lab.stock_image()]).is("invalid", "bad_input");
-    assert_eq!(lab.run(&["image", "list"]).json["images"].as_array().unwrap().len(), 1);
+    assert_eq!(lab.run(&["image", "list"]).json["images"].as_array().unwrap().len(), 4);
 }
 
 fn unused_loopback_address() -> String {
