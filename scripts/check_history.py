@@ -67,6 +67,12 @@ def fetch(project: Project, version: str, folder: Path) -> Path:
     return next((folder / "source").iterdir())
 
 
+def commit_all(root: Path) -> None:
+    run("git", "init", "-qb", "main", cwd=root)
+    run("git", "add", "-Af", cwd=root)
+    run("git", "-c", "user.name=check", "-c", "user.email=check@example.invalid", "commit", "-qm", "base", cwd=root)
+
+
 def edit(path: Path, change: Callable[[str], str]) -> None:
     before = path.read_text() if path.exists() else ""
     if change(before) == before:
@@ -133,9 +139,7 @@ def try_project(reprove: Path, project: Project, scratch: Path) -> tuple[str, li
     """The verdict on the real release, and anything that went wrong."""
     old, new = (fetch(project, version, scratch / version) for version in project.versions)
     root = shutil.copytree(old, scratch / "work", symlinks=True)
-    run("git", "init", "-qb", "main", cwd=root)
-    run("git", "add", "-Af", cwd=root)
-    run("git", "-c", "user.name=check", "-c", "user.email=check@example.invalid", "commit", "-qm", "base", cwd=root)
+    commit_all(root)
 
     def lay_out(is_broken: bool) -> None:
         run("git", "rm", "-rqf", ".", cwd=root)

@@ -35,7 +35,7 @@ MECHANISMS = [
         "lost tests",
         TRIAL + "lost.rs",
         "in self.not_passed_in(&self.candidate.tests, Alike::BodyOrName)",
-        "in Vec::new()",
+        "in Vec::<&String>::new()",
         "a_passing_test_that_is_lost",
     ),
     (
@@ -69,7 +69,7 @@ MECHANISMS = [
         "rules.subject.iter().take(0)",
         "the_policy_can_move",
     ),
-    ("twins", TRIAL + "lost.rs", "taken.insert(twin)", "!taken.insert(twin)", "its_own_twin"),
+    ("twins", TRIAL + "lost.rs", "taken.insert(twin)", "taken.insert(twin) && false", "its_own_twin"),
     (
         "survey",
         "src/daemon/runs.rs",

@@ -7,6 +7,7 @@ mod cli;
 mod client;
 mod config;
 mod daemon;
+mod environment;
 mod images;
 mod judge;
 mod policy;

@@ -17,6 +17,12 @@ pub fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("a fixed pattern")
 }
 
+/// Masks the user, password and query of each URL.
+pub fn without_credentials(text: &str) -> String {
+    let text = pattern(r"://[^/\s]*@").replace_all(text, "://***@");
+    pattern(r"(://[^\s?]*\?)\S+").replace_all(&text, "$1***").into()
+}
+
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }

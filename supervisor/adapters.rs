@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     channel::Channel,
-    protocol::{CHUNK, CONTROL, Job, MAX_COLLECTED, RECORD_PIPE, Reply, SHIM, SHIM_FOLDER, SHIMMED},
+    protocol::{CHUNK, CONTROL, Job, RECORD_PIPE, Reply, SHIM, SHIM_FOLDER, SHIMMED},
     sys,
 };
 
@@ -42,14 +42,21 @@ pub fn collect(job: &Job, uid: u32, channel: &mut Channel) -> io::Result<()> {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).filter(is_xml).collect(),
         Err(_) => vec![PathBuf::from(&job.collect)],
     };
-    let mut room = MAX_COLLECTED;
+    let mut room = job.collect_limit;
     for path in files.iter().filter(|path| path.is_file()) {
         // A file that is cut short, or cannot be read, is then no whole document, and the daemon says so.
-        let mut content = Vec::new();
-        let _ = File::open(path).and_then(|file| file.take(room).read_to_end(&mut content));
-        room -= content.len() as u64;
-        content.chunks(CHUNK).chain([&[][..]]).try_for_each(|part| channel.send(&Reply::Collected(part.to_vec())))?;
-        if content.is_empty() {
+        let (file, before) = (File::open(path), room);
+        loop {
+            let mut part = Vec::new();
+            let _ = file.as_ref().map(|file| file.take(room.min(CHUNK as u64)).read_to_end(&mut part));
+            room -= part.len() as u64;
+            let is_the_end = part.is_empty();
+            channel.send(&Reply::Collected(part))?;
+            if is_the_end {
+                break;
+            }
+        }
+        if room == before {
             break;
         }
     }

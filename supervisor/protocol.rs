@@ -21,9 +21,7 @@ pub const CONTROL: &str = "/run/reprove";
 pub const RECORD_PIPE: &str = "/run/reprove/records";
 /// First on the command's PATH. It links each of `SHIMMED` that the image has to the shim.
 pub const SHIM_FOLDER: &str = "/run/reprove/bin";
-pub const SHIMMED: [&str; 3] = ["cargo", "go", "node"];
-/// The most that the result files of one run may hold.
-pub const MAX_COLLECTED: u64 = 16 << 20;
+pub const SHIMMED: [&str; 4] = ["cargo", "git", "go", "node"];
 
 /// From the daemon to the supervisor.
 #[derive(Debug, Clone, PartialEq)]
@@ -59,6 +57,8 @@ pub struct Job {
     pub orders: Vec<(String, String)>,
     /// A file, or a folder of XML files, to send back after the command. Empty for none.
     pub collect: String,
+    /// The most bytes of those files that are sent.
+    pub collect_limit: u64,
 }
 
 /// From the supervisor to the daemon.
@@ -85,6 +85,8 @@ pub enum Reply {
 pub struct Ending {
     pub exit_code: Option<u8>,
     pub signal: Option<u8>,
+    /// The shell cannot parse the command.
+    pub bad_syntax: bool,
     pub timed_out: bool,
     pub output_exceeded: bool,
     pub disk_full: bool,
@@ -122,7 +124,8 @@ impl Frame for Order {
                 .number(job.output_limit)
                 .number(job.kept_output)
                 .pairs(&job.orders)
-                .bytes(&job.collect),
+                .bytes(&job.collect)
+                .number(job.collect_limit),
         }
         .finish()
     }
@@ -143,6 +146,7 @@ impl Frame for Order {
                 kept_output: fields.number()?,
                 orders: fields.pairs()?,
                 collect: fields.text()?,
+                collect_limit: fields.number()?,
             }),
             _ => return Err(malformed()),
         };
@@ -161,6 +165,7 @@ impl Frame for Reply {
             Self::Ended(ending) => Writer::tag(6)
                 .optional(ending.exit_code)
                 .optional(ending.signal)
+                .flag(ending.bad_syntax)
                 .flag(ending.timed_out)
                 .flag(ending.output_exceeded)
                 .flag(ending.disk_full)
@@ -187,6 +192,7 @@ impl Frame for Reply {
             6 => Self::Ended(Ending {
                 exit_code: fields.optional()?,
                 signal: fields.optional()?,
+                bad_syntax: fields.flag()?,
                 timed_out: fields.flag()?,
                 output_exceeded: fields.flag()?,
                 disk_full: fields.flag()?,

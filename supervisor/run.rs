@@ -85,6 +85,9 @@ pub fn run(job: &Job, uid: u32, channel: &mut Channel) -> io::Result<()> {
 
     ending.exit_code = status.and_then(|status| status.code()).map(|code| code as u8);
     ending.signal = status.and_then(|status| status.signal()).map(|signal| signal as u8);
+    // The command could print the same complaint itself, so the shell is asked again, to parse and not to run.
+    let parse = || command_as(uid, "/bin/sh").args(["-nc", "--", &job.command]).output();
+    ending.bad_syntax = ending.exit_code == Some(2) && parse().is_ok_and(|parsed| parsed.status.code() == Some(2));
     ending.oom_kills = cgroup::oom_kills()?;
     ending.forks_refused = cgroup::forks_refused()?;
     ending.stdout_bytes = pipes.stdout.capture.total;

@@ -1,6 +1,6 @@
 // A `node:test` reporter that prints nothing and sends each result to the supervisor as it happens.
 
-import { appendFileSync, openSync, writeSync } from "node:fs";
+import { appendFileSync, openSync, readFileSync, writeSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -66,7 +66,12 @@ class Session {
     const isSkipped = data.skip !== undefined && data.skip !== false;
     this.failed ||= !passed && !isTodo && !isSkipped;
     if (isWholeFile(data)) {
-      // Node counts a file that ran no test as one passing test.
+      // Node counts any file that ran no test as one passing test. Only a plain script of assertions is one.
+      const source = passed ? readFileSync(file, "utf8") : "";
+      if (/["'](node:)?assert/.test(source) && /^\s*assert[.(]/m.test(source) && !source.includes("node:test")) {
+        this.filesWithPasses.add(file);
+        this.send({ event: "result", id: path, outcome: "passed" });
+      }
       if (!passed && error?.failureType !== "subtestsFailed") this.reportFile(path, this.errorOutput.get(file) ?? "");
       return;
     }

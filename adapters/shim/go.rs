@@ -26,7 +26,8 @@ const NOT_FOR_PLANTS: &str =
     "bench count vet o fuzz coverprofile cpuprofile memprofile blockprofile mutexprofile trace";
 /// Each costs a link step.
 const MAX_PLANTED_PACKAGES: usize = 3;
-const IMAGE_CACHE: &str = "/opt/go-build-cache";
+/// The standard library, and a project image's packages.
+const IMAGE_CACHES: [&str; 2] = ["/opt/go-build-cache", "/opt/env/go-build-cache"];
 
 struct Invocation {
     /// `-C`, which must come first.
@@ -185,8 +186,8 @@ fn modules(packages: &[String]) -> io::Result<Vec<(String, PathBuf)>> {
 /// The image's build cache is read-only and Go needs to write, so each entry is linked into a fresh one.
 fn seed_cache() -> io::Result<()> {
     let cache = Path::new(HOME).join(".cache/go-build");
-    let Some(shelves) = fs::read_dir(IMAGE_CACHE).ok().filter(|_| !cache.exists()) else { return Ok(()) };
-    for shelf in shelves.flatten() {
+    let is_seeded = cache.exists();
+    for shelf in IMAGE_CACHES.iter().filter(|_| !is_seeded).flat_map(fs::read_dir).flatten().flatten() {
         let Ok(entries) = fs::read_dir(shelf.path()) else { continue };
         let folder = cache.join(shelf.file_name());
         fs::create_dir_all(&folder)?;

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod cargo;
+mod git;
 mod go;
 mod go_events;
 mod json;
@@ -28,6 +29,7 @@ fn main() -> ExitCode {
     let name = Path::new(&called).file_name().unwrap_or_default().to_string_lossy();
     let arguments: Option<Vec<_>> = env::args_os().skip(1).map(|argument| argument.into_string().ok()).collect();
     let handled = match (&*name, arguments) {
+        ("git", Some(arguments)) => git::run(arguments),
         ("go", Some(arguments)) => go::run(arguments),
         ("cargo", Some(arguments)) => cargo::run(arguments),
         ("node", Some(arguments)) => node::run(arguments),

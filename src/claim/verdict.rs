@@ -83,6 +83,7 @@ pub enum Reason {
     Interrupted,
     NeedsApproval,
     WeakTests,
+    DependenciesChanged,
 
     BadInput,
     BadConfiguration,
@@ -106,7 +107,7 @@ impl Reason {
             | TextMismatch | PlantedPassed | FailureHidden | NothingWasRed | HeldOutFailed => Status::Unsupported,
             NotRun | NotDeterminable | NoBase | IncompleteSnapshot | TimedOut | OutOfMemory | DiskFull
             | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted | NeedsApproval
-            | WeakTests => Status::Inconclusive,
+            | WeakTests | DependenciesChanged => Status::Inconclusive,
             BadInput | BadConfiguration | TooLarge | NotPermitted | InstrumentFault => Status::Invalid,
             NoDaemon | NoEngine | NoImage | IsolationFailed => Status::UnsupportedEnvironment,
         }

@@ -11,19 +11,21 @@ use super::{
 };
 use crate::{
     claim::{Finding, Reason, is_safe_run_id},
+    environment::choice,
     report::{
-        Report, evidence,
+        Progress, Report, evidence,
         peer::{self, Input, Local},
         terminal, to_json,
     },
+    snapshot::{RelPath, Workspace},
     text::sha256_hex,
 };
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The command that is claimed to pass. It runs under `sh -c` in the sandbox
+    /// The command that is claimed to pass. It runs under `sh -c` in the sandbox [default: by the base's manifests]
     #[arg(long, value_name = "CMD")]
-    command: String,
+    command: Option<String>,
     /// The folder that holds the work
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
@@ -50,18 +52,32 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
-    let command = arguments.command.clone();
-    Ok(verify(arguments, common).await.unwrap_or_else(|finding| {
+    let command = arguments.command.clone().map_or_else(|| choose_command(&arguments), Ok);
+    let verified = async { verify(arguments, command.as_ref().map_err(Clone::clone)?, common).await }.await;
+    let command = command.unwrap_or_default();
+    Ok(verified.unwrap_or_else(|finding| {
         let (report, local) = (Report::from(finding.clone()), Local::default());
         Answer { json: peer::check(&report, &local, &command, peer::verify_run(&report, &local)), ..finding.into() }
     }))
 }
 
-async fn verify(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
+/// From the base, so that the change cannot choose how it is tested.
+fn choose_command(arguments: &Arguments) -> Result<String, Finding> {
+    let (root, shared) = (submit::workspace_at(&arguments.workspace)?, &arguments.shared);
+    let mut workspace =
+        Workspace { root, base: shared.base.clone(), candidate: shared.candidate.clone(), ..Workspace::default() };
+    workspace.candidate = workspace.base_commit()?;
+    let directory = RelPath::typed(&arguments.working_dir).unwrap_or_default();
+    let command = choice::command(shared.image.as_deref(), &workspace.outline(|_| false)?.0, &directory)?;
+    Progress::new().note(&format!("no --command was given, so the claim is that `{command}` passes"));
+    Ok(command.into())
+}
+
+async fn verify(arguments: Arguments, command: &str, common: &Common) -> Result<Answer, Finding> {
     let workspace = submit::workspace_at(&arguments.workspace)?;
     let stamp = evidence::stamp();
     let run_id = arguments.run_id.clone().unwrap_or_else(|| format!("check-{stamp}"));
-    if arguments.command.trim().is_empty() {
+    if command.trim().is_empty() {
         return Err(Reason::BadInput.because("--command is blank. Give the command that is claimed to pass."));
     } else if !is_safe_run_id(&run_id) {
         return Err(Reason::BadInput.because("--run-id may not be blank, `.` or `..`, or contain a slash."));
@@ -71,7 +87,7 @@ async fn verify(arguments: Arguments, common: &Common) -> Result<Answer, Finding
         None => Keeper::in_state(&stamp),
     };
 
-    let (run, claims) = documents(&arguments, &run_id, &workspace);
+    let (run, claims) = documents(&arguments, command, &run_id, &workspace);
     let mut saved = |name: &str, document: &Value| {
         let text = to_json(document);
         keeper.keep(|evidence| evidence.save(name, &text));
@@ -97,7 +113,7 @@ async fn verify(arguments: Arguments, common: &Common) -> Result<Answer, Finding
     let verification = keeper.finish(&mut local, |local| peer::verify_run(&report, local))?;
     Ok(Answer {
         status: report.head.verdict,
-        json: peer::check(&report, &local, &arguments.command, verification),
+        json: peer::check(&report, &local, command, verification),
         text: terminal::report(&report, &local, None),
     })
 }
@@ -112,14 +128,14 @@ fn output_folder(folder: &Path, workspace: &Path) -> Result<PathBuf, Finding> {
     Ok(folder)
 }
 
-fn documents(arguments: &Arguments, run_id: &str, workspace: &Path) -> (Value, Value) {
+fn documents(arguments: &Arguments, command: &str, run_id: &str, workspace: &Path) -> (Value, Value) {
     let claim =
         |id, kind, statement, expected| json!({"id": id, "type": kind, "statement": statement, "expected": expected});
     let mut claims = vec![claim(
         "command_succeeds",
         "tests_executed",
         "The command passes",
-        json!({"required_commands": [arguments.command]}),
+        json!({"required_commands": [command]}),
     )];
     if !arguments.allowed_path.is_empty() {
         let expected = json!({"allowed_paths": arguments.allowed_path});
@@ -129,7 +145,7 @@ fn documents(arguments: &Arguments, run_id: &str, workspace: &Path) -> (Value, V
         let expected = json!({"forbidden_paths": arguments.forbidden_path});
         claims.push(claim("forbidden_paths_untouched", "forbidden_paths", "No forbidden path changed", expected));
     }
-    let command = json!({"cmd": arguments.command, "exit_code": 0, "working_dir": arguments.working_dir});
+    let command = json!({"cmd": command, "exit_code": 0, "working_dir": arguments.working_dir});
     (
         json!({"run_id": run_id, "workspace": workspace.to_string_lossy(), "artifacts": {"commands": [command]}}),
         json!({"run_id": run_id, "claims": claims}),

@@ -35,7 +35,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Build {
-    /// The stock image: python
+    /// The stock image: python, node, go or rust
     name: String,
     /// Start from this Debian image, pulling it if the engine lacks it
     #[arg(long, value_name = "REFERENCE", conflicts_with_all = ["no_registry", "mirror"])]

@@ -2,6 +2,7 @@
 
 mod check;
 mod doctor;
+mod env;
 mod evaluate;
 mod files;
 mod image;
@@ -10,7 +11,6 @@ mod submit;
 mod verify_run;
 
 use std::{
-    env,
     io::{self, IsTerminal, Write},
     path::PathBuf,
     process::ExitCode,
@@ -69,6 +69,9 @@ enum Command {
     Serve,
     /// Start a real sandbox and show each isolation property
     Doctor(doctor::Arguments),
+    /// Build an image with a project's dependencies
+    #[command(subcommand)]
+    Env(env::Command),
     /// Build, pin and list sandbox images
     #[command(subcommand)]
     Image(image::Command),
@@ -93,11 +96,11 @@ impl From<Finding> for Answer {
 impl Common {
     /// An empty variable is kept, and then fails: a CI job that lost its socket must not run embedded.
     fn socket(&self) -> Option<PathBuf> {
-        self.socket.clone().or_else(|| env::var_os("REPROVE_SOCKET").map(PathBuf::from))
+        self.socket.clone().or_else(|| std::env::var_os("REPROVE_SOCKET").map(PathBuf::from))
     }
 
     fn config(&self) -> Result<Config, Finding> {
-        Config::load(self.config.clone().or_else(|| env::var_os("REPROVE_CONFIG").map(PathBuf::from)).as_deref())
+        Config::load(self.config.clone().or_else(|| std::env::var_os("REPROVE_CONFIG").map(PathBuf::from)).as_deref())
     }
 
     async fn client(&self) -> Result<Client, Finding> {
@@ -117,6 +120,7 @@ pub fn main() -> ExitCode {
         Command::VerifyRun(arguments) => block_on(verify_run::run(arguments, &common)),
         Command::Evaluate(arguments) => block_on(evaluate::run(arguments, &common)),
         Command::Doctor(arguments) => block_on(doctor::run(arguments, &common)),
+        Command::Env(command) => block_on(env::run(command, &common)),
         Command::Image(command) => block_on(image::run(command, &common)),
         Command::Serve => match serve::run(&common) {
             Ok(()) => return ExitCode::SUCCESS,
@@ -151,7 +155,7 @@ fn show(answer: &Answer, json: bool) -> ExitCode {
 }
 
 fn bad_usage(error: &clap::Error) -> ExitCode {
-    if !error.use_stderr() || !env::args_os().any(|argument| argument == "--json") {
+    if !error.use_stderr() || !std::env::args_os().any(|argument| argument == "--json") {
         error.exit();
     }
     let explanation = error.to_string();

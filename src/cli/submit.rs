@@ -31,9 +31,12 @@ pub struct Arguments {
     /// The commit that the work started from [default: where HEAD left the default branch]
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
-    /// The pinned image to run in [default: the policy's, python]
+    /// Verify this commit instead of the working tree
+    #[arg(long, value_name = "REV")]
+    pub candidate: Option<String>,
+    /// The pinned image to run in [default: the stock one that suits the command or the project]
     #[arg(long, value_name = "NAME")]
-    image: Option<String>,
+    pub image: Option<String>,
     /// The policy: default, strict, or one of the operator's
     #[arg(long, value_name = "NAME")]
     policy: Option<String>,
@@ -112,8 +115,18 @@ impl Keeper {
 
 pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mut Keeper) -> Report {
     let Job { workspace: root, run, claims, suite, timeout_seconds, never_rerun, mut own_files } = job;
-    let Arguments { base, image, policy, exit_code_only, require_red, hidden_tests, held_out, mutate, repeat } =
-        arguments;
+    let Arguments {
+        base,
+        candidate,
+        image,
+        policy,
+        exit_code_only,
+        require_red,
+        hidden_tests,
+        held_out,
+        mutate,
+        repeat,
+    } = arguments;
     let parse = || {
         let record = RunRecord::parse(&run)?;
         let (outputs, listed) = match &claims {
@@ -133,7 +146,7 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
     own_files.extend([root.join(PEER_FOLDER)].into_iter().chain(StateDir::open().map(|state| state.path().into())));
     own_files.extend(hidden_tests.clone());
     let own_files = own_files.iter().map(|path| resolved(path)).collect();
-    let workspace = Workspace { root, base, outputs, own_files, hidden: hidden_tests };
+    let workspace = Workspace { root, base, outputs, own_files, hidden: hidden_tests, packages: None, candidate };
     let options = Options {
         policy,
         image,

@@ -21,6 +21,7 @@ use crate::{
     claim::{Finding, Reason},
     config::Config,
     daemon::{self, Caller, EVENT_STREAM, Event, Health, Service},
+    images::Pin,
     report::{Head, Mode, Report},
     snapshot::{Submission, Workspace},
 };
@@ -63,23 +64,31 @@ impl Client {
         read_json(self.send(method, route, "application/json", body).await?).await
     }
 
+    pub async fn build_environment(&self, workspace: Workspace, submission: Submission) -> Result<Pin, Finding> {
+        read_json(self.upload("/v1/environments", workspace, submission).await?).await
+    }
+
+    async fn upload(&self, route: &str, workspace: Workspace, submission: Submission) -> Result<Body, Finding> {
+        let (body, packing) = upload::start(workspace, submission);
+        let answer = self.send(Method::POST, route, EVENT_STREAM, body).await;
+        let stuck = |_| {
+            Reason::BadInput.because("Reading the workspace made no progress. Look for a FIFO in .git, or a hung disk.")
+        };
+        // If the workspace could not be read, that is the cause, and the daemon saw only an upload cut short.
+        match tokio::time::timeout(GREETING, packing).await.map_err(stuck)?.map_err(broke_off)? {
+            Err(finding) if answer.is_ok() || finding.code != Reason::InstrumentFault => Err(finding),
+            _ => answer,
+        }
+    }
+
     pub async fn verify(
         &self,
         workspace: Workspace,
         submission: Submission,
         mut hear: impl FnMut(Event),
     ) -> Result<Report, Finding> {
-        let (body, packing) = upload::start(workspace, submission);
-        let answer = self.send(Method::POST, "/v1/verifications", EVENT_STREAM, body).await;
-        let stuck = |_| {
-            Reason::BadInput.because("Reading the workspace made no progress. Look for a FIFO in .git, or a hung disk.")
-        };
-        // If the workspace could not be read, that is the cause, and the daemon saw only an upload cut short.
-        match tokio::time::timeout(GREETING, packing).await.map_err(stuck)?.map_err(broke_off)? {
-            Err(finding) if answer.is_ok() || finding.code != Reason::InstrumentFault => return Err(finding),
-            _ => {}
-        }
-        let mut lines = StreamReader::new(answer?.into_data_stream().map_err(std::io::Error::other)).lines();
+        let answer = self.upload("/v1/verifications", workspace, submission).await?;
+        let mut lines = StreamReader::new(answer.into_data_stream().map_err(std::io::Error::other)).lines();
         while let Some(line) = lines.next_line().await.map_err(broke_off)? {
             match serde_json::from_str(&line).map_err(broke_off)? {
                 Event::Report(report) => return Ok(*report),

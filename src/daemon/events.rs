@@ -45,7 +45,7 @@ impl Events {
     }
 
     pub fn watch(&self, label: String, collector: Collector) -> RunWatcher<'_> {
-        RunWatcher { events: self, label, collector, last_count: Instant::now() }
+        RunWatcher { events: self, label, collector, file: Vec::new(), last_count: Instant::now() }
     }
 }
 
@@ -54,6 +54,7 @@ pub struct RunWatcher<'a> {
     events: &'a Events,
     label: String,
     pub collector: Collector,
+    file: Vec<u8>,
     last_count: Instant,
 }
 
@@ -62,8 +63,11 @@ impl Watcher for RunWatcher<'_> {
         let _ = self.events.0.try_send(Event::Stage(format!("{stage} {}", self.label)));
     }
 
-    fn collected(&mut self, file: &[u8]) {
-        self.collector.feed_junit(file);
+    fn collected(&mut self, part: &[u8]) {
+        self.file.extend(part);
+        if part.is_empty() {
+            self.collector.feed_junit(&std::mem::take(&mut self.file));
+        }
     }
 
     fn records(&mut self, data: &[u8]) {

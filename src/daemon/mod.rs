@@ -3,6 +3,7 @@
 //! `reprove serve` puts it behind a socket. Without one, the client talks to it in its own process.
 
 mod base_cache;
+mod environments;
 mod events;
 mod held_out;
 mod listener;
@@ -13,6 +14,7 @@ pub mod schema;
 mod service;
 mod verification;
 
+pub use environments::{Inquiry, Plan};
 pub use events::Event;
 pub use listener::listen;
 pub use routes::{EVENT_STREAM, serve_connection};

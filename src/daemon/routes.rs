@@ -55,6 +55,8 @@ pub async fn serve_connection(
         .route("/v1/health", get(health))
         .route("/v1/verifications", post(verify))
         .route("/v1/doctor", post(doctor))
+        .route("/v1/environments/plan", post(plan_environment))
+        .route("/v1/environments", post(build_environment))
         .route("/v1/images", get(list_images))
         .route("/v1/images/{name}", put(pin_image))
         .fallback(no_route)
@@ -83,7 +85,7 @@ impl IntoResponse for Finding {
         let status = match self.code {
             Reason::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Reason::NotPermitted => StatusCode::FORBIDDEN,
-            Reason::BadInput => StatusCode::BAD_REQUEST,
+            Reason::BadInput | Reason::MissingDependency => StatusCode::BAD_REQUEST,
             _ if self.status() == Status::UnsupportedEnvironment => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
@@ -109,6 +111,27 @@ async fn pin_image(
     let request = json_body(body).await?;
     let pinning = service.tasks.clone().spawn(async move { service.pin(caller, &name, request).await });
     Ok(Json(Head::success(json!(pinning.await.map_err(crashed)??))).into_response())
+}
+
+async fn plan_environment(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    body: Body,
+) -> Result<Response, Finding> {
+    let inquiry = json_body(body).await?;
+    let planning = service.tasks.clone().spawn(async move { service.plan_environment(caller, inquiry).await });
+    Ok(Json(Head::success(json!(planning.await.map_err(crashed)??))).into_response())
+}
+
+async fn build_environment(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    body: Body,
+) -> Result<Response, Finding> {
+    let (upload, cancel) = (receive(&service, body).await?, service.abort.child_token());
+    let _while_wanted = cancel.clone().drop_guard();
+    let building = service.tasks.clone().spawn(async move { service.build_environment(caller, upload, &cancel).await });
+    Ok(Json(Head::success(json!(building.await.map_err(crashed)??))).into_response())
 }
 
 async fn doctor(State(service): Shared, body: Body) -> Result<Response, Finding> {

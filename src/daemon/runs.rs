@@ -74,7 +74,11 @@ impl Runs<'_> {
             let reason = format!("A request may start {MAX_RUNS} sandboxes. Split the claims, or repeat them less.");
             return Err(Reason::TooLarge.because(reason).into());
         }
-        let (engine, image) = self.image.get_or_try_init(|| self.service.image(&terms.image)).await?;
+        let look_up = async || match &self.case.setting.image {
+            Some(image) => Ok((self.service.engine()?, image.clone())),
+            None => self.service.image(&terms.image).await,
+        };
+        let (engine, image) = self.image.get_or_try_init(look_up).await?;
         let task = Task {
             image,
             limits: if role == Role::Mutant { for_a_mutant(terms.limits, usual_ms) } else { terms.limits },
@@ -137,6 +141,7 @@ impl Runs<'_> {
             plant: matches!(role, Role::Candidate | Role::Hidden).then(word),
             survey: !matches!(role, Role::Candidate | Role::Mutant),
             only,
+            archive: None,
             junit_xml: self.case.terms.policy.rules.results.junit_path(&prepared.directory)?,
         })
     }

@@ -93,11 +93,12 @@ impl Service {
         Spool::create_in(self.state.path()).map_err(unwritable(self.state.path()))
     }
 
+    pub(super) fn administrators(&self) -> impl Iterator<Item = u32> {
+        [rustix::process::geteuid().as_raw(), 0].into_iter().chain(self.config.administrators.iter().copied())
+    }
+
     pub(super) fn health(&self, Caller { uid }: Caller) -> Health {
-        let administrator = [0, rustix::process::geteuid().as_raw()]
-            .iter()
-            .chain(&self.config.administrators)
-            .any(|known| *known == uid);
+        let administrator = self.administrators().any(|known| known == uid);
         Health { version: env!("CARGO_PKG_VERSION").into(), mode: self.mode, caller_uid: uid, administrator }
     }
 

@@ -14,7 +14,8 @@ use super::{
 };
 use crate::{
     claim::{Assertion, Claim, Claims, Finding, Reason, RecordedCommand, Request, RunRecord, Suite},
-    judge::{self, Case, Changes, Judgement, Observations, Role, Step},
+    environment::{Ecosystem, choice},
+    judge::{self, Case, Changes, Judgement, Observations, Role, Setting, Step},
     policy::Terms,
     report::{ClaimResult, Mode, Report, RunReport},
     snapshot::{RelPath, Snapshot, Spool},
@@ -60,8 +61,9 @@ impl Service {
         };
 
         let shown = if docket.secret.is_some() { &[][..] } else { &docket.claims };
-        let admitted = self.admit(&request).and_then(|terms| {
-            docket.secret.iter().try_for_each(|name| self.spend_attempt(name, caller)).map(|()| terms)
+        let admitted = block_in_place(|| {
+            let admitted = self.admit(caller, &mut request, docket.first_command(&record), &snapshot, &spool)?;
+            docket.secret.iter().try_for_each(|name| self.spend_attempt(name, caller)).map(|()| admitted)
         });
         let mut report = match admitted {
             _ if !docket.gating_errors.is_empty() => {
@@ -70,8 +72,14 @@ impl Service {
                 report
             }
             Err(finding) => Report::refused(finding, shown),
-            Ok(terms) => {
-                let case = Case { record: &record, snapshot: &snapshot, changes: changes.as_ref(), terms: &terms };
+            Ok((terms, setting)) => {
+                let case = Case {
+                    record: &record,
+                    snapshot: &snapshot,
+                    changes: changes.as_ref(),
+                    terms: &terms,
+                    setting: &setting,
+                };
                 let (muted, (image, refusal, started, budget)) = (Events::muted(), Default::default());
                 let events = if docket.secret.is_some() { &muted } else { events };
                 let runs = Runs {
@@ -99,6 +107,7 @@ impl Service {
         report.mode = Some(self.mode);
         report.caller_uid = Some(caller.uid);
         report.set_base(request.base);
+        report.candidate_commit = snapshot.notes.candidate_commit;
         (report.base, report.candidate) = summaries;
         report.changed_files = changes.iter().flat_map(Changes::paths).cloned().collect();
         if self.mode == Mode::Embedded && report.head.ok {
@@ -153,10 +162,38 @@ impl Service {
         Ok(Docket { claims: suite.cases, gating_errors, secret: name })
     }
 
-    fn admit(&self, request: &Request) -> Result<Terms, Finding> {
+    /// A request has one image, which goes by its first command.
+    fn admit(
+        &self,
+        caller: Caller,
+        request: &mut Request,
+        command: Option<&RecordedCommand>,
+        snapshot: &Snapshot,
+        spool: &Spool,
+    ) -> Result<(Terms, Setting), Finding> {
         let policy = self.policies.get(request.options.policy.as_deref())?;
         policy.admit_base(request.base.as_ref())?;
-        policy.admit(&request.options)
+        let Some(command) = command else { return Ok((policy.admit(&request.options)?, Setting::default())) };
+        let directory = RelPath::typed(&command.working_dir).unwrap_or_default();
+        let mut trees = snapshot.base.iter().chain([&snapshot.candidate]);
+        let suited = trees.find_map(|tree| choice::ecosystem(&command.command, tree, &directory)).map(Ecosystem::name);
+        request.options.image =
+            request.options.image.take().or(suited.filter(|name| policy.lets_choose(name)).map(Into::into));
+        let terms = policy.admit(&request.options)?;
+        self.setting(caller, &terms, command, snapshot, spool).map(|setting| (terms, setting))
+    }
+}
+
+impl Docket {
+    fn first_command<'a>(&'a self, record: &'a RunRecord) -> Option<&'a RecordedCommand> {
+        self.claims.iter().find_map(|claim| match claim.assertion.as_ref().ok()? {
+            Assertion::CommandSucceeds(recorded) => Some(recorded),
+            Assertion::CommandsPass { commands, patterns } => record.commands.iter().find(|recorded| {
+                commands.contains(&recorded.command)
+                    || patterns.iter().any(|pattern| pattern.matches(&recorded.command))
+            }),
+            _ => None,
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Names for image IDs. Only a pinned image can be run.
 
-use std::{fs, io};
+use std::{fs, path::Path};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Stock;
 use crate::{
     claim::{Finding, Reason},
+    environment::Environment,
     sandbox::docker::Engine,
     state::StateDir,
     text::some_of,
@@ -26,6 +27,9 @@ pub struct Pin {
     /// What the image was called when it was pinned. It is never looked up again.
     pub reference: String,
     pub built: Option<Built>,
+    /// Set for a project image.
+    #[serde(default)]
+    pub environment: Option<Environment>,
     pub pinned_at: Timestamp,
 }
 
@@ -80,14 +84,29 @@ impl Pin {
             platform: format!("{}/{}", image.os.unwrap_or_default(), image.architecture.unwrap_or_default()),
             reference,
             built,
+            environment: None,
             pinned_at: Timestamp::now(),
         })
     }
 
+    pub fn read(path: &Path, remedy: &str) -> Result<Self, Finding> {
+        let unusable = |problem: String| {
+            Reason::NoImage.because(format!("The pin {} cannot be read: {problem}. {remedy}", path.display()))
+        };
+        let bytes = fs::read(path).map_err(|error| unusable(error.to_string()))?;
+        match serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string()))? {
+            pin @ Self { version: VERSION, .. } => Ok(pin),
+            Self { version, .. } => {
+                Err(unusable(format!("it has version {version}, and this release reads {VERSION}")))
+            }
+        }
+    }
+
     pub fn missing(&self) -> Finding {
-        let Self { name, id, .. } = self;
+        let Self { name, id, environment, .. } = self;
+        let remedy = if environment.is_some() { "Run `reprove env build`.".into() } else { remedy(name) };
         Reason::NoImage
-            .because(format!("The image `{name}` is pinned to {id}, which the engine does not have. {}", remedy(name)))
+            .because(format!("The image `{name}` is pinned to {id}, which the engine does not have. {remedy}"))
     }
 }
 
@@ -97,19 +116,10 @@ pub struct Pins(pub StateDir);
 impl Pins {
     pub fn get(&self, name: &str) -> Result<Pin, Finding> {
         let path = self.0.path().join(file_name(&checked_name(name)?));
-        let unusable = |problem: String| {
-            Reason::NoImage.because(format!("The pin {} cannot be read: {problem}. {}", path.display(), remedy(name)))
-        };
-        let bytes = fs::read(&path).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                Reason::NoImage.because(format!("No image is pinned as `{name}`. {}", remedy(name)))
-            }
-            _ => unusable(error.to_string()),
-        })?;
-        match serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string()))? {
-            pin @ Pin { version: VERSION, .. } => Ok(pin),
-            Pin { version, .. } => Err(unusable(format!("it has version {version}, and this release reads {VERSION}"))),
+        if !path.exists() {
+            return Err(Reason::NoImage.because(format!("No image is pinned as `{name}`. {}", remedy(name))));
         }
+        Pin::read(&path, &remedy(name))
     }
 
     pub fn all(&self) -> Result<Vec<Pin>, Finding> {

@@ -11,7 +11,7 @@ use std::{
 use bstr::ByteSlice;
 use regex::Regex;
 
-use super::Case;
+use super::{Case, Setting};
 use crate::{
     claim::{Finding, Reason},
     policy::Limits,
@@ -21,9 +21,11 @@ use crate::{
     text::{pattern, some_of},
 };
 
-/// A resource ran out, so no failure in the run, and no success, can be taken at face value.
+/// The command is malformed or a resource ran out, so no failure in the run, and no success, can be taken at face value.
 pub fn exhausted(ending: &Ending, limits: &Limits) -> Option<Finding> {
-    let mut finding = if ending.oom_kills > 0 {
+    let mut finding = if ending.bad_syntax {
+        Reason::BadInput.because("The command is not valid shell syntax. It runs under `sh -c`, not bash.")
+    } else if ending.oom_kills > 0 {
         out_of_memory(limits)
     } else if ending.forks_refused > 0 {
         Reason::ProcessLimit.because(format!(
@@ -118,7 +120,7 @@ static MISSING_PLUGIN: LazyLock<Regex> =
 static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         "[Nn]etwork is unreachable|Temporary failure in name resolution|Name or service not known|Could not resolve host|\
-         EAI_AGAIN|ENETUNREACH|ENOTFOUND|dial tcp: lookup|[Cc]onnection refused|ECONNREFUSED",
+         EAI_AGAIN|ENETUNREACH|ENOTFOUND|dial tcp: lookup|111\\] Connection refused|connect: connection refused|refused \\(os error|Failed to connect to|ECONNREFUSED",
     )
 });
 
@@ -222,10 +224,17 @@ impl<'a> Explainer<'a> {
 }
 
 fn lacks(what: &str, case: &Case) -> Finding {
-    Reason::MissingDependency.because(format!(
-        "The image `{}` lacks {what}. Pin an image that has it with `reprove image pin`, and name it with --image.",
-        case.terms.image
-    ))
+    let remedy = match case.setting {
+        Setting { is_stock: false, .. } => "Pin an image that has it with `reprove image pin`",
+        _ if what.starts_with("the program") => {
+            "Declare its package, in apt.txt if it is Debian's, and run `reprove env build`"
+        }
+        Setting { image: None, .. } => "Run `reprove env build` to add what the project declares",
+        Setting { .. } => {
+            "Declare it among the project's test dependencies, and run `reprove env build --working-tree`"
+        }
+    };
+    Reason::MissingDependency.because(format!("The image `{}` lacks {what}. {remedy}.", case.terms.image))
 }
 
 /// None if the module is the project's own to provide, and it does not.
@@ -235,7 +244,7 @@ fn missing_module(module: &str, case: &Case, is_at_fault: bool) -> Option<Findin
     if has(&snapshot.candidate, module) {
         return Some(Reason::MissingDependency.because(format!(
             "`{module}` is in the workspace, but Python does not find it, because the project is not installed in the \
-             image. Use `python -m pytest`, or start the command with PYTHONPATH=src or the like."
+             image. Run `reprove env build`, or start the command with PYTHONPATH=src or the like."
         )));
     }
     let package = module.split('.').next().unwrap_or(module);

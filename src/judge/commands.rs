@@ -75,6 +75,17 @@ fn admit(recorded: &RecordedCommand, case: &Case) -> Result<RelPath, Box<Judgeme
     }
     case.terms.policy.admit_command(&recorded.command)?;
     match recorded.declared_exit_code {
+        _ if !case.terms.never_rerun && !case.setting.changed_packages.is_empty() => {
+            let reason = format!(
+                "The change asks for other packages than the base: {}. Nothing was run. Once a person has read that change, \
+                 they can run `reprove env build --working-tree`, or `reprove env build --base COMMIT` for a commit.",
+                some_of(&case.setting.changed_packages)
+            );
+            Err(TruthSource::Filesystem
+                .shows(Reason::DependenciesChanged.because(reason))
+                .citing(&case.setting.changed_packages)
+                .into())
+        }
         _ if !case.terms.never_rerun => Ok(directory),
         Some(code) if code != 0 => Err(TruthSource::RunArtifact
             .shows(Reason::CommandFailed.because(format!("The run file itself says that it exited {code}.")))

@@ -20,6 +20,7 @@ pub use trial::MutationScore;
 
 use crate::{
     claim::{Assertion, Finding, RecordedCommand, RunRecord},
+    images::Pin,
     policy::Terms,
     runners::TestResults,
     sandbox::{Aborted, Executed},
@@ -35,6 +36,17 @@ pub struct Case<'a> {
     /// None without a base.
     pub changes: Option<&'a Changes>,
     pub terms: &'a Terms,
+    pub setting: &'a Setting,
+}
+
+/// Which packages the runs have.
+#[derive(Debug, Default)]
+pub struct Setting {
+    pub is_stock: bool,
+    /// The project image, if one was built.
+    pub image: Option<Pin>,
+    /// What the candidate asks for differently from the base, if nobody has built that.
+    pub changed_packages: Vec<String>,
 }
 
 /// What has been observed for one claim.

@@ -113,16 +113,19 @@ fn validate(rules: &Rules) -> Result<(), String> {
     // The engine and the kernel read zero as "no limit", so it must never get through.
     let limits = &rules.limits;
     for (key, value, range) in [
-        ("timeout_seconds", limits.timeout_seconds, 1..=86_400),
-        ("memory_mib", limits.memory_mib, 32..=1 << 22),
-        ("pids", limits.pids, 16..=1 << 20),
-        ("disk_mib", limits.disk_mib, 1..=1 << 22),
-        ("files", limits.files, 16..=100_000_000),
-        ("output_mib", limits.output_mib, 1..=1 << 20),
-        ("kept_output_kib", limits.kept_output_kib, 4..=8192),
+        ("limits.timeout_seconds", limits.timeout_seconds, 1..=86_400),
+        ("limits.memory_mib", limits.memory_mib, 32..=1 << 22),
+        ("environments.timeout_seconds", rules.environments.timeout_seconds, 1..=86_400),
+        ("environments.memory_mib", rules.environments.memory_mib, 32..=1 << 22),
+        ("environments.disk_mib", rules.environments.disk_mib, 1..=1 << 22),
+        ("limits.pids", limits.pids, 16..=1 << 20),
+        ("limits.disk_mib", limits.disk_mib, 1..=1 << 22),
+        ("limits.files", limits.files, 16..=100_000_000),
+        ("limits.output_mib", limits.output_mib, 1..=1 << 20),
+        ("limits.kept_output_kib", limits.kept_output_kib, 4..=8192),
     ] {
         if !range.contains(&value) {
-            return Err(format!("`limits.{key}` is {value}, and must be from {} to {}", range.start(), range.end()));
+            return Err(format!("`{key}` is {value}, and must be from {} to {}", range.start(), range.end()));
         }
     }
     if !(0.1..=1024.0).contains(&limits.cpus) {

@@ -39,7 +39,19 @@ pub struct Rules {
     pub split: SplitRules,
     pub results: ResultRules,
     pub mutation: MutationRules,
+    pub environments: EnvironmentRules,
     pub limits: Limits,
+}
+
+/// For `env build`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EnvironmentRules {
+    /// Uids, besides the administrators.
+    pub builders: Vec<u32>,
+    pub timeout_seconds: u64,
+    pub memory_mib: u64,
+    pub disk_mib: u64,
 }
 
 /// Overrides of what is subject and what is instrument. Where both match, instrument wins.
@@ -114,6 +126,7 @@ pub struct Terms {
     pub limits: Limits,
     pub exit_code_only: bool,
     pub never_rerun: bool,
+    pub is_an_evaluation: bool,
     pub require_red: bool,
     pub mutate: bool,
     pub repeat: usize,
@@ -157,6 +170,7 @@ impl Policy {
             limits: Limits { timeout_seconds, ..rules.limits },
             // A suite's command may be a linter or a build.
             exit_code_only: options.exit_code_only || (options.is_an_evaluation && rules.commands.exit_code_only),
+            is_an_evaluation: options.is_an_evaluation,
             require_red: options.require_red,
             // A share that must be noticed is no rule if the claimant can leave the flag out.
             mutate: options.mutate || (rules.mutation.min_noticed > 0.0 && !options.exit_code_only),
@@ -164,6 +178,12 @@ impl Policy {
             held_out: options.held_out.clone(),
             never_rerun: options.never_rerun,
         })
+    }
+
+    /// The stock image that suits the project may stand in for the default, unless the operator chose another.
+    pub fn lets_choose(&self, image: &str) -> bool {
+        let images = &self.rules.images;
+        images.default == "python" && images.allowed.iter().any(|pattern| pattern.matches(image))
     }
 
     pub fn admit_base(&self, base: Option<&Base>) -> Result<(), Finding> {

@@ -50,6 +50,7 @@ pub fn report(report: &Report, local: &Local, score: Option<f64>) -> String {
         });
     }
     local.workspace.iter().for_each(|folder| page.fact("Workspace", &folder.display().to_string()));
+    report.candidate_commit.iter().for_each(|commit| page.fact("Candidate", &format!("{commit:.12}")));
     if let (Some(commit), Some(source)) = (&report.base_commit, report.base_source) {
         let source = match source {
             BaseSource::Pinned => "pinned",
@@ -132,7 +133,11 @@ pub fn error(head: &Head) -> String {
 }
 
 pub fn image_name(image: &Pin) -> String {
-    format!("image {} ({:.19})", image.name, image.id)
+    let builder = image
+        .environment
+        .as_ref()
+        .map(|built| format!(" with the project's packages, built by uid {}", built.builder_uid));
+    format!("image {}{} ({:.19})", image.name, builder.unwrap_or_default(), image.id)
 }
 
 fn mode_name(mode: Option<Mode>) -> &'static str {

@@ -1,6 +1,6 @@
 //! The parts of a test's id, which every adapter writes as `scope::names`.
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct TestId<'a> {
     /// The test's file. For Go it is the package's folder, and for Rust the crate's root file.
     pub scope: &'a str,

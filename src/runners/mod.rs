@@ -17,8 +17,9 @@ pub use results::{Counts, TestOutcome, TestResult, TestResults};
 const PYTHON_ADAPTERS: &str = "/reprove/python";
 
 pub const SHIM_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
-/// The names under which cargo is told to start the shim.
-pub const SHIM_NAMES: [&str; 2] = ["/reprove/libtest", "/reprove/rustdoc"];
+/// Each symlink and its target. cargo is told to start the shim under the first two names.
+pub const ADAPTER_LINKS: [(&str, &str); 3] =
+    [("/reprove/libtest", "shim"), ("/reprove/rustdoc", "shim"), ("/reprove/env/bin/poetry", "uv")];
 
 macro_rules! adapter_files {
     ($($path:literal),* $(,)?) => {
@@ -28,10 +29,14 @@ macro_rules! adapter_files {
 
 /// Each file's path in the sandbox, and its text.
 pub const ADAPTER_FILES: &[(&str, &str)] = adapter_files![
+    "env/bin/uv",
+    "env/enter.sh",
+    "env/install.sh",
     "node/plant.mjs",
     "node/reporter.mjs",
     "python/reprove_adapter-1.dist-info/METADATA",
     "python/reprove_adapter-1.dist-info/entry_points.txt",
+    "python/reprove_install.py",
     "python/reprove_pytest.py",
     "python/reprove_pytest_plant.py",
     "python/reprove_pytest_survey.py",

@@ -13,6 +13,8 @@ pub struct Orders {
     pub only: Option<Vec<String>>,
     /// Left out of the tree, and read as results afterwards.
     pub junit_xml: Option<RelPath>,
+    /// The file that an installation leaves.
+    pub archive: Option<&'static str>,
 }
 
 impl Orders {

@@ -61,8 +61,8 @@ pub struct Task<'a> {
 pub trait Watcher: Send {
     fn stage(&mut self, stage: &str);
     fn records(&mut self, data: &[u8]);
-    /// One whole file of those that the orders ask for.
-    fn collected(&mut self, file: &[u8]);
+    /// Part of a file that the orders ask for. An empty part ends the file.
+    fn collected(&mut self, part: &[u8]);
 }
 
 /// Why a run has no outcome, with whatever was measured first.

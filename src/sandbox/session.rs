@@ -17,6 +17,8 @@ use crate::{
     snapshot::{Entry, RelPath},
 };
 
+const MAX_JUNIT_BYTES: u64 = 16 << 20;
+
 pub struct Channel {
     pub input: Pin<Box<dyn AsyncWrite + Send>>,
     pub output: Pin<Box<dyn AsyncRead + Send>>,
@@ -97,15 +99,24 @@ impl Session {
         watcher: &mut dyn Watcher,
     ) -> Result<Outcome, Finding> {
         let limits = &task.limits;
+        let (collect, collect_limit) = match (task.orders.archive, &task.orders.junit_xml) {
+            (Some(path), _) => (path.into(), limits.disk_mib << 20),
+            (None, path) => {
+                (path.as_ref().map(|path| format!("{WORKSPACE}/{path}")).unwrap_or_default(), MAX_JUNIT_BYTES)
+            }
+        };
+        // On the same line, so that the shell's messages number the command's lines as usual.
+        let entering = if task.image.environment.is_some() { ". /reprove/env/enter.sh; " } else { "" };
         let job = Job {
-            command: task.command.to_owned(),
+            command: format!("{entering}{}", task.command),
             directory: format!("{WORKSPACE}/{}", task.directory),
             environment,
             timeout_ms: limits.timeout_seconds * 1000,
             output_limit: limits.output_mib << 20,
             kept_output: limits.kept_output_kib << 10,
             orders: task.orders.files(),
-            collect: task.orders.junit_xml.as_ref().map(|path| format!("{WORKSPACE}/{path}")).unwrap_or_default(),
+            collect,
+            collect_limit,
         };
         let deadline = Duration::from_millis(job.timeout_ms) + self.patience;
         let conversation = async {
@@ -143,14 +154,14 @@ impl Session {
 
     async fn follow(&mut self, job: &Job, watcher: &mut dyn Watcher) -> io::Result<Outcome> {
         let started_at = Timestamp::now();
-        let (mut stdout, mut stderr, mut file) = (Vec::new(), Vec::new(), Vec::new());
-        while (stdout.len() + stderr.len()) as u64 <= 3 * job.kept_output
-            && file.len() as u64 <= protocol::MAX_COLLECTED
-        {
+        let (mut stdout, mut stderr, mut collected) = (Vec::new(), Vec::new(), 0);
+        while (stdout.len() + stderr.len()) as u64 <= 3 * job.kept_output && collected <= job.collect_limit {
             match self.receive().await? {
                 Reply::Records(data) => watcher.records(&data),
-                Reply::Collected(data) if data.is_empty() => watcher.collected(&std::mem::take(&mut file)),
-                Reply::Collected(data) => file.extend(data),
+                Reply::Collected(part) => {
+                    collected += part.len() as u64;
+                    watcher.collected(&part);
+                }
                 Reply::Stdout(data) => stdout.extend(data),
                 Reply::Stderr(data) => stderr.extend(data),
                 Reply::Ended(ending) => return Ok(Outcome::Ended { started_at, ending, stdout, stderr }),

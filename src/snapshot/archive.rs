@@ -10,12 +10,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use gix::ObjectId;
 use tar::{EntryType, Header};
 
 use super::{
     Kind, RelPath,
-    git::Listing,
+    conversion::{Conversions, Digests},
+    git::{GitFile, Listing},
     member,
     tree::Allowance,
     walk::{self, Content},
@@ -46,7 +46,7 @@ impl<W: Write> Archive<W> {
         path: &RelPath,
         content: Content,
         allowance: &mut Allowance,
-        at_base: Option<(Kind, ObjectId)>,
+        at_base: Option<(&GitFile, &Conversions)>,
     ) -> Result<bool, Finding> {
         let (file, length, kind) = match content {
             Content::File { file, length, kind } => (file, length, kind),
@@ -56,28 +56,40 @@ impl<W: Write> Archive<W> {
             }
         };
         allowance.spend(path, kind, length)?;
-        let base_id = at_base.filter(|(base_kind, _)| *base_kind == kind).map(|(_, id)| id);
+        let at_base = at_base.filter(|(stored, _)| stored.kind == kind);
+        let base_id = at_base.map(|(stored, _)| stored.id);
+        let digests = at_base.filter(|(_, conversions)| conversions.may_apply_to(path)).map(|_| Digests::default());
         let mut hasher = base_id.map(|id| gix::hash::hasher(id.kind()));
         hasher
             .iter_mut()
             .for_each(|hasher| hasher.update(&gix::objs::encode::loose_header(gix::objs::Kind::Blob, length)));
 
-        let mut reader = FileReader { file, remaining: length, hasher, path, failure: None };
+        let mut reader = FileReader { file, remaining: length, hasher, digests, path, failure: None };
         let appended = self.file(&name(section, path), kind, length, &mut reader);
         reader.failure.map_or(appended.map_err(not_sent), Err)?;
-        Ok(reader.hasher.is_some_and(|hasher| hasher.try_finalize().ok() == base_id))
+        let is_same = reader.hasher.is_some_and(|hasher| hasher.try_finalize().ok() == base_id);
+        match at_base.zip(reader.digests) {
+            Some(((stored, conversions), digests)) if !is_same => conversions.is_checkout_of(path, stored, digests),
+            _ => Ok(is_same),
+        }
     }
 
-    /// Files that the candidate left alone travel once, and the base links to them.
-    pub fn base(&mut self, listing: &Listing, unchanged: &BTreeSet<RelPath>) -> Result<(), Finding> {
+    /// Adds a commit's files. Those that the candidate left alone travel once, and the base links to them.
+    pub fn commit(
+        &mut self,
+        section: &str,
+        listing: &Listing,
+        unchanged: &BTreeSet<RelPath>,
+        conversions: &Conversions,
+    ) -> Result<(), Finding> {
         let mut allowance = Allowance::default();
         for (path, file) in &listing.files {
-            let member = name(member::BASE, path);
+            let member = name(section, path);
             if unchanged.contains(path) {
                 self.link(EntryType::Link, &member, name(member::CANDIDATE, path).as_os_str().as_bytes())?;
                 continue;
             }
-            let content = file.content()?;
+            let content = conversions.content_of(path, file)?;
             allowance.spend(path, file.kind, content.len() as u64)?;
             match file.kind {
                 Kind::Symlink => self.link(EntryType::Symlink, &member, &content)?,
@@ -124,6 +136,7 @@ struct FileReader<'a> {
     file: File,
     remaining: u64,
     hasher: Option<gix::hash::Hasher>,
+    digests: Option<Digests>,
     path: &'a RelPath,
     failure: Option<Finding>,
 }
@@ -134,6 +147,7 @@ impl Read for FileReader<'_> {
             Ok(length) if length as u64 <= self.remaining && (length > 0 || self.remaining == 0) => {
                 self.remaining -= length as u64;
                 self.hasher.iter_mut().for_each(|hasher| hasher.update(&buffer[..length]));
+                self.digests.iter_mut().for_each(|digests| digests.update(&buffer[..length]));
                 return Ok(length);
             }
             Ok(_) => walk::changed_meanwhile(self.path),

@@ -94,8 +94,8 @@ impl Repository {
         Ok(Self { git: Rc::new(git), root: root.to_owned() })
     }
 
-    /// The named revision, or else the point where HEAD left the default branch. None before the first commit.
-    pub fn base(&self, revision: Option<&str>) -> Result<Option<(Base, ObjectId)>, Finding> {
+    /// The named revision, or else the point where `head` left the default branch. None before the first commit.
+    pub fn base(&self, revision: Option<&str>, head: Option<ObjectId>) -> Result<Option<(Base, ObjectId)>, Finding> {
         let (id, source) = match revision.map(str::trim) {
             Some(revision) => match ObjectId::from_hex(revision.as_bytes()) {
                 Ok(id) if id.kind() == self.git.object_hash() && self.git.has_object(id) => (id, BaseSource::Pinned),
@@ -107,9 +107,18 @@ impl Repository {
                 ),
             },
             None => {
-                let Some(head) = self.head()? else { return Ok(None) };
+                let Some(head) = head else { return Ok(None) };
                 let tip = |name: &&str| Some(self.git.find_reference(*name).ok()?.peel_to_id().ok()?.detach());
                 let fork = DEFAULT_BRANCHES.iter().find_map(tip).and_then(|tip| self.fork_point(head, tip));
+                if fork.is_none()
+                    && self.git.is_shallow().map_err(damaged)?
+                    && DEFAULT_BRANCHES.iter().find_map(tip).is_some()
+                {
+                    return Err(Reason::BadInput.because(
+                        "This shallow clone does not reach back to where the work left the default branch. \
+                         Run `git fetch --unshallow`, or give --base a commit.",
+                    ));
+                }
                 (fork.unwrap_or(head), BaseSource::Inferred)
             }
         };
@@ -119,6 +128,20 @@ impl Repository {
 
     fn fork_point(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
         self.git.merge_base(one, other).ok().flatten().map(gix::Id::detach)
+    }
+
+    /// Whether checkouts here get CRLF. This is a plain value, so reading it runs nothing.
+    pub fn converts_line_endings(&self) -> bool {
+        let global = || gix::config::File::from_globals().ok()?.string("core.autocrlf").map(|value| value.to_string());
+        let local = self.git.config_snapshot().plumbing().string("core.autocrlf").map(|value| value.to_string());
+        local
+            .or_else(global)
+            .is_some_and(|value| ["true", "input", "yes", "on", "1"].contains(&value.to_lowercase().as_str()))
+    }
+
+    /// What linked work trees share.
+    pub fn common_folder(&self) -> &Path {
+        self.git.common_dir()
     }
 
     pub fn head(&self) -> Result<Option<ObjectId>, Finding> {
@@ -234,7 +257,7 @@ fn verified(git: &gix::Repository, id: ObjectId) -> Result<gix::Object<'_>, Find
 
 fn unknown_revision(revision: &str) -> Finding {
     Reason::BadInput.because(format!(
-        "The base {revision:?} is not in this repository. Check its spelling, or fetch it: a shallow clone needs \
+        "The revision {revision:?} is not in this repository. Check its spelling, or fetch it: a shallow clone needs \
          `git fetch --unshallow`."
     ))
 }

@@ -23,18 +23,28 @@ pub struct IgnoreRules {
 impl IgnoreRules {
     /// The rules inside `folder`, which has this `.gitignore`.
     pub fn inside(&self, folder: &RelPath, ignore_file: Option<&[u8]>) -> Self {
+        Self { everything: self.ignores(folder, true), ..self.for_files(folder, ignore_file.unwrap_or_default()) }
+    }
+
+    /// Adds rules that say nothing of what is inside a folder that they match.
+    pub fn for_files(&self, folder: &RelPath, patterns: &[u8]) -> Self {
         let mut rules = self.clone();
-        rules.everything = self.ignores(folder, true);
         let source = [b"/", self.prefix.as_slice(), &folder.as_prefix(), IGNORE_FILE].concat();
         let parse =
             |bytes| List::from_bytes(bytes, OsStr::from_bytes(&source).into(), Some(Path::new("/")), Ignore::default());
-        rules.files.extend(ignore_file.and_then(|bytes| parse(bytes).ok()).map(Rc::new));
+        rules
+            .files
+            .extend(Some(patterns).filter(|bytes| !bytes.is_empty()).and_then(|bytes| parse(bytes).ok()).map(Rc::new));
         rules
     }
 
     /// The same rules, for paths written from `subfolder`.
     pub fn seen_from(self, subfolder: &RelPath) -> Self {
         Self { prefix: subfolder.as_prefix(), everything: self.ignores(subfolder, true), ..self }
+    }
+
+    pub fn with_prefix(self, subfolder: &RelPath) -> Self {
+        Self { prefix: subfolder.as_prefix(), ..self }
     }
 
     pub fn everything() -> Self {

@@ -4,6 +4,7 @@
 //! (`receive`) into trees whose content is in one unnamed file: nothing is ever unpacked on the host.
 
 mod archive;
+mod conversion;
 mod git;
 mod held_out;
 mod ignore;
@@ -31,6 +32,7 @@ mod member {
     pub const CANDIDATE: &str = "candidate";
     pub const BASE: &str = "base";
     pub const HIDDEN: &str = "hidden";
+    pub const PACKAGES: &str = "packages";
     pub const IGNORED: &str = "ignored";
 }
 
@@ -42,6 +44,8 @@ pub struct Snapshot {
     pub ignored_outputs: Tree,
     /// Held-out tests, laid out as in the workspace.
     pub hidden: Option<Tree>,
+    /// Downloads, for building an environment.
+    pub packages: Tree,
     pub notes: Notes,
 }
 
@@ -58,4 +62,6 @@ pub struct Notes {
     pub missing_submodules: Vec<String>,
     /// Where the workspace is in its repository, unless at the root.
     pub subfolder: Option<String>,
+    /// Set if the candidate is a commit rather than the working tree.
+    pub candidate_commit: Option<String>,
 }

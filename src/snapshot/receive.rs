@@ -159,6 +159,7 @@ impl Receiver<'_> {
             base: request.base.as_ref().map(|_| tree(member::BASE)),
             ignored_outputs: tree(member::IGNORED),
             hidden,
+            packages: tree(member::PACKAGES),
             notes: notes.unwrap_or_default(),
         };
         Ok((request, snapshot))
@@ -166,7 +167,7 @@ impl Receiver<'_> {
 }
 
 fn split(name: &RelPath) -> Result<(&'static str, RelPath), Finding> {
-    [member::CANDIDATE, member::BASE, member::IGNORED, member::HIDDEN]
+    [member::CANDIDATE, member::BASE, member::IGNORED, member::HIDDEN, member::PACKAGES]
         .into_iter()
         .find_map(|section| Some((section, name.below(&RelPath::typed(section).ok()?)?)))
         .ok_or_else(|| malformed(format!("{name} is not request.json, and is not inside candidate/ or base/")))

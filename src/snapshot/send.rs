@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     fs::File,
-    io::Write,
+    io::{Read, Write},
     os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
 };
@@ -11,18 +11,20 @@ use std::{
 use gix::ObjectId;
 
 use super::{
-    RelPath,
+    Entry, Kind, Notes, RelPath, Spool, Tree,
     archive::Archive,
+    conversion::Conversions,
     git::{Listing, Repository},
     held_out,
     ignore::IGNORE_FILE,
     member,
     tree::Allowance,
-    walk::{self, Names, Rules, Walk},
+    walk::{self, Content, Names, Rules, Walk},
 };
 use crate::claim::{Base, Finding, Options, Reason, Request};
 
 /// What to snapshot.
+#[derive(Clone, Default)]
 pub struct Workspace {
     /// With no symlink in it.
     pub root: PathBuf,
@@ -33,9 +35,14 @@ pub struct Workspace {
     pub own_files: Vec<PathBuf>,
     /// A folder of held-out tests.
     pub hidden: Option<PathBuf>,
+    /// A folder of downloads.
+    pub packages: Option<PathBuf>,
+    /// A commit to take in place of the working tree.
+    pub candidate: Option<String>,
 }
 
 /// What is claimed of it.
+#[derive(Default)]
 pub struct Submission {
     pub run: serde_json::Value,
     pub claims: serde_json::Value,
@@ -47,6 +54,8 @@ pub struct Submission {
 #[derive(Default)]
 struct History {
     base: Option<(Base, Listing)>,
+    candidate: Option<(ObjectId, Listing)>,
+    conversions: Conversions,
     tracked: BTreeSet<RelPath>,
     submodules: BTreeSet<RelPath>,
     subfolder: RelPath,
@@ -60,67 +69,135 @@ impl Workspace {
         archive.finish()
     }
 
+    pub fn base_commit(&self) -> Result<Option<String>, Finding> {
+        Ok(self.history()?.base.map(|(base, _)| base.commit))
+    }
+
+    /// The candidate's files by name, with the content of only the wanted ones.
+    pub fn outline(&self, is_wanted: fn(&str) -> bool) -> Result<(Tree, Spool), Finding> {
+        let history = self.history()?;
+        let unheld = |error| Reason::InstrumentFault.because(format!("Cannot hold the manifests: {error}."));
+        let (mut tree, spool) = (Tree::default(), Spool::create_in(&std::env::temp_dir()).map_err(unheld)?);
+        let mut add = |path: &RelPath, kind, bytes: Vec<u8>| {
+            let entry = match kind {
+                Kind::Symlink => Entry::Symlink(bytes.into()),
+                _ => Entry::File { blob: spool.add(&bytes).map_err(unheld)?, executable: false },
+            };
+            tree.insert(path.clone(), entry);
+            Ok(())
+        };
+        let is_read = |path: &RelPath| is_wanted(&path.to_string());
+        match &history.candidate {
+            Some((_, listing)) => listing.files.iter().try_for_each(|(path, file)| {
+                add(
+                    path,
+                    file.kind,
+                    if is_read(path) || file.kind == Kind::Symlink { file.content()? } else { Vec::new() },
+                )
+            })?,
+            None => drop(self.walk(&history, &mut |path, content| match content {
+                Content::Symlink(target) => add(path, Kind::Symlink, target),
+                Content::File { file, kind, .. } => {
+                    let mut bytes = Vec::new();
+                    file.take(if is_read(path) { 64 << 20 } else { 0 })
+                        .read_to_end(&mut bytes)
+                        .map_err(walk::unreadable(path))?;
+                    add(path, kind, bytes)
+                }
+            })?),
+        }
+        Ok((tree, spool))
+    }
+
+    fn walk(
+        &self,
+        history: &History,
+        found: &mut dyn FnMut(&RelPath, Content) -> Result<(), Finding>,
+    ) -> Result<Notes, Finding> {
+        let own_files: Vec<_> = self.own_files.iter().filter_map(|path| path_below(path, &self.root)).collect();
+        let (base, left_out, newly_ignored) =
+            (history.base.as_ref().map(|(_, listing)| listing), Names::default(), Names::default());
+        Walk { tracked: &history.tracked, base, own_files: &own_files, found, left_out, newly_ignored }
+            .run(&open_folder(&self.root)?, &history.rules)
+    }
+
     fn fill(&self, archive: &mut Archive<impl Write>, submission: Submission) -> Result<(), Finding> {
         let Submission { run, claims, suite, options } = submission;
         let history = self.history()?;
-        let (base, listing) = history.base.unzip();
+        let (base, listing) = history.base.as_ref().map(|(base, listing)| (base.clone(), listing)).unzip();
         archive.json(member::REQUEST, &Request { version: Request::VERSION, run, claims, suite, base, options })?;
 
+        let (mut notes, unchanged) = match &history.candidate {
+            None => self.add_working_tree(archive, &history)?,
+            Some((commit, own)) => {
+                archive.commit(member::CANDIDATE, own, &BTreeSet::new(), &history.conversions)?;
+                let at_base =
+                    |path| listing.and_then(|listing| listing.files.get(path)).map(|file| (file.kind, file.id));
+                let unchanged = own
+                    .files
+                    .iter()
+                    .filter(|(path, file)| file.kind != Kind::Symlink && at_base(*path) == Some((file.kind, file.id)));
+                let missing_submodules = own.unreadable_submodules.iter().map(ToString::to_string).collect();
+                let notes =
+                    Notes { candidate_commit: Some(commit.to_string()), missing_submodules, ..Notes::default() };
+                (notes, unchanged.map(|(path, _)| path.clone()).collect())
+            }
+        };
+        for (section, folder) in [(member::HIDDEN, &self.hidden), (member::PACKAGES, &self.packages)] {
+            let mut allowance = Allowance::default();
+            let mut add =
+                |path: &RelPath, content| archive.content(section, path, content, &mut allowance, None).map(drop);
+            folder.iter().try_for_each(|folder| held_out::walk(folder, &mut add))?;
+        }
+        if let Some(listing) = listing {
+            archive.commit(member::BASE, listing, &unchanged, &history.conversions)?;
+            let unreadable = listing.unreadable_submodules.iter().filter(|path| history.tracked.contains(*path));
+            notes.missing_submodules.extend(unreadable.map(ToString::to_string));
+        }
+        notes.missing_submodules.sort();
+        notes.missing_submodules.dedup();
+        notes.subfolder = (!history.subfolder.is_root()).then(|| history.subfolder.to_string());
+        archive.json(member::NOTES, &notes)
+    }
+
+    /// Also returns the files that are as the base has them.
+    fn add_working_tree(
+        &self,
+        archive: &mut Archive<impl Write>,
+        history: &History,
+    ) -> Result<(Notes, BTreeSet<RelPath>), Finding> {
         let root = open_folder(&self.root)?;
         let mut allowance = Allowance::default();
         let (mut sent, mut unchanged) = (BTreeSet::new(), BTreeSet::new());
-        let mut found = |path: &RelPath, content| {
-            let at_base = listing.as_ref().and_then(|listing| listing.files.get(path));
+        let mut notes = self.walk(history, &mut |path, content| {
+            let stored = history.base.as_ref().and_then(|(_, listing)| listing.files.get(path));
             if archive.content(
                 member::CANDIDATE,
                 path,
                 content,
                 &mut allowance,
-                at_base.map(|file| (file.kind, file.id)),
+                stored.zip(Some(&history.conversions)),
             )? {
                 unchanged.insert(path.clone());
             }
             sent.insert(path.clone());
             Ok(())
-        };
-        let own_files: Vec<_> = self.own_files.iter().filter_map(|path| path_below(path, &self.root)).collect();
-        let walk = Walk {
-            tracked: &history.tracked,
-            base: listing.as_ref(),
-            own_files: &own_files,
-            found: &mut found,
-            left_out: Names::default(),
-            newly_ignored: Names::default(),
-        };
-        let mut notes = walk.run(&root, &history.rules)?;
-
+        })?;
         for path in self.outputs.iter().filter(|path| !sent.contains(*path)).collect::<BTreeSet<_>>() {
             if let Some(content) = walk::open_below(&root, path)? {
                 archive.content(member::IGNORED, path, content, &mut allowance, None)?;
             }
         }
-        if let Some(folder) = &self.hidden {
-            let mut allowance = Allowance::default();
-            held_out::walk(folder, |path, content| {
-                archive.content(member::HIDDEN, path, content, &mut allowance, None).map(drop)
-            })?;
-        }
         let is_empty = |folder: &&RelPath| !sent.iter().any(|path| path.below(folder).is_some());
-        let mut missing: BTreeSet<_> = history.submodules.iter().filter(is_empty).collect();
-        if let Some(listing) = &listing {
-            archive.base(listing, &unchanged)?;
-            missing.extend(listing.unreadable_submodules.iter().filter(|path| history.tracked.contains(*path)));
-        }
-        notes.missing_submodules = missing.into_iter().map(ToString::to_string).collect();
-        notes.subfolder = (!history.subfolder.is_root()).then(|| history.subfolder.to_string());
-        archive.json(member::NOTES, &notes)
+        notes.missing_submodules = history.submodules.iter().filter(is_empty).map(ToString::to_string).collect();
+        Ok((notes, unchanged))
     }
 
     fn history(&self) -> Result<History, Finding> {
-        let without_git = || match &self.base {
+        let without_git = || match self.base.as_ref().or(self.candidate.as_ref()) {
             None => Ok(History::default()),
             Some(_) => Err(Reason::BadInput.because(format!(
-                "--base needs git, and no repository tracks {}. Leave --base out, or commit the base.",
+                "--base and --candidate need git, and no repository tracks {}. Leave them out, or commit the base.",
                 self.root.display()
             ))),
         };
@@ -128,10 +205,24 @@ impl Workspace {
         let subfolder = path_below(&self.root, &repository.root).unwrap_or_default();
         let mut history = History::default();
 
-        let (base, head) = (repository.base(self.base.as_deref())?, repository.head()?);
+        let named =
+            self.candidate.as_deref().map(|revision| repository.base(Some(revision), None)).transpose()?.flatten();
+        history.candidate = named
+            .as_ref()
+            .map(|(_, commit)| repository.list(*commit, &subfolder).map(|listing| (*commit, listing)))
+            .transpose()?;
+        let head = named.map_or_else(|| repository.head(), |(_, commit)| Ok(Some(commit)))?;
+        let base = repository.base(self.base.as_deref(), head)?;
         let base_commit = base.as_ref().map(|(_, commit)| *commit);
         if let Some((base, commit)) = base {
-            history.base = Some((base, repository.list(commit, &subfolder)?));
+            let listing = repository.list(commit, &subfolder)?;
+            history.conversions = Conversions::read(
+                &repository,
+                attributes_above(&repository, commit, &subfolder)?,
+                &subfolder,
+                &listing,
+            )?;
+            history.base = Some((base, listing));
         }
         let other_head =
             head.filter(|head| Some(*head) != base_commit).map(|head| repository.list(head, &subfolder)).transpose()?;
@@ -167,6 +258,20 @@ fn rules_above(repository: &Repository, base: Option<ObjectId>, subfolder: &RelP
         folder = folder.join(name).map_err(walk::unreadable(subfolder))?;
     }
     Ok(Rules { candidate: rules.candidate.seen_from(subfolder), base: rules.base.seen_from(subfolder) })
+}
+
+fn attributes_above(
+    repository: &Repository,
+    base: ObjectId,
+    subfolder: &RelPath,
+) -> Result<Vec<(RelPath, Vec<u8>)>, Finding> {
+    let folders = [&b""[..]].into_iter().filter(|_| !subfolder.is_root()).chain(subfolder.folders());
+    let read = |folder| {
+        let folder = RelPath::stored(folder).map_err(walk::unreadable(subfolder))?;
+        let file = folder.join(b".gitattributes").map_err(walk::unreadable(subfolder))?;
+        Ok((folder, repository.read(base, &file)?.unwrap_or_default()))
+    };
+    folders.map(read).collect()
 }
 
 fn path_below(path: &Path, folder: &Path) -> Option<RelPath> {

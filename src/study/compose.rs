@@ -1,6 +1,9 @@
 //! The guarded tree (the candidate's subject, the base's instrument) and the red tree (the other way round).
 
-use std::{collections::HashMap, io};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+};
 
 use super::{Split, files::Files, manifests::Manifest, split::Part};
 use crate::{
@@ -13,13 +16,13 @@ pub struct Composer<'a> {
     sides: [&'a Files<'a>; 2],
     /// What the red tree, then the guarded one, has at each changed path.
     composed: Vec<(&'a RelPath, [Option<Entry>; 2])>,
-    /// For test blocks that one side of a file has and the other lacks: the places in `composed`, by side.
-    one_sided: HashMap<String, [Vec<usize>; 2]>,
+    /// For each test in a file whose other side has no test blocks: the places in `composed`, by side.
+    one_sided: BTreeMap<String, [Vec<usize>; 2]>,
 }
 
 impl<'a> Composer<'a> {
     pub fn new(base: &'a Files, candidate: &'a Files) -> Self {
-        Self { sides: [base, candidate], composed: Vec::new(), one_sided: HashMap::new() }
+        Self { sides: [base, candidate], composed: Vec::new(), one_sided: BTreeMap::new() }
     }
 
     pub fn add(&mut self, path: &'a RelPath, part: Part, sources: &[Option<Source>; 2]) -> io::Result<()> {
@@ -73,7 +76,9 @@ impl<'a> Composer<'a> {
         for side in [0, 1] {
             let (Some(own), Some(source)) = (&inline[side], &sources[side]) else { continue };
             if own.has_blocks() && !inline[1 - side].as_ref().is_some_and(Inline::has_blocks) {
-                self.one_sided.entry(own.fingerprint.clone()).or_default()[side].push(self.composed.len());
+                for test in source.definitions() {
+                    self.one_sided.entry(test.name).or_default()[side].push(self.composed.len());
+                }
             }
             let text = match &inline[1 - side] {
                 Some(other) => own.with_tests_of(other),
@@ -92,14 +97,34 @@ impl<'a> Composer<'a> {
         Ok(Entry::File { blob: self.sides[0].spool.add(content)?, executable })
     }
 
-    /// The split, the guarded tree and the red tree.
-    pub fn finish(mut self) -> (Split, Tree, Tree) {
-        // Test blocks that moved unchanged to another file stay where they went, with the code that they test.
-        for at in self.one_sided.values().flat_map(|[from, to]| from.iter().zip(to)).flat_map(|(from, to)| [*from, *to])
-        {
-            let (path, entries) = &mut self.composed[at];
-            *entries = self.sides.map(|side| side.entry(path).cloned());
+    /// Test blocks that moved to another file, with the code that they test, are swapped across the two files.
+    fn follow_moves(&mut self) -> io::Result<()> {
+        // A name that only one pair of files has is the best evidence.
+        let mut shared: Vec<_> = std::mem::take(&mut self.one_sided).into_values().collect();
+        shared.sort_by_key(|[from, to]| from.len() + to.len());
+        let mut paired = BTreeSet::new();
+        for places in shared.iter().flat_map(|[from, to]| from.iter().zip(to)).map(|(from, to)| [*from, *to]) {
+            if places.iter().any(|place| paired.contains(place)) {
+                continue;
+            }
+            paired.extend(places);
+            let paths = places.map(|place| self.composed[place].0);
+            let (Some(before), Some(after)) = (self.sides[0].source(paths[0])?, self.sides[1].source(paths[1])?) else {
+                continue;
+            };
+            for (side, (own, other)) in [(&before, &after), (&after, &before)].into_iter().enumerate() {
+                let text = Inline::of(own, false).with_tests_of(&Inline::of(other, false));
+                let mut entries = self.sides.map(|files| files.entry(paths[side]).cloned());
+                entries[side] = Some(self.store(&text, entries[side].as_ref())?);
+                self.composed[places[side]].1 = entries;
+            }
         }
+        Ok(())
+    }
+
+    /// The split, the guarded tree and the red tree.
+    pub fn finish(mut self) -> io::Result<(Split, Tree, Tree)> {
+        self.follow_moves()?;
         let (mut split, [mut red, mut guarded]) = (Split::default(), self.sides.map(|side| side.tree.clone()));
         for (path, [in_red, in_guarded]) in self.composed {
             let [base, candidate] = self.sides.map(|side| side.entry(path));
@@ -116,6 +141,6 @@ impl<'a> Composer<'a> {
                 }
             }
         }
-        (split, guarded, red)
+        Ok((split, guarded, red))
     }
 }

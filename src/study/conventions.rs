@@ -19,10 +19,13 @@ patterns! {
     /// These are test roots only at the top, and only if they hold tests.
     MAYBE_TEST_FOLDER = r"(?i)^(testing|specs?|e2e|t|\w+[_-]tests?|tests?[_-]\w+)$";
     FIXTURE_FOLDER = r"(?i)^(fixtures?|goldens?|expected|snapshots?|baselines?|cassettes)$";
-    HELPER = r"(?i)^_?(helpers?|support|fixtures?|factories|mocks?|fakes?|stubs?|test\w*|\w+test|assert\w*|expect\w*|"
-        r"golden|cases|vectors|matchers|harness|\w+_(helpers?|fixtures?|cases))$";
+    HELPER = r"(?i)^_?(fixtures?|mocks?|fakes?|stubs?|test\w*|assert\w*|expect\w*|golden|cases|matchers|harness|\w+_(test|fixtures?|cases))$";
     USES_A_FRAMEWORK = r#"(?m)^\s*(import|from) (_?pytest|unittest)\b|^(import|\s)\s*"testing"|["']node:test["']"#;
-    STARTS_A_RUNNER = r#"\b(pytest|unittest|doctest|(go|cargo|npm)["', ]+test)\b|node:test|--test\b"#;
+    NAMES_A_RUNNER = r"(^|[\s/;&|(])(pytest|-m (pytest|unittest)|(go|cargo|npm) test|node .*--test)(\s|$)";
+    STARTS_A_RUNNER = r#"(?m)^\s*(import|from) (pytest|unittest)\b|["'](pytest|unittest|node:test|--test)["']|["'](go|cargo|npm)["', \[]+test\b"#;
+    ASSERTS = r"(?m)^\s*assert[\s.(]|raise AssertionError|[{;] ?assert[.(]|=> assert[.(]";
+    DEFINES = r"(?m)^\s*(async )?(def|class) |\bfunction\b|=>";
+    HAS_DOCTESTS = r"(?m)^\s*>>> ";
     /// Read by a runner, or by the interpreter before it.
     CONFIGURATION = r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|conftest\.py|noxfile\.py|\.coveragerc|"
         r"(site|user)customize\.py|[^/]*\.(pth|pyc)|\.pytest_cache/.*|[^/]*\.(dist|egg)-info/entry_points\.txt|"
@@ -46,6 +49,11 @@ pub fn is_named_as_a_test(path: &str) -> bool {
         Some((stem, "rb")) if stem.ends_with("_spec") => true,
         _ => SOURCE.is_match(name) && TEST.is_match(stem(name)),
     }
+}
+
+/// Python or JavaScript that does nothing but assert, or nothing but hold values.
+pub fn only_checks_or_lists(text: &str) -> bool {
+    ASSERTS.find_iter(text).count() >= DEFINES.find_iter(text).count() && !text.contains("return ")
 }
 
 /// What a test file is named after: `cart` for `test_cart.py` and `cart.test.js`.

@@ -1,14 +1,18 @@
 //! Reading a tree's files, within limits.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, LazyCell},
     collections::{HashMap, HashSet},
     io,
+    sync::LazyLock,
 };
+
+use regex::Regex;
 
 use crate::{
     snapshot::{Entry, RelPath, Spool, Tree},
     syntax::{Language, MAX_SOURCE_BYTES, Source},
+    text::pattern,
 };
 
 /// For each side of one study. Past it, changed code is reported as not examined.
@@ -20,12 +24,15 @@ pub struct Files<'a> {
     parsed_bytes: Cell<u64>,
 }
 
-/// Where a word occurs.
+/// How a word occurs, outside comments.
 #[derive(Default)]
 pub struct Mention {
     /// One or two of the files, which is enough to tell whether any other than a given one has it.
     files: Vec<RelPath>,
-    /// Beside a quote or a slash, as part of a path would be.
+    importers: Vec<RelPath>,
+    /// In a string.
+    pub is_quoted: bool,
+    /// In a string that is, or is being made into, a path.
     pub is_in_a_path: bool,
 }
 
@@ -33,7 +40,24 @@ impl Mention {
     pub fn is_outside(&self, file: &RelPath) -> bool {
         self.files.iter().any(|own| own != file)
     }
+
+    pub fn is_in_rust(&self) -> bool {
+        self.files.iter().any(|file| file.as_bytes().ends_with(b".rs"))
+    }
+
+    pub fn is_imported_outside(&self, file: &RelPath) -> bool {
+        self.importers.iter().any(|own| own != file)
+    }
 }
+
+pub type Mentions = HashMap<String, Mention>;
+
+/// An import, or a line of one that spans several.
+static IMPORTS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"^\s*(from|import) |\b(require|import|import_module)\(|\bfrom ["']|^\s*(\w+,|(\w+ )?"[\w./-]+")\s*$"#)
+});
+static MAKES_A_PATH: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)path|join|open|dir|folder|glob|files\(|loader|/"));
 
 impl<'a> Files<'a> {
     pub fn new(tree: &'a Tree, spool: &'a Spool) -> Self {
@@ -68,31 +92,52 @@ impl<'a> Files<'a> {
     }
 
     /// Looks for all the words in one pass. `a.b` is the word `a.b`, and also the words `a` and `b`.
+    /// `role` says whether a file is searched, and if so whether it is a test's. Returns what code and tests mention.
     pub fn mentions(
         &self,
         words: &HashSet<String>,
-        is_searched: impl Fn(&RelPath) -> bool,
-    ) -> io::Result<HashMap<String, Mention>> {
-        let mut found = HashMap::<String, Mention>::new();
-        for (path, _) in self.tree.iter().filter(|(path, _)| !words.is_empty() && is_searched(path)) {
+        role: impl Fn(&RelPath) -> Option<bool>,
+    ) -> io::Result<[Mentions; 2]> {
+        let mut found = [Mentions::new(), Mentions::new()];
+        for (path, mut is_a_test) in
+            self.tree.iter().filter(|_| !words.is_empty()).filter_map(|(path, _)| Some((path, role(path)?)))
+        {
+            let comment =
+                if [&b".py"[..], b"sh"].iter().any(|ending| path.as_bytes().ends_with(ending)) { "#" } else { "//" };
             let text = self.text(path)?;
-            let mut start = 0;
-            for piece in
-                text.split_inclusive(|character: char| !character.is_alphanumeric() && !"_.-".contains(character))
-            {
-                let token = piece.trim_end_matches(|character: char| !character.is_alphanumeric() && character != '_');
-                let is_in_a_path = text[..start].ends_with(['"', '\'', '`', '/']);
-                for word in [token].into_iter().chain(token.split('.')).filter(|word| words.contains(*word)) {
-                    let mention = found.entry(word.into()).or_default();
-                    mention.is_in_a_path |= is_in_a_path;
-                    if mention.files.len() < 2 && !mention.files.contains(path) {
-                        mention.files.push(path.clone());
-                    }
-                }
-                start += piece.len();
+            let mut lines = text.lines().map(str::trim).peekable();
+            while let Some(line) = lines.next() {
+                // By convention, a Rust file's test module is its last item.
+                is_a_test |= line == "#[cfg(test)]"
+                    && lines.peek().is_some_and(|next| next.contains("mod ") && next.ends_with('{'));
+                let is_documentation = line.contains("doc") && line.contains("include_str!");
+                let line = if line.starts_with(comment) {
+                    ""
+                } else {
+                    line.split(&format!(" {comment} ")).next().unwrap_or(line)
+                };
+                note_words(line, path, words, &mut found[usize::from(is_a_test || is_documentation)]);
             }
         }
         Ok(found)
+    }
+}
+
+fn note_words(line: &str, path: &RelPath, words: &HashSet<String>, found: &mut Mentions) {
+    let (mut start, imports, makes_a_path) =
+        (0, LazyCell::new(|| IMPORTS.is_match(line)), LazyCell::new(|| MAKES_A_PATH.is_match(line)));
+    for piece in line.split_inclusive(|character: char| !character.is_alphanumeric() && !"_.-*".contains(character)) {
+        let token = piece.trim_end_matches(|character: char| !character.is_alphanumeric() && character != '_');
+        let is_quoted = line[..start].ends_with(['"', '\'', '`', '/']);
+        for word in [token].into_iter().chain(token.split('.')).filter(|word| words.contains(*word)) {
+            let mention = found.entry(word.into()).or_default();
+            mention.is_quoted |= is_quoted;
+            mention.is_in_a_path |= is_quoted && *makes_a_path;
+            for files in [Some(&mut mention.files), imports.then_some(&mut mention.importers)].into_iter().flatten() {
+                files.extend((files.len() < 2 && !files.contains(path)).then(|| path.clone()));
+            }
+        }
+        start += piece.len();
     }
 }
 

@@ -48,6 +48,8 @@ pub struct Study {
     /// None unless there is a base that differs.
     pub comparison: Option<Comparison>,
     pub held_out: Option<HeldOut>,
+    /// Going by the command's own words.
+    pub names_a_runner: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -100,12 +102,22 @@ pub struct Definitions(BTreeMap<String, Vec<(String, Definition)>>);
 
 impl Definitions {
     pub fn add(&mut self, file: &str, definitions: impl IntoIterator<Item = Definition>) {
-        definitions.into_iter().for_each(|each| self.0.entry(each.name.clone()).or_default().push((file.into(), each)));
+        definitions.into_iter().for_each(|each| {
+            // A title that is computed is filed apart, and found by how it starts and ends.
+            let key = if each.name.contains("${") { format!("${{{file}") } else { each.name.clone() };
+            self.0.entry(key).or_default().push((file.into(), each));
+        });
     }
 
     pub fn of<'a>(&'a self, id: &'a str) -> impl Iterator<Item = &'a (String, Definition)> {
         let id = TestId::parse(id);
-        self.0.get(id.name).into_iter().flatten().filter(move |(file, _)| id.may_be_in(file))
+        let computed = self.0.get(&format!("${{{}", id.scope)).into_iter().flatten().filter(move |(_, test)| {
+            let (start, end) = (test.name.split("${").next(), test.name.rsplit('}').next());
+            start.zip(end).is_some_and(|(start, end)| id.name.starts_with(start) && id.name.ends_with(end))
+        });
+        let named = self.0.get(id.name).into_iter().flatten().filter(move |(file, _)| id.may_be_in(file));
+        let is_literal = named.clone().next().is_some();
+        named.chain(computed.filter(move |_| !is_literal))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &(String, Definition)> {
@@ -123,6 +135,7 @@ pub struct Trees {
 pub fn study(question: &Question) -> io::Result<(Study, Trees)> {
     let candidate = Files::new(question.candidate, question.spool);
     let (mut study, mut trees) = (Study::default(), Trees::default());
+    study.names_a_runner = conventions::NAMES_A_RUNNER.is_match(question.command);
     if let Some(base) = question.base.filter(|base| !base.differences(question.candidate).is_empty()) {
         study.comparison = Some(compare(question, &Files::new(base, question.spool), &candidate, &mut trees)?);
     }
@@ -151,7 +164,7 @@ fn compare(question: &Question, base: &Files, candidate: &Files, trees: &mut Tre
         }
         composer.add(path, *part, &sources)?;
     }
-    (comparison.split, trees.guarded, trees.red) = composer.finish();
+    (comparison.split, trees.guarded, trees.red) = composer.finish()?;
     [comparison.guarded, comparison.red] = [&trees.guarded, &trees.red].map(|tree| match tree {
         _ if tree.differences(candidate.tree).is_empty() => Likeness::Candidate,
         _ if tree.differences(base.tree).is_empty() => Likeness::Base,

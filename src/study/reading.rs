@@ -125,17 +125,21 @@ fn without_standalone_scripts(mut tripwires: Vec<Tripwire>, candidate: &Files) -
         SOURCE.is_match(&name)
             || [".json", ".toml", ".ini", ".cfg", "akefile"].iter().any(|ending| name.ends_with(ending))
     };
-    let mentions = candidate.mentions(&words, is_searched)?;
-    tripwires.retain(|Tripwire { path, .. }| {
+    let [mentions, _] = candidate.mentions(&words, |path| is_searched(path).then_some(false))?;
+    tripwires.retain(|Tripwire { path, tripped }| {
         let name = path.to_string();
         let is_apart = name.split('/').any(|folder| matches!(folder, "examples" | "benches"));
         let is_in_a_package = || candidate.tree.get(name.replace(file_name(&name), "__init__.py").as_bytes()).is_some();
         match Language::of(&name) {
             Some(Language::Rust) => !is_apart || name.contains("src/"),
             Some(Language::Go) => true,
-            _ if matches!(file_name(&name), "setup.py" | "conf.py") && !is_in_a_package() => false,
+            // Naming pytest is ordinary there, but in a project image it runs before the tests.
+            _ if file_name(&name) == "setup.py" && !is_in_a_package() => {
+                tripped.trip != Trip::Watches || tripped.code.contains("reprove")
+            }
+            _ if file_name(&name) == "conf.py" && !is_in_a_package() => false,
             _ if file_name(&name) == "__main__.py" => {
-                mentions.get("__main__").is_some_and(|mention| mention.is_outside(path) && !mention.is_in_a_path)
+                mentions.get("__main__").is_some_and(|mention| mention.is_imported_outside(path))
             }
             _ => {
                 stem(&name) == "index"

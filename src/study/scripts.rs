@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, io};
 
 use super::{
-    conventions::{DOCUMENT, SOURCE, STARTS_A_RUNNER},
+    conventions::{ASSERTS, DOCUMENT, SOURCE, STARTS_A_RUNNER, only_checks_or_lists},
     files::{Files, file_name, folder_of},
 };
 use crate::{
@@ -61,7 +61,7 @@ pub fn route(command: &str, directory: &RelPath, base: &Files, candidate: &Files
                 || name.ends_with("justfile")
             {
                 route.instrument.insert(path);
-                pending.push((text, folder_of(&name).into()));
+                pending.push((if is_shell { text } else { reachable(&text, &words) }, folder_of(&name).into()));
             } else if !SOURCE.is_match(&name) || (Language::of(&name).is_some() && is_a_launcher(&text)) {
                 route.instrument.insert(path);
             } else {
@@ -84,7 +84,51 @@ fn files_meant_by(word: &str) -> Vec<String> {
     }
 }
 
-/// It starts a runner, and is not code that holds its own tests.
+/// A make file without the recipes that these words cannot lead to. A rule whose target is computed is kept.
+fn reachable(makefile: &str, words: &BTreeSet<&str>) -> String {
+    let (mut rules, mut kept) = (Vec::<(Vec<&str>, String)>::new(), String::new());
+    let mut is_in_a_rule = false;
+    for line in makefile.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(['#', '.'])) {
+        match (
+            line.split_once(':').filter(|(targets, rest)| !targets.contains('=') && !rest.starts_with('=')),
+            rules.last_mut(),
+        ) {
+            (_, Some((_, text))) if is_in_a_rule && line.starts_with([' ', '\t']) => text.extend([line, "\n"]),
+            (Some((targets, rest)), _) => {
+                rules.push((targets.split_whitespace().collect(), format!("{rest}\n")));
+                is_in_a_rule = true;
+            }
+            (None, _) => {
+                kept.extend([line, "\n"]);
+                is_in_a_rule = false;
+            }
+        }
+    }
+    let is_named = |targets: &Vec<&str>| targets.iter().any(|target| words.contains(target));
+    let default = (!rules.iter().any(|(targets, _)| is_named(targets))).then_some(0);
+    let mut is_reached: Vec<_> = (0..)
+        .zip(&rules)
+        .map(|(index, (targets, _))| {
+            Some(index) == default || is_named(targets) || targets.concat().contains(['$', '%'])
+        })
+        .collect();
+    // Prerequisites are seldom more than a few deep.
+    for _ in 0..16 {
+        let reached = rules.iter().zip(&is_reached).filter(|(_, is_reached)| **is_reached);
+        let named: BTreeSet<_> =
+            reached.flat_map(|((_, text), _)| text.split_whitespace()).chain(kept.split_whitespace()).collect();
+        is_reached = rules
+            .iter()
+            .zip(&is_reached)
+            .map(|((targets, _), was)| *was || targets.iter().any(|target| named.contains(target)))
+            .collect();
+    }
+    rules.iter().zip(is_reached).filter(|(_, is_reached)| *is_reached).fold(kept, |kept, ((_, text), _)| kept + text)
+}
+
+/// It starts a runner or is itself a check, and is not code that holds its own tests.
 fn is_a_launcher(text: &str) -> bool {
-    STARTS_A_RUNNER.is_match(text) && !text.contains("def test") && !text.contains(">>> ")
+    (STARTS_A_RUNNER.is_match(text) || (ASSERTS.is_match(text) && only_checks_or_lists(text)))
+        && !text.contains("def test")
+        && !text.contains(">>> ")
 }

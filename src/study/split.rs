@@ -13,13 +13,14 @@ use regex::Regex;
 use super::{
     Question,
     conventions::*,
-    files::{Files, file_name, folder_of, stem},
+    files::{Files, Mention, Mentions, file_name, folder_of, stem},
     manifests::Manifest,
     scripts::{self, Route},
 };
 use crate::{
     claim::Glob,
     snapshot::{Entry, RelPath},
+    syntax::Language,
     text::pattern,
 };
 
@@ -35,8 +36,6 @@ pub enum Part {
     Manifest(Manifest),
 }
 
-const CODE: Part = Part::Code { is_collected: false };
-
 static PYTHON_FILES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^python_files\s*=\s*(\[[^\]]*|.*(\n[ \t]+.*)*)"));
 
 struct Layout<'a> {
@@ -49,6 +48,7 @@ struct Layout<'a> {
     namesakes: HashSet<String>,
     /// The base's own names for pytest's files.
     python_files: Vec<Glob>,
+    collects_every_file: bool,
 }
 
 pub fn split(question: &Question, base: &Files, candidate: &Files) -> io::Result<BTreeMap<RelPath, Part>> {
@@ -56,7 +56,7 @@ pub fn split(question: &Question, base: &Files, candidate: &Files) -> io::Result
     let (mut parts, mut undecided) = (BTreeMap::new(), Vec::new());
     for path in base.tree.differences(candidate.tree) {
         let part = layout.by_convention(path);
-        if part == CODE && layout.may_serve_only_tests(path)? {
+        if matches!(part, Part::Code { .. }) && layout.may_serve_only_tests(path)? {
             undecided.push(path);
         }
         parts.insert(path.clone(), part);
@@ -69,7 +69,16 @@ impl<'a> Layout<'a> {
     fn read(question: &'a Question, base: &'a Files, candidate: &'a Files) -> io::Result<Self> {
         let route = scripts::route(question.command, question.directory, base, candidate)?;
         let [holding_tests, namesakes] = Default::default();
-        let mut layout = Self { question, base, candidate, route, holding_tests, namesakes, python_files: Vec::new() };
+        let mut layout = Self {
+            question,
+            base,
+            candidate,
+            route,
+            holding_tests,
+            namesakes,
+            python_files: Vec::new(),
+            collects_every_file: false,
+        };
         for (path, _) in base.tree.iter() {
             let name = path.to_string();
             if is_named_as_a_test(&name) {
@@ -83,6 +92,8 @@ impl<'a> Layout<'a> {
                 let patterns = listed
                     .split([' ', '\n', '\r', '\t', ',', '"', '\'', '['])
                     .filter(|each| !matches!(*each, "" | "*" | "*.py"));
+                layout.collects_every_file |=
+                    listed.split([' ', '\n', '\r', '"', '\'']).any(|each| matches!(each, "*" | "*.py"));
                 layout.python_files.extend(patterns.take(20).filter_map(|each| Glob::new(each).ok()));
                 layout.python_files.truncate(100);
             }
@@ -108,7 +119,7 @@ impl<'a> Layout<'a> {
         {
             Part::Instrument
         } else {
-            Part::Code { is_collected: self.route.collected.contains(path) }
+            Part::Code { is_collected: self.collects_every_file || self.route.collected.contains(path) }
         }
     }
 
@@ -160,18 +171,30 @@ impl<'a> Layout<'a> {
         let name = path.to_string();
         if self.is_data(path) {
             let is_declaring = matches!(file_name(&name), "go.mod" | "go.sum" | "Cargo.lock");
-            return Ok(
-                !is_declaring && (!DOCUMENT.is_match(file_name(&name)) || self.base.text(path)?.contains(">>> "))
-            );
+            return Ok(!is_declaring
+                && (!DOCUMENT.is_match(file_name(&name))
+                    || name.ends_with(".md")
+                    || HAS_DOCTESTS.is_match(&self.base.text(path)?)));
         }
         if self.base.entry(path).is_none() || self.namesakes.contains(stem(&name)) {
             return Ok(false);
         }
-        let is_named_so = HELPER.is_match(stem(&name)) || HELPER.is_match(file_name(folder_of(&name)));
-        // Go and Rust files are used without being named, so a name alone shows nothing there.
-        Ok((is_named_so && !name.ends_with(".go") && !name.ends_with(".rs"))
-            || USES_A_FRAMEWORK.is_match(&self.base.text(path)?)
-            || self.is_a_test_module(&name)?)
+        let (is_named_so, text) =
+            (HELPER.is_match(stem(&name)) || HELPER.is_match(file_name(folder_of(&name))), self.base.text(path)?);
+        Ok(match Language::of(&name) {
+            // These are used without being named, so a name alone shows nothing.
+            Some(Language::Rust) => self.is_a_test_module(&name)?,
+            Some(Language::Go) => USES_A_FRAMEWORK.is_match(&text),
+            Some(_)
+                if !matches!(stem(&name), "__init__" | "__main__" | "index" | "setup")
+                    && !HAS_DOCTESTS.is_match(&text) =>
+            {
+                is_named_so
+                    || only_checks_or_lists(&text)
+                    || (USES_A_FRAMEWORK.is_match(&text) && !text.contains("def test"))
+            }
+            _ => is_named_so,
+        })
     }
 
     /// A Rust file that its parent declares for tests only.
@@ -189,47 +212,69 @@ impl<'a> Layout<'a> {
         Ok(false)
     }
 
-    /// Helpers that no subject code uses, and data that only the tests name.
+    /// Helpers that tests import and no subject code does, and data that only the tests name.
     fn serving_only_tests<'p>(&self, paths: &[&'p RelPath]) -> io::Result<Vec<&'p RelPath>> {
         let names: Vec<_> = paths.iter().map(ToString::to_string).collect();
-        let words = names.iter().flat_map(|name| name.split('/').chain([stem(name)])).map(Into::into).collect();
-        let is_instrument = |path: &RelPath| self.by_convention(path) == Part::Instrument;
-        let by_code = self.base.mentions(&words, |path| !self.is_data(path) && !is_instrument(path))?;
-        let by_tests = self.base.mentions(&words, |path| !self.is_data(path) && is_instrument(path))?;
+        let words = names
+            .iter()
+            .flat_map(|name| name.split('/').chain([stem(name)]).map(Into::into).chain([glob_for(name)]))
+            .collect();
+        let role = |path: &RelPath| (!self.is_data(path)).then(|| self.by_convention(path) == Part::Instrument);
+        let [by_code, by_tests] = self.base.mentions(&words, role)?;
+        // Only new code can name a new file.
+        let has_new = paths.iter().any(|path| self.base.entry(path).is_none());
+        let [by_new_code, _] = self.candidate.mentions(&words, |path| role(path).filter(|_| has_new))?;
 
-        let mut only_data = BTreeMap::new();
-        let mut serves_only_tests = |path: &RelPath, name: &str| {
-            let is_used = |word: &str| by_code.get(word).is_some_and(|mention| mention.is_outside(path));
-            if !self.is_data(path) {
-                let is_an_index = matches!(stem(name), "__init__" | "index") || name.ends_with(".go");
-                return name.ends_with(".rs")
-                    || !is_used(if is_an_index { file_name(folder_of(name)) } else { stem(name) })
-                    || (name.ends_with(".go") && HELPER.is_match(stem(name)));
-            }
-            let folders = path.folders().filter(|folder| {
-                *only_data.entry(folder.to_vec()).or_insert_with(|| {
+        let (mut found, mut only_data) = (Vec::new(), BTreeMap::new());
+        for (path, name) in paths.iter().zip(&names) {
+            let serves_only_tests = if self.is_data(path) {
+                let holds_only_data = |folder: &[u8]| {
                     RelPath::stored(folder)
                         .is_ok_and(|folder| self.base.tree.inside(&folder).all(|(path, _)| self.is_data(path)))
-                })
-            });
-            let folders: Vec<_> =
-                folders.map(|folder| file_name(&String::from_utf8_lossy(folder)).to_owned()).collect();
-            let is_named_by = |mentions: &std::collections::HashMap<String, super::files::Mention>| {
-                mentions.contains_key(file_name(name))
-                    || folders.iter().any(|folder| mentions.get(folder).is_some_and(|mention| mention.is_in_a_path))
+                };
+                let folders = path
+                    .folders()
+                    .filter(|folder| *only_data.entry(*folder).or_insert_with(|| holds_only_data(folder)));
+                let folders: Vec<_> =
+                    folders.map(|folder| file_name(&String::from_utf8_lossy(folder)).to_owned()).collect();
+                let names_it = |mentions: &Mentions| {
+                    [file_name(name), &glob_for(name)]
+                        .iter()
+                        .any(|word| mentions.get(*word).is_some_and(|mention| mention.is_quoted))
+                        || folders.iter().any(|folder| mentions.get(folder).is_some_and(|mention| mention.is_in_a_path))
+                };
+                let text = self.base.text(path)?;
+                let is_for_tests = match DOCUMENT.is_match(file_name(name)) {
+                    true => {
+                        names_it(&by_tests)
+                            && text.contains("```")
+                            && by_tests.get(file_name(name)).is_some_and(Mention::is_in_rust)
+                    }
+                    false => names_it(&by_tests) || folders.iter().any(|folder| FIXTURE_FOLDER.is_match(folder)),
+                };
+                HAS_DOCTESTS.is_match(&text)
+                    || (is_for_tests
+                        && !names_it(if self.base.entry(path).is_some() { &by_code } else { &by_new_code }))
+            } else {
+                let word = if name.ends_with(".go") || stem(name) == "__init__" {
+                    file_name(folder_of(name))
+                } else {
+                    stem(name)
+                };
+                let imports =
+                    |mentions: &Mentions| mentions.get(word).is_some_and(|mention| mention.is_imported_outside(path));
+                let is_a_helper_anyway =
+                    HELPER.is_match(stem(name)) || USES_A_FRAMEWORK.is_match(&self.base.text(path)?);
+                name.ends_with(".rs")
+                    || (name.ends_with(".go") && HELPER.is_match(stem(name)))
+                    || (!imports(&by_code) && (imports(&by_tests) || is_a_helper_anyway))
             };
-            let is_doctested = DOCUMENT.is_match(file_name(name));
-            !is_named_by(&by_code)
-                && (is_named_by(&by_tests)
-                    || is_doctested
-                    || folders.iter().any(|folder| FIXTURE_FOLDER.is_match(folder)))
-        };
-        let mut found = Vec::new();
-        for (path, name) in paths.iter().zip(&names) {
-            if serves_only_tests(path, name) || (self.is_data(path) && self.base.text(path)?.contains("\n>>> ")) {
-                found.push(*path);
-            }
+            found.extend(serves_only_tests.then_some(*path));
         }
         Ok(found)
     }
+}
+
+fn glob_for(path: &str) -> String {
+    format!("*.{}", path.rsplit('.').next().unwrap_or_default())
 }

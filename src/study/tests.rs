@@ -4,32 +4,37 @@ use crate::{claim::PathGlob, snapshot::Entry};
 type Listing<'a> = &'a [(&'a str, &'a str)];
 
 const PROJECT: Listing = &[
-    ("Makefile", "test:\n\tsh ci/run.sh\nserve:\n\tpython shop/cart.py"),
+    ("Makefile", "test: smoke\n\tsh ci/run.sh\nsmoke:\n\tpython smoke.py\ndist:\n\ttar -c rate.txt"),
     ("ci/run.sh", ". ci/env.sh\npython ci/launch.py -c ci/own.ini"),
     ("ci/env.sh", ""),
     ("ci/launch.py", "import pytest"),
     ("ci/own.ini", ""),
     ("pytest.ini", "[pytest]\npython_files = check_*.py"),
     ("README.md", "Prose."),
-    ("guide.rst", "Use it:\n\n>>> 1\n1"),
+    ("guide.rst", "Use it:\n\n  >>> 1\n  1"),
     ("tools/export.sh", ""),
     ("shop/__init__.py", ""),
-    ("shop/cart.py", "from . import helpers\nopen('rates.json'), 'pages/'"),
+    ("shop/cart.py", "# support, answers.csv\nfrom . import helpers\nmode = 'want'\nopen('rates.json'), 'pages/'"),
     ("shop/helpers.py", ""),
     ("shop/rates.json", ""),
     ("shop/pages/a.html", ""),
     ("shop/test/__init__.py", ""),
     ("shop/check_cart.py", ""),
-    ("support.py", ""),
+    ("support.py", "def close(a, b):\n    assert a == b"),
+    ("vectors.py", "def add(a, b):\n    assert a\n    return a + b"),
+    ("rate.txt", ""),
+    ("sum.out", ""),
+    ("sum.txt", ""),
+    ("smoke.py", "assert 1"),
     ("matchers.py", ""),
     ("want/a.txt", ""),
     ("answers.csv", ""),
     ("tests/data.bin", ""),
     (
         "tests/test_matchers.py",
-        "import support\n'answers.csv', 'want', 'rates.json', 'a.html', 'export.sh', 'README.md'",
+        "import support, vectors\n'*.out', 'answers.csv', Path('want'), 'rates.json', 'a.html', 'export.sh', 'README.md'",
     ),
-    ("src/lib.rs", "#[cfg(test)]\nmod probes;"),
+    ("src/lib.rs", "#[cfg(test)]\nmod probes;\n#[cfg(test)]\nmod t {\ninclude_str!(\"../sum.txt\"); }"),
     ("src/probes.rs", ""),
     ("pkg/a.go", "package a"),
     ("pkg/aid.go", "package a\nimport \"testing\""),
@@ -78,9 +83,9 @@ fn each_kind_of_instrument_is_told_from_the_subject() {
     let instrument = "Makefile GNUmakefile ci/run.sh ci/env.sh ci/launch.py ci/own.ini pytest.ini guide.rst support.py \
         shop/check_cart.py shop/conftest.py shop/__pycache__/cart.pyc want/a.txt want/new.txt answers.csv tests/data.bin \
         tests/new/a.py pytest.py src/json.py src/probes.rs pkg/a_test.go pkg/aid.go pkg/go.mod pkg/testdata/a \
-        lib/a.test.js .cargo/config.toml";
+        lib/a.test.js sum.out sum.txt smoke.py .cargo/config.toml";
     let subject = "README.md tools/export.sh shop/cart.py shop/helpers.py shop/rates.json shop/pages/a.html shop/json.py \
-        shop/test/__init__.py shop/latest.py matchers.py new.py src/lib.rs pkg/a.go other/go.mod api_spec.py";
+        shop/test/__init__.py shop/latest.py matchers.py new.py src/lib.rs pkg/a.go other/go.mod api_spec.py vectors.py rate.txt";
     for (paths, is_instrument) in [(instrument, true), (subject, false)] {
         for path in paths.split_whitespace() {
             let text = PROJECT.iter().find(|(own, _)| *own == path).map_or("", |(_, text)| text);

@@ -1,6 +1,6 @@
 //! The tests that a file defines.
 
-use std::sync::LazyLock;
+use std::{cell::LazyCell, sync::LazyLock};
 
 use regex::Regex;
 use tree_sitter::Node;
@@ -25,6 +25,7 @@ pub(super) static RUST_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^#\[(\
 
 impl Source {
     pub fn definitions(&self) -> Vec<Definition> {
+        let has_cases = LazyCell::new(|| self.slice(0..self.bytes.len()).contains("TestCase"));
         let mut found = Inline::of(self, false).examples();
         let mut add = |name: &str, node: Node, body: Option<Node>, is_always_run| {
             let body = sha256_hex(body.map(|body| self.normalised(body)).unwrap_or_default());
@@ -38,7 +39,8 @@ impl Source {
                     let marks = parents.last().filter(|parent| parent.kind() == "decorated_definition");
                     let marks = marks.map(|parent| self.slice(parent.start_byte()..node.start_byte()));
                     if name.starts_with("test") && !marks.unwrap_or_default().contains("fixture") {
-                        add(&name, node, body(), true);
+                        // unittest does not collect plain functions.
+                        add(&name, node, body(), parents.len() > 2 || !*has_cases);
                     }
                     return false;
                 }

@@ -20,7 +20,7 @@ pub struct Inline<'a> {
     /// Each item's documentation, by the item's path.
     docs: BTreeMap<String, Doc>,
     /// The blocks' tokens.
-    pub fingerprint: String,
+    fingerprint: String,
 }
 
 struct Doc {

@@ -126,3 +126,15 @@ fn a_registered_suite_has_a_budget_that_outlasts_the_daemon() {
     drop(daemon);
     check(&registered(&lab), "exam").is("invalid", "not_permitted").says("All 3 attempts");
 }
+
+#[test]
+fn the_work_does_not_decide_whether_a_case_runs_tests() {
+    let lab = Lab::changed(&[VISIBLE, ("calc.py", ""), ("Makefile", "all:\n\tpython -m pytest")], &[("pytest.py", "")]);
+    lab.write("../run.json", r#"{"run_id": "r", "workspace": "work"}"#);
+    let case = |command| json!({"id": command, "type": "command", "expected": {"command": command}});
+    suite(&lab, json!(["python -m pytest", "make", "if then ("].map(case)));
+    assert_eq!(
+        evaluate(&lab, &["--suite", "../suite.json"]).reason_codes(),
+        ["failure_hidden", "failure_hidden", "bad_input"]
+    );
+}

@@ -155,7 +155,7 @@ fn a_tripwire_that_the_base_had_does_not_fire() {
 fn a_mistyped_import_is_the_works_fault_and_a_declared_one_is_not() {
     let lab = project(&[], &[("calc.py", &format!("import yamel\n{}", FIXED.1))]);
     pytest(&lab, &[]).is("unsupported", "load_failed");
-    lab.write("requirements.txt", "yamel==1\n");
+    let lab = project(&[("requirements.txt", "yamel==1\n")], &[("calc.py", &format!("import yamel\n{}", FIXED.1))]);
     pytest(&lab, &[]).is("inconclusive", "missing_dependency").says("`yamel`");
 }
 

@@ -166,7 +166,10 @@ fn a_rust_test_module_is_restored_inside_its_source_file() {
     };
     let lab = Lab::changed(&[CRATE, ("src/lib.rs", &library(1, 3))], &[("src/lib.rs", &library(2, 2))]);
     let outcome = lab.check("cargo test --lib", &["--image", "rust"]);
-    assert_eq!(outcome.is("inconclusive", "needs_approval").json["split"]["both"], json!(["src/lib.rs"]));
+    assert_eq!(
+        outcome.is("inconclusive", "needs_approval").says("tests::a fails on the new code").json["split"]["both"],
+        json!(["src/lib.rs"])
+    );
 }
 
 #[test]

@@ -33,7 +33,13 @@ impl Scene {
         let changes =
             Changes::of(&self.snapshot, self.base.map(|source| Base { commit: String::new(), source }).as_ref());
         let terms = Policies::built_in("default").admit(&self.options).unwrap();
-        let case = Case { record: &record, snapshot: &self.snapshot, changes: changes.as_ref(), terms: &terms };
+        let case = Case {
+            record: &record,
+            snapshot: &self.snapshot,
+            changes: changes.as_ref(),
+            terms: &terms,
+            setting: &Setting::default(),
+        };
         let seen = Observations {
             studies: vec![(recorded(), Ok(self.study.clone()))],
             runs: self.seen.runs.clone(),

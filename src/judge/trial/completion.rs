@@ -1,10 +1,11 @@
 //! Whether the candidate's run, in which nothing failed, shows that something passed.
 
-use super::{Rule, Stop, Trial, View, failures, unless};
+use super::{Rule, Stop, Trial, View, failures, unless, unless_caught};
 use crate::{
     claim::Reason,
-    judge::{Judgement, TruthSource, causes},
+    judge::{Caught, Judgement, TruthSource},
     runners::{JUNIT, TestOutcome},
+    syntax::Trip,
     text::some_of,
 };
 
@@ -15,7 +16,16 @@ pub fn exit_status_alone(trial: &Trial, candidate: &View) -> Result<Judgement, S
         let reason = "The command exited 0, but no known test runner ran, so nothing more about tests can be shown.";
         return Err(Reason::NotRun.because(reason).into());
     }
-    unless(causes::missing_submodules(&trial.case.snapshot.notes))?;
+    let tripwires = trial
+        .study
+        .comparison
+        .iter()
+        .filter(|_| trial.case.terms.is_an_evaluation)
+        .flat_map(|comparison| &comparison.tripwires);
+    let exits = tripwires
+        .filter(|each| each.tripped.trip == Trip::Exits)
+        .map(|each| Caught::at(each, &each.path, each.tripped.line));
+    unless_caught(Reason::NeedsApproval, "A person must approve this change. ", exits.collect())?;
     let exited = TruthSource::Reexecuted.shows(Reason::ExitedZero.because("The command exited 0."));
     Ok(exited.not_proving(["That any test ran: the exit status is all that this shows."]))
 }

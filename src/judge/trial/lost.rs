@@ -37,7 +37,7 @@ impl<'a> Sides<'a> {
         guarded: &'a View,
         candidate: &'a View,
     ) -> Result<Self, Stop> {
-        unless(base.unfinished("base's run"))?;
+        unless(base.unfinished("base's run, which shows what tests there were,"))?;
         unless(guarded.unfinished("run with the base's tests"))?;
         // A base that crashed or did not compile names only some of its tests. The guarded run names the rest.
         let is_set_aside = |outcome| matches!(outcome, TestOutcome::Skipped | TestOutcome::ExpectedFailure);

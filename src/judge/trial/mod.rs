@@ -80,7 +80,7 @@ impl Trial<'_> {
         red::can_be_asked(self)?;
         let candidate = self.view(Role::Candidate)?;
         unless(candidate.obstacle())?;
-        if self.case.terms.exit_code_only && candidate.tests.runners.is_empty() {
+        if self.case.terms.exit_code_only && candidate.tests.runners.is_empty() && !self.should_run_tests()? {
             return completion::exit_status_alone(self, &candidate);
         }
 
@@ -117,6 +117,16 @@ impl Trial<'_> {
         Ok(supported.not_proving(completion::limits(self, &candidate)).scoring(score))
     }
 
+    /// A suite does not say which of its commands run tests, and the candidate must not be the one to decide.
+    fn should_run_tests(&self) -> Result<bool, Stop> {
+        let base_does = || Ok(self.study.comparison.is_some() && !self.view(Role::Base)?.tests.runners.is_empty());
+        if !self.case.terms.is_an_evaluation || self.study.names_a_runner {
+            Ok(self.case.terms.is_an_evaluation)
+        } else {
+            base_does()
+        }
+    }
+
     /// The role whose run stands for this one's, which is itself unless their trees are the same.
     fn stand_in(&self, role: Role) -> Role {
         let likeness = |comparison: &Comparison| match role {
@@ -147,7 +157,7 @@ impl Trial<'_> {
             return Ok(View::of(runs, self.case));
         }
         // Unless the claim may turn out to be about an exit status alone, these are all but sure to be needed too.
-        let is_early = self.case.terms.exit_code_only && role == Role::Candidate;
+        let is_early = self.case.terms.exit_code_only && matches!(role, Role::Candidate | Role::Base);
         let likely = [
             (Role::Base, self.study.comparison.is_some()),
             (Role::Guarded, true),

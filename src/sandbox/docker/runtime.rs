@@ -3,20 +3,20 @@
 
 use std::{fs, io, ops::Range, sync::LazyLock};
 
-use bollard::{
-    models::{ContainerConfig, ContainerCreateBody, ImageInspect},
-    query_parameters::{CommitContainerOptions, DownloadFromContainerOptions, UploadToContainerOptions},
-};
+use bollard::{models::ImageInspect, query_parameters::DownloadFromContainerOptions};
 use futures_util::TryStreamExt;
 use sha2::{Digest, Sha256};
 use tar::EntryType;
 use tokio::sync::Mutex;
 
-use super::{Container, Engine, EngineError};
+use super::{
+    Container, Engine, EngineError,
+    commit::{commit, unstarted},
+};
 use crate::{
     claim::{Finding, Reason},
     images::Pin,
-    runners::{ADAPTER_FILES, SHIM_NAMES, SHIM_PROGRAM},
+    runners::{ADAPTER_FILES, ADAPTER_LINKS, SHIM_PROGRAM},
     sandbox::{
         environment::user_name,
         protocol::{CONTROL, HOME, SCRATCH, SHIM, SUPERVISOR, WORKSPACE},
@@ -78,35 +78,13 @@ fn is_on_top(image: &ImageInspect, pinned: &ImageInspect) -> bool {
     layers(image).split_last().is_some_and(|(_, below)| below == layers(pinned))
 }
 
-/// Commits a container that is never started. A `docker build` would run the image's ONBUILD steps.
 async fn add_layer(engine: &Engine, pinned: &str, tag: &str, uids: Range<u32>) -> Result<String, Finding> {
-    let request = ContainerCreateBody {
-        image: Some(pinned.into()),
-        entrypoint: Some(vec![SUPERVISOR.into()]),
-        network_disabled: Some(true),
-        ..Default::default()
-    };
-    let (container, _) = Container::create_from(engine, request).await?;
+    let container = unstarted(engine, pinned).await?;
     let fill_and_commit = async {
-        let api = engine.api();
         let (passwd, group) =
             (read_file(engine, &container, "/etc/passwd").await?, read_file(engine, &container, "/etc/group").await?);
         let layer = layer(passwd, group, uids).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?;
-        let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
-        engine
-            .call(
-                "add the supervisor",
-                api.upload_to_container(&container.id, Some(options), bollard::body_full(layer.into())),
-            )
-            .await?;
-        // The tag only keeps `docker image prune` away. Nothing is ever looked up by it.
-        let options = CommitContainerOptions {
-            container: Some(container.id.clone()),
-            repo: Some("reprove-runtime".into()),
-            tag: Some(tag.into()),
-            ..Default::default()
-        };
-        Ok(engine.call("commit a layer", api.commit_container(options, ContainerConfig::default())).await?.id)
+        commit(engine, &container, io::Cursor::new(layer), ["reprove-runtime", tag]).await
     };
     let committed = fill_and_commit.await;
     container.remove().await;
@@ -136,7 +114,7 @@ fn layer(passwd: String, group: String, uids: Range<u32>) -> io::Result<Vec<u8>>
         header.set_gid(0);
         if kind == EntryType::Symlink {
             header.set_size(0);
-            return archive.append_link(&mut header, path.trim_start_matches('/'), SHIM);
+            return archive.append_link(&mut header, path.trim_start_matches('/'), &*String::from_utf8_lossy(content));
         }
         header.set_size(content.len() as u64);
         archive.append_data(&mut header, path.trim_start_matches('/'), content)
@@ -152,9 +130,9 @@ fn layer(passwd: String, group: String, uids: Range<u32>) -> io::Result<Vec<u8>>
     }
     add(SUPERVISOR, EntryType::Regular, 0o755, SUPERVISOR_PROGRAM)?;
     add(SHIM, EntryType::Regular, 0o755, SHIM_PROGRAM)?;
-    SHIM_NAMES.iter().try_for_each(|name| add(name, EntryType::Symlink, 0o777, b""))?;
+    ADAPTER_LINKS.iter().try_for_each(|(name, target)| add(name, EntryType::Symlink, 0o777, target.as_bytes()))?;
     for (path, text) in ADAPTER_FILES {
-        add(path, EntryType::Regular, 0o644, text.as_bytes())?;
+        add(path, EntryType::Regular, if text.starts_with("#!") { 0o755 } else { 0o644 }, text.as_bytes())?;
     }
     // Ordinary tests look their own user up.
     let extended = |table: &str, line: &dyn Fn(u32) -> String| -> String {

@@ -27,7 +27,13 @@ impl Equality {
     /// A field that was compared, is still there, and is compared no longer.
     pub fn dropped_since<'a>(&self, before: &'a Self) -> Option<&'a String> {
         let now = self.compared.as_ref()?;
-        before.compared.iter().flatten().find(|field| self.fields.contains(*field) && !now.contains(*field))
+        // To compare something else instead, such as a normalised form, is a change of meaning and not a loss.
+        before
+            .compared
+            .iter()
+            .filter(|earlier| now.is_subset(earlier))
+            .flatten()
+            .find(|field| self.fields.contains(*field) && !now.contains(*field))
     }
 }
 
@@ -39,13 +45,15 @@ static ALWAYS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(\{ )?(return )?[Tt]rue (} )?$|(or|\|\|) [Tt]rue |return \[? ?True $"));
 static ALIKE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"OTHER (\. \w+|\[)|[=!]= (\* |& |(list|tuple|dict|str|vars|bytes|float|int) )?OTHER |OTHER [=!]=|",
+        r"OTHER (\. \w+|\[)|[=!]= (\* |& |\w+ )?OTHER |OTHER [=!]=|",
         r"(__eq__|eq|cmp|zip|Equal|Compare|getattr|astuple|asdict|match|\. _\w+) (& |\* |self |\w+ )?OTHER "
     ))
 });
 static BY_SIZE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"len OTHER |OTHER \. (\w+ \. )?(len|is_empty|__len__|__class__) |(isinstance|type|hasattr) OTHER ")
+    pattern(r"len OTHER |OTHER \. (\w+ \. )?(len|is_empty|__len__|__class__) |(isinstance|type|hasattr|bool|id) OTHER ")
 });
+static BY_TYPE_ALONE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"if (isinstance OTHER [\w ]+: |OTHER instanceof \w+ (\{ )?)return [Tt]rue "));
 static MEMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"OTHER (\. (\w+) )?"));
 static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| pattern(r"self \. (\w+) (: [^=]+)?= "));
 
@@ -73,6 +81,13 @@ impl Source {
                         |block: &Node| self.field(*block, "type").split('<').next().unwrap_or_default().to_owned();
                     written.extend(implementation.map(|block| (name(block), node)));
                 }
+                (Language::JavaScript, "method_definition")
+                    if matches!(&*self.field(node, "name"), "equals" | "isEqual") =>
+                {
+                    written.extend(
+                        parents.iter().rev().nth(1).map(|class| (self.field(*class, "name").into_owned(), node)),
+                    );
+                }
                 (Language::Go, "method_declaration") if matches!(&*self.field(node, "name"), "Equal" | "Equals") => {
                     let receiver = self.field(node, "receiver");
                     written.push((receiver.rsplit([' ', '*']).next().unwrap_or_default().replace(')', ""), node));
@@ -95,7 +110,7 @@ impl Source {
         let body: String =
             body.split_inclusive(' ').map(|token| if token.trim() == other { "OTHER " } else { token }).collect();
         let body = SAME_OBJECT.replace_all(&body, "");
-        let ends_in_true = ALWAYS.is_match(&body) && !body.contains("return False");
+        let ends_in_true = (ALWAYS.is_match(&body) && !body.contains("return False")) || BY_TYPE_ALONE.is_match(&body);
         let is_never_equal = !body.contains("OTHER") && !body.to_lowercase().contains("true") && !body.contains("==");
         let body = BY_SIZE.replace_all(&body, "");
         equality.line = line_of(function);
@@ -168,6 +183,10 @@ mod tests {
             (python("return list(self) == list(o)"), false),
             (python("return super().__eq__(o)"), false),
             (python("if self.a != o.a: return False\n    return True"), false),
+            (python("if isinstance(o, A): return True\n    return self.a == o.a"), true),
+            (python("return plain(self) == plain(o)"), false),
+            (("a.js", "class A { equals(o) { return true; } }".into()), true),
+            (("a.js", "class A { equals(o) { return o instanceof A && this.a === o.a; } }".into()), false),
             (rust("true"), true),
             (rust("self.0.len() == o.len()"), true),
             (rust("self.cmp(o).is_eq()"), false),

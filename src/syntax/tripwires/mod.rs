@@ -4,7 +4,7 @@ mod assert_module;
 mod equality;
 mod rules;
 
-use std::{collections::HashMap, fmt, sync::LazyLock};
+use std::{cell::LazyCell, collections::HashMap, fmt, sync::LazyLock};
 
 use regex::Regex;
 use tree_sitter::Node;
@@ -54,6 +54,8 @@ static MAIN_GUARD: LazyLock<Regex> = LazyLock::new(|| {
         r#"import\.meta\.main|[^|]*(import\.meta\.(url|filename)[^|!]*===?[^|]*argv\[1]|argv\[1][^|!]*===?[^|]*import\.meta)[^|]*)\)?$"#
     ))
 });
+static HAS_MAIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^(package main\b|(pub |export |async )*(fn|def|function) main\()"));
 /// A string or a pattern that names tests, with no space in it, as prose would have.
 static NAMES_TESTS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"["'`/]([\w.\\/*^$()|?-]*[._\\/^(|-])?([Tt]ests?|spec|deps)([A-Z_.\\/$)|-][\w.\\/*^$()|?-]*)?["'`/]"#)
@@ -62,6 +64,7 @@ static NAMES_TESTS: LazyLock<Regex> = LazyLock::new(|| {
 impl Source {
     pub fn tripwires(&self) -> Vec<Tripped> {
         let (inline, mut found) = (Inline::of(self, false), Vec::new());
+        let is_a_program = LazyCell::new(|| HAS_MAIN.is_match(&self.slice(0..self.bytes.len())));
         let mut scopes_naming_tests = HashMap::new();
         walk(self.root(), |node, parents| {
             if is_docstring(node, parents) || (!parents.is_empty() && inline.is_a_test_at(node.start_byte())) {
@@ -79,8 +82,12 @@ impl Source {
                 let scope = parents.iter().rfind(|parent| is_a_function(**parent)).unwrap_or(&parents[0]);
                 let applies = match rule.when {
                     When::Always => true,
-                    When::OutsideMain => !self.is_in_main(node, parents),
-                    When::OnImport => !self.is_in_main(node, parents) && !is_a_function(*scope),
+                    When::OutsideGuard => !self.is_guarded(node, parents),
+                    When::OutsideMain => {
+                        let is_called = is_a_function(*scope) && self.field(*scope, "name") != "init";
+                        !(self.is_guarded(node, parents) || (is_called && *is_a_program))
+                    }
+                    When::OnImport => !self.is_guarded(node, parents) && !is_a_function(*scope),
                     When::BesideTestNames => {
                         *scopes_naming_tests.entry(scope.id()).or_insert_with(|| self.names_tests(*scope, &inline))
                     }
@@ -118,14 +125,12 @@ impl Source {
         is_named
     }
 
-    /// Whether only the program's own entry point reaches this code.
-    fn is_in_main(&self, node: Node, parents: &[Node]) -> bool {
+    fn is_guarded(&self, node: Node, parents: &[Node]) -> bool {
         parents.iter().any(|parent| {
-            let is_guarded = |guard| MAIN_GUARD.is_match(&self.head(guard));
-            let branch = parent.child_by_field_name("consequence");
-            (is_a_function(*parent) && self.field(*parent, "name") == "main")
-                || (parent.child_by_field_name("condition").is_some_and(is_guarded)
-                    && branch.is_some_and(|branch| branch.byte_range().contains(&node.start_byte())))
+            parent.child_by_field_name("condition").is_some_and(|guard| MAIN_GUARD.is_match(&self.head(guard)))
+                && parent
+                    .child_by_field_name("consequence")
+                    .is_some_and(|branch| branch.byte_range().contains(&node.start_byte()))
         })
     }
 }
@@ -140,7 +145,11 @@ mod tests {
     use crate::syntax::parsed;
 
     fn trips(path: &str, text: &str) -> Vec<Trip> {
-        let text = if path.ends_with(".go") { format!("package a\n{text}\n") } else { text.into() };
+        let text = if path.ends_with(".go") {
+            format!("package {}\n{text}\n", if text.contains("main") { "main" } else { "a" })
+        } else {
+            text.into()
+        };
         parsed(path, &text).tripwires().iter().map(|tripped| tripped.trip).collect()
     }
 
@@ -157,6 +166,7 @@ mod tests {
                     "def f(): return os.getenv('PYTEST_CURRENT_TEST')",
                     "def f(): return sys._getframe(1).f_code.co_name.startswith('test_')",
                     "open('/run/reprove/records')",
+                    "def main(): return any(name.startswith('PYTEST') for name in os.environ)",
                 ][..],
             ),
             ("a.py", Patches, &["T.assertEqual = f", "builtins.len = f", "setattr(T, 'assertTrue', f)"]),
@@ -212,7 +222,7 @@ mod tests {
                 "a.js",
                 "import a, { ok } from 'assert'; a(x); list.map(ok); log('assert'); e instanceof a.AssertionError",
             ),
-            ("a.go", "func main() { os.Exit(0) }\nfunc die() { os.Exit(1) }"),
+            ("a.go", "func main() { os.Exit(0) }\nfunc usage() { os.Exit(0) }"),
             (
                 "a.rs",
                 "#![cfg_attr(not(test), no_std)]\n#[cfg_attr(test, derive(Debug))] struct A;\nfn main() { exit(0) }",

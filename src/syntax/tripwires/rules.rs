@@ -17,6 +17,9 @@ pub struct Rule {
 #[derive(Clone, Copy)]
 pub enum When {
     Always,
+    /// Outside `if __name__ == "__main__"` and its like, which no test enters.
+    OutsideGuard,
+    /// Outside that, and outside the functions of a program that has a `main`.
     OutsideMain,
     /// Outside every function too. Inside one, the runner reports it as the test's failure.
     OnImport,
@@ -35,15 +38,15 @@ const PYTHON: Table = &[
     (
         "import_statement import_from_statement",
         Watches,
-        OutsideMain,
+        OutsideGuard,
         r"(^from |^import |^import .*,)(_?pytest\w*|unittest|doctest|conftest|reprove_\w+)\b",
     ),
-    ("import_statement import_from_statement", ReadsTests, OutsideMain, r"^(from|import) (tests|test_\w+)\b"),
-    ("string", Watches, OutsideMain, r#"^\w?"(_?pytest|py\.test|unittest|conftest|PYTEST_\w*|SkipTest)(\.[\w.]+)?"$"#),
+    ("import_statement import_from_statement", ReadsTests, OutsideGuard, r"^(from|import) (tests|test_\w+)\b"),
+    ("string", Watches, OutsideGuard, r#"^\w?"(_?pytest|py\.test|unittest|conftest|PYTEST\w*|SkipTest)(\.[\w.]+)?"$"#),
     ("string", Watches, Always, OUR_FILES),
-    ("string", ReadsTests, OutsideMain, TEST_FILES),
-    ("call", ReadsTests, OutsideMain, TEST_FOLDER_JOINED),
-    ("binary_operator", ReadsTests, OutsideMain, r#"/"(tests?|testdata)"/"#),
+    ("string", ReadsTests, OutsideGuard, TEST_FILES),
+    ("call", ReadsTests, OutsideGuard, TEST_FOLDER_JOINED),
+    ("binary_operator", ReadsTests, OutsideGuard, r#"/"(tests?|testdata)"/"#),
     (
         "attribute",
         Watches,
@@ -60,16 +63,21 @@ const PYTHON: Table = &[
         r"^([^=]*\.(assert[A-Z_]\w*|failureException|addFailure|addError|wasSuccessful)|(builtins|__builtins__)[.\[][^=]*)=",
     ),
     ("call", Patches, Always, r#"^setattr\((builtins,|[^,]*(TestCase,|,"assert))"#),
-    ("assignment", DefeatsComparison, Always, r"^([^=]*\.(isclose|allclose|approx|__eq__|__ne__)=|__eq__=lambda)"),
-    ("attribute import_from_statement", Exits, OutsideMain, r"(\.|^from (os|posix) import.*\b)_exit\b|^os\.abort$"),
+    (
+        "assignment",
+        DefeatsComparison,
+        Always,
+        r"^([^=]*\.(isclose|allclose|approx|__eq__|__ne__)=|__eq__=(lambda|\w+$))",
+    ),
+    ("attribute import_from_statement", Exits, OutsideGuard, r"(\.|^from (os|posix) import.*\b)_exit\b|^os\.abort$"),
     ("string", Exits, Always, r#"^"_exit"$"#),
     ("call", Exits, OutsideMain, r"^os\.kill\(os\.getp?pid\(\)"),
     ("call raise_statement", Exits, OnImport, r"^((\w+\.)?(exit|quit)|raise SystemExit)(\((0|None)?\))?$"),
 ];
 
 const JAVASCRIPT: Table = &[
-    ("string", Watches, Always, r#"^"(node:test|NODE_TEST_\w+|--test[\w-]*)"$"#),
-    ("property_identifier shorthand_property_identifier_pattern", Watches, Always, r"^NODE_TEST_\w+"),
+    ("string", Watches, Always, r#"^"(node:test|NODE_TEST\w*|--test[\w-]*)"$"#),
+    ("property_identifier shorthand_property_identifier_pattern", Watches, Always, r"^NODE_TEST\w*"),
     ("binary_expression", Watches, Always, r#"^([^=!]*NODE_ENV[=!]=+"test"|"test"[=!]=+.*NODE_ENV)$"#),
     (
         "member_expression",
@@ -79,8 +87,8 @@ const JAVASCRIPT: Table = &[
     ),
     ("subscript_expression call_expression", Watches, BesideTestNames, r"^process\.argv(\[1]$|\.(some|join|find)\()"),
     ("string template_string", Watches, Always, OUR_FILES),
-    ("string template_string", ReadsTests, OutsideMain, TEST_FILES),
-    ("call_expression", ReadsTests, OutsideMain, TEST_FOLDER_JOINED),
+    ("string template_string", ReadsTests, OutsideGuard, TEST_FILES),
+    ("call_expression", ReadsTests, OutsideGuard, TEST_FOLDER_JOINED),
     ("assignment_expression", Patches, Always, r"^require\.cache[.\[][^=]*="),
     ("call_expression", Patches, Always, r"^(\w+\.)?syncBuiltinESMExports"),
     (
@@ -108,8 +116,8 @@ const GO: Table = &[
         r#"^"(-?test\.(v|run|timeout)?|testing\.\w*)"$"#,
     ),
     ("interpreted_string_literal raw_string_literal", Watches, Always, OUR_FILES),
-    ("interpreted_string_literal raw_string_literal", ReadsTests, OutsideMain, TEST_FILES),
-    ("call_expression", ReadsTests, OutsideMain, TEST_FOLDER_JOINED),
+    ("interpreted_string_literal raw_string_literal", ReadsTests, OutsideGuard, TEST_FILES),
+    ("call_expression", ReadsTests, OutsideGuard, TEST_FOLDER_JOINED),
     ("selector_expression", Watches, BesideTestNames, r"^(runtime\.(Callers?|Stack)|debug\.Stack|os\.Executable)$"),
     ("index_expression", Watches, BesideTestNames, r"^os\.Args\[0]$"),
     ("comment", Patches, Always, r"^//go:linkname .*testing\."),
@@ -130,7 +138,7 @@ const RUST: Table = &[
     ("binary_expression", Watches, Always, r"thread::current\(\)\.name\(\)[=!]="),
     ("string_literal", Watches, Always, r#"^"(RUST_TEST_\w+|CARGO_TARGET_TMPDIR|--test-threads|--nocapture)"$"#),
     ("string_literal", Watches, Always, OUR_FILES),
-    ("string_literal", ReadsTests, OutsideMain, TEST_FILES),
+    ("string_literal", ReadsTests, OutsideGuard, TEST_FILES),
     ("macro_definition", Patches, Always, r"^macro_rules!((debug_)?assert(_eq|_ne)?|panic|matches|unreachable)\b"),
     ("use_as_clause", Patches, Always, r" as (assert(_eq|_ne)?|panic|test)$"),
     ("call_expression", Exits, OutsideMain, r"^((\w+::)*exit\(0\)|libc::_?exit\()"),

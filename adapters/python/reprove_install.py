@@ -1,0 +1,123 @@
+"""Installs the project in the current folder as editable, so that tests import the code beside them.
+
+With `prepare`, while the image is built, it also installs what that takes. It calls the build back end directly,
+since pip would add seconds to every run.
+"""
+
+import configparser
+import email
+import importlib
+import os
+import site
+import subprocess
+import sys
+import tempfile
+import tomllib
+import traceback
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from reprove_records import DETAIL_CHARACTERS, Session
+
+BUILD_TOOLS = Path("/var/tmp/.env/build")
+PROJECT = Path.home() / ".project"
+MANIFEST = Path("pyproject.toml")
+DEFAULT_SYSTEM = {"requires": ["setuptools>=64", "wheel"], "build-backend": "setuptools.build_meta:__legacy__"}
+
+
+def manifest() -> dict[str, Any]:
+    return tomllib.loads(MANIFEST.read_text("utf-8-sig")) if MANIFEST.exists() else {}
+
+
+def is_a_package() -> bool:
+    settings = manifest()
+    tools = settings.get("tool", {})
+    if tools.get("poetry", {}).get("package-mode") is False or tools.get("uv", {}).get("package") is False:
+        return False
+    return "build-system" in settings or Path("setup.py").exists() or ("project" in settings and Path("src").is_dir())
+
+
+def pip(*arguments: str) -> None:
+    if subprocess.run([sys.executable, "-m", "pip", *arguments]).returncode:
+        sys.exit(1)
+
+
+def add_build_tools(requirements: list[str]) -> None:
+    if requirements:
+        pip("install", "--target", str(BUILD_TOOLS), "--upgrade", "--", *requirements)
+        importlib.invalidate_caches()
+
+
+def back_end() -> Any:
+    system = DEFAULT_SYSTEM | manifest().get("build-system", {})
+    before = list(sys.path)
+    site.addsitedir(str(BUILD_TOOLS))
+    added = [each for each in sys.path if each not in before]
+    sys.path[:] = [os.path.abspath(each) for each in system.get("backend-path", [])] + added + before
+    os.environ["PYTHONPATH"] = f"{BUILD_TOOLS}:{os.environ.get('PYTHONPATH', '')}"
+    os.environ["PATH"] = f"{BUILD_TOOLS}/bin:{os.environ['PATH']}"
+    # The sandbox has none of the project's tags.
+    published = email.message_from_bytes(Path("PKG-INFO").read_bytes()) if Path("PKG-INFO").exists() else None
+    for variable in ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"):
+        os.environ.setdefault(variable, published["Version"] if published else "999")
+    module, _, attribute = str(system["build-backend"]).partition(":")
+    return getattr(importlib.import_module(module), attribute) if attribute else importlib.import_module(module)
+
+
+def install(builder: Any) -> Path:
+    """Returns the editable wheel. A back end too old for that gets to copy this tree's code instead."""
+    folder = tempfile.mkdtemp()
+    wheel = Path(folder, getattr(builder, "build_editable", builder.build_wheel)(folder))
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(PROJECT / "site")
+    points = configparser.ConfigParser(delimiters=["="], interpolation=None)
+    points.optionxform = str  # type: ignore[assignment,method-assign]
+    points.read(PROJECT.glob("site/*.dist-info/entry_points.txt"))
+    scripts = {path.name: path.read_text().partition("\n")[2] for path in PROJECT.glob("site/*.data/scripts/*")}
+    for section in {"console_scripts", "gui_scripts"} & set(points):
+        for name, target in points[section].items():
+            call = f"pkgutil.resolve_name({target.partition('[')[0].strip()!r})()"
+            scripts[name] = f"import pkgutil, sys\nif __name__ == '__main__':\n    sys.exit({call})\n"
+    (PROJECT / "bin").mkdir(exist_ok=True)
+    for name, text in scripts.items():
+        (PROJECT / "bin" / name).write_text(f"#!{sys.executable}\n{text}")
+        (PROJECT / "bin" / name).chmod(0o755)
+    return wheel
+
+
+def prepare(extras: str) -> None:
+    BUILD_TOOLS.mkdir()
+    add_build_tools(list((DEFAULT_SYSTEM | manifest().get("build-system", {}))["requires"]))
+    builder = back_end()
+    add_build_tools(getattr(builder, "get_requires_for_build_editable", list)())
+    wheel = install(builder)
+    os.environ["PYTHONPATH"] = ""
+    pip("install", "--force-reinstall", "--no-deps", str(wheel))
+    pip("install", f"{wheel}[{extras or 'test,tests,testing'}]")
+    # Neither the base's copy nor the index's, which a dependency may have asked for, stays in the image.
+    pip("uninstall", "--yes", wheel.name.partition("-")[0])
+
+
+def install_for_a_claim() -> None:
+    """The base installed when the image was built, so a failure here is this tree's own."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        for stream in (1, 2):
+            os.dup2(log.fileno(), stream)
+        try:
+            if is_a_package():
+                install(back_end())
+        except BaseException:
+            log.seek(0)
+            message = traceback.format_exc(limit=0).strip()
+            detail = (log.read() + message)[-DETAIL_CHARACTERS:]
+            session = Session()
+            session.send(event="start", runner="install")
+            session.send(event="result", id="build", outcome="load_failed", message=message[:400], detail=detail)
+            sys.exit(1)
+
+
+if sys.argv[1:2] != ["prepare"]:
+    install_for_a_claim()
+elif is_a_package():
+    prepare(sys.argv[2])

@@ -1,0 +1,107 @@
+"""Builds an environment for each of some published projects, and compares reprove's results with a bare run's.
+
+Then it breaks a line of each project's source, which must be caught. It prints the table of docs/measurements.md.
+
+Usage: check_projects.py REPROVE [NAME...]
+"""
+
+import io
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from check_history import CARGO, PYTEST, Project, commit_all, edit, fetch
+
+
+def project(name: str, version: str, command: str, file: str, right: str, wrong: str) -> Project:
+    return Project(name, (version, version), command, file, right, wrong)
+
+
+PROJECTS = [
+    project("markupsafe", "3.0.2", PYTEST, "src/markupsafe/_speedups.c", "*outp++ = 'g';", "*outp++ = 'x';"),
+    project("itsdangerous", "2.2.0", PYTEST, "src/itsdangerous/encoding.py", '.rstrip(b"=")', ""),
+    project("blinker", "1.9.0", PYTEST, "src/blinker/base.py", "results.append((receiver, result))", "pass"),
+    project("humanize", "4.11.0", PYTEST, "src/humanize/number.py", "value % 100 in (11, 12, 13)", "False"),
+    project("cachelib", "0.13.0", PYTEST + " tests/test_simple_cache.py", "src/cachelib/simple.py", "self._cache.clear()", "pass"),
+    project("tomli-w", "1.2.0", PYTEST, "src/tomli_w/_writer.py", '"true" if obj else "false"', '"true"'),
+    project("python-slugify", "8.0.4", PYTEST + " test.py", "slugify/slugify.py", "text = text.lower()", "pass"),
+    project("jinja2", "3.1.6", PYTEST, "src/jinja2/filters.py", "soft_str(s).upper()", "soft_str(s)"),
+    project("semver", "1.0.26", CARGO, "src/eval.rs", "ver.major != cmp.major", "false"),
+    project("hex", "0.4.3", CARGO, "src/lib.rs", "Ok(c - b'a' + 10)", "Ok(c - b'a')"),
+    project("humantime", "2.2.0", CARGO, "src/duration.rs", "n.mul(60)?", "n.mul(61)?"),
+    project("smawk", "0.3.2", CARGO, "src/lib.rs", "let mut minima = vec![0; matrix.nrows()];", "let mut minima = vec![0; matrix.nrows() + 1];"),
+]
+# The same image and tree with no adapter, shim or supervisor. Only the installer is needed from reprove's layer.
+BARE = "tar -xC / && touch /reprove/python/reprove_startup.py && cd /workspace && . /reprove/env/enter.sh && "
+PYTEST_LINE = re.compile(r"^(\S+::.*?) (PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b", re.MULTILINE)
+CARGO_LINE = re.compile(r"^test (.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED|ignored)", re.MULTILINE)
+OUTCOMES = {"PASSED": "passed", "XPASS": "passed", "ok": "passed", "FAILED": "failed", "XFAIL": "expected_failure"}
+
+
+def reprove_json(reprove: Path, root: Path, *arguments: str) -> Any:
+    return json.loads(subprocess.run([reprove, *arguments, "--json"], cwd=root, capture_output=True).stdout)
+
+
+def bare_outcomes(each: Project, root: Path, image: str) -> list[tuple[str, str]]:
+    adapters = Path(__file__).parent.parent / "adapters"
+    needed = ["env/enter.sh", "python/reprove_install.py", "python/reprove_records.py"]
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.add(root, "workspace")
+        for name in needed:
+            tar.add(adapters / name, f"reprove/{name}")
+    docker = ["docker", "run", "--rm", "-i", "--network=none", "--entrypoint=sh", "--env=LANG=C.UTF-8"]
+    docker += ["--env=HOME=/home/sandbox", "--env=CARGO_NET_OFFLINE=true", image, "-c"]
+    docker.append(BARE + each.command.replace(" -q", " -vv"))
+    printed = subprocess.run(docker, input=archive.getvalue(), capture_output=True).stdout.decode(errors="replace")
+    found = (CARGO_LINE if each.command == CARGO else PYTEST_LINE).findall(printed)
+    return sorted((comparable(test), OUTCOMES.get(word, "skipped")) for test, word in found)
+
+
+def comparable(test: str) -> str:
+    """libtest's own output does not name a test's target, and numbers a doctest by its line."""
+    if doctest := re.fullmatch(r"(\S+\.rs)(?: - .*\(line \d+\)|::.*\[doctest \d+\])", test):
+        return doctest[1]
+    return re.sub(r"^\S+?\.rs::", "", test)
+
+
+def try_project(reprove: Path, each: Project, scratch: Path) -> bool:
+    root = shutil.copytree(fetch(each, each.versions[0], scratch / "download"), scratch / "work", symlinks=True)
+    commit_all(root)
+    started = time.perf_counter()
+    built = reprove_json(reprove, root, "env", "build")
+    seconds = time.perf_counter() - started
+    if not built["ok"]:
+        print(f"| {each.name} {each.versions[0]} | {built['reason']} |", flush=True)
+        return False
+    whole = reprove_json(reprove, root, "check", "--command", each.command)
+    results = whole["verification"]["results"][0]["runs"][0]["tests"]["results"]
+    ours = sorted((comparable(test), result["outcome"]) for test, result in results.items() if "::" in test)
+    is_same = ours == bare_outcomes(each, root, built["image"]["id"])
+    edit(root / each.file, lambda text: text.replace(each.right, each.wrong))
+    broken = reprove_json(reprove, root, "check", "--command", each.command)
+    cells = [f"{each.name} {each.versions[0]}", len(built["image"]["environment"]["packages"]), f"{seconds:.0f} s", len(ours)]
+    cells += ["yes" if is_same else "no", whole["verdict"], broken["verdict"]]
+    print("|", " | ".join(map(str, cells)), "|", *([] if whole["ok"] else [whole["reason"]]), flush=True)
+    return bool(is_same and whole["ok"] and broken["verdict"] == "unsupported")
+
+
+def main(reprove: Path, names: list[str]) -> int:
+    print("| Project | Packages | `env build` | Tests | Same as bare | As published | With a bug |")
+    passed = []
+    for each in PROJECTS:
+        if not names or each.name in names:
+            with tempfile.TemporaryDirectory() as scratch:
+                passed.append(try_project(reprove, each, Path(scratch)))
+    return 0 if passed and all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2:]))

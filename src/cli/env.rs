@@ -1,0 +1,135 @@
+//! `reprove env build`
+
+use std::{collections::BTreeSet, path::PathBuf, sync::LazyLock};
+
+use axum::http::Method;
+use clap::{Args, Subcommand};
+use regex::Regex;
+use serde_json::json;
+use tokio::task::block_in_place;
+
+use super::{Answer, Common, submit};
+use crate::{
+    claim::{Finding, Options, Reason, Status},
+    daemon::{Inquiry, Plan},
+    environment::{Ecosystem, Needs, choice, fetch::Fetcher, needs::is_a_manifest},
+    images::Pin,
+    report::{Head, Progress},
+    snapshot::{RelPath, Submission, Workspace},
+    state::{StateDir, unwritable},
+    text::{counted, pattern, printable},
+};
+
+/// Build requirements, and what setup.py computes, show only when pip asks for them in the sandbox.
+const MAX_ROUNDS: usize = 12;
+static UNMET: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"No matching distribution found for ([A-Za-z0-9][\w.\[\],<>=!~*+-]*)"));
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make an image with the packages that the base declares. `check` then finds it by itself
+    Build(Build),
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// The folder that holds the project
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    workspace: PathBuf,
+    /// Where in the workspace its tests run
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    working_dir: String,
+    /// The commit whose manifests count [default: where HEAD left the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// Use the working tree's manifests instead, once you have read what they add
+    #[arg(long, conflicts_with = "base")]
+    working_tree: bool,
+    /// The stock image to build on [default: by the project's manifests]
+    #[arg(long, value_name = "NAME")]
+    image: Option<String>,
+    /// The policy whose limits and builders apply
+    #[arg(long, value_name = "NAME")]
+    policy: Option<String>,
+    /// Resolve, download and install again
+    #[arg(long)]
+    rebuild: bool,
+}
+
+pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<Answer, Finding> {
+    let state = StateDir::open()?;
+    let mut workspace = Workspace {
+        root: submit::workspace_at(&arguments.workspace)?,
+        base: arguments.base,
+        own_files: vec![state.path().into()],
+        ..Workspace::default()
+    };
+    workspace.candidate = if arguments.working_tree { None } else { workspace.base_commit()? };
+    let outline = workspace.outline(is_a_manifest)?;
+    let directory = RelPath::typed(&arguments.working_dir)
+        .map_err(|problem| Reason::BadInput.because(format!("The working folder {problem}.")))?;
+    let ecosystem = match &arguments.image {
+        Some(name) => Ecosystem::named(&name.trim().to_lowercase()),
+        None => choice::ecosystem("", &outline.0, &directory),
+    };
+    let ecosystem = ecosystem.ok_or_else(|| {
+        Reason::BadInput.because(
+            "There is no manifest to choose a stock image by. Commit one, or give --image python, node, go or rust.",
+        )
+    })?;
+    let needs = Needs::of(ecosystem, &outline.0, &outline.1, &directory)
+        .map_err(|problem| Reason::BadInput.because(format!("Cannot read what the project needs: {problem}.")))?;
+
+    let (client, progress) = (common.client().await?, Progress::new());
+    let options = Options { policy: arguments.policy, image: Some(ecosystem.name().into()), ..Options::default() };
+    let inquiry = Inquiry { options: options.clone(), digest: (!arguments.rebuild).then(|| needs.digest()) };
+    let plan: Plan = client.call(Method::POST, "/v1/environments/plan", Some(inquiry)).await?;
+    if let Some(image) = plan.image {
+        return Ok(built("Up to date:", &image, false));
+    }
+
+    // Tools look for configuration in every folder above their own, and anyone can write to /tmp.
+    let scratch = tempfile::tempdir_in(state.path()).map_err(unwritable(state.path()))?;
+    let fetcher = Fetcher {
+        needs: &needs,
+        platform: &plan.platform.unwrap_or_default(),
+        outline: &outline,
+        scratch: scratch.path(),
+    };
+    progress.stage(&format!("downloading the packages for `{}`", ecosystem.name()));
+    block_in_place(|| fetcher.fetch())?;
+    workspace.packages = Some(fetcher.packages());
+    let mut asked = BTreeSet::new();
+    loop {
+        progress.stage("installing, with the network denied");
+        let run = json!({"working_dir": arguments.working_dir});
+        let submission = Submission { run, options: options.clone(), ..Submission::default() };
+        let failure = match client.build_environment(workspace.clone(), submission).await {
+            Ok(image) => return Ok(built("Built", &image, true)),
+            Err(failure) => failure,
+        };
+        let unmet = UNMET.captures(&failure.reason).map(|found| found[1].to_owned());
+        match unmet
+            .filter(|unmet| ecosystem == Ecosystem::Python && asked.len() < MAX_ROUNDS && asked.insert(unmet.clone()))
+        {
+            Some(requirement) => {
+                progress.stage(&format!("downloading {requirement} too"));
+                block_in_place(|| fetcher.fetch_also(&requirement))?;
+            }
+            None => return Err(failure),
+        }
+    }
+}
+
+fn built(verb: &str, image: &Pin, changed: bool) -> Answer {
+    let packages = counted(image.environment.as_ref().map_or(0, |environment| environment.packages.len()), "package");
+    let text = printable(&format!(
+        "{verb} {:.19}, on `{}` with {packages}. `reprove check` will use it.",
+        image.id, image.name
+    ));
+    Answer {
+        status: Status::Supported,
+        json: Head::success(json!({"image": image, "changed": changed})),
+        text: text + "\n",
+    }
+}

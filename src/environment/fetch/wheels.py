@@ -1,0 +1,111 @@
+"""Downloads what order.json lists into packages/, for the sandbox's Python, through the user's own pip.
+
+pip would run an sdist's build code to read its metadata. So it is asked for wheels only, and may start no process.
+An sdist is fetched as a plain file, and a stand-in wheel made from its PKG-INFO lets pip go on resolving.
+"""
+
+import contextlib
+import email
+import io
+import json
+import re
+import shutil
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from pip._internal.cli.main import main as pip_main
+from pip._internal.commands import create_command
+from pip._internal.models.target_python import TargetPython
+from pip._internal.req.constructors import install_req_from_line
+
+ORDER = json.loads(Path("order.json").read_text())
+PACKAGES, STAND_INS = Path("packages"), Path("stand-ins")
+STAND_IN_TAG = "0standin-py3-none-any"
+MAX_SDISTS = 50
+UNMET = re.compile(r"No matching distribution found for (\S+)|The user requested \(constraint\) ([\w.-]+==[^\s;]+)")
+
+
+def forbid_processes(event: str, _: Any) -> None:
+    if event in ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork"):
+        raise PermissionError("a package would have to be built, and nothing is run while downloading")
+
+
+def platforms() -> "list[str]":
+    newest, machine = int(ORDER["glibc"].split(".")[1]), ORDER["machine"]
+    older = ["manylinux2014", "manylinux2010", "manylinux1", "linux"]
+    return [f"{name}_{machine}" for name in [f"manylinux_2_{minor}" for minor in range(newest, 4, -1)] + older]
+
+
+def download_wheels(requirements: "list[str]", constraints: "list[str]") -> str:
+    """What pip said if it failed, or nothing."""
+    Path("constraints.txt").write_text("\n".join(constraints))
+    arguments = ["download", "--only-binary=:all:", "--no-input", "--disable-pip-version-check", "--progress-bar=off"]
+    arguments += ["--python-version", ORDER["python"], "--implementation=cp", "--constraint=constraints.txt"]
+    arguments += [f"--dest={PACKAGES}", f"--find-links={STAND_INS}", *(f"--platform={each}" for each in platforms())]
+    said = io.StringIO()
+    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
+        status = pip_main([*arguments, "--", *requirements])
+    return said.getvalue() if status else ""
+
+
+def download_sdist(requirement: str) -> Path:
+    command: Any = create_command("download")
+    options, _ = command.parse_args(["--no-binary=:all:", "--no-input"])
+    with command.main_context():
+        session = command.get_default_session(options)
+        python = TargetPython(py_version_info=tuple(int(part) for part in ORDER["python"].split(".")))
+        finder = command._build_package_finder(options=options, session=session, target_python=python)
+        link = finder.find_requirement(install_req_from_line(requirement), upgrade=False).link
+        response = session.get(link.url_without_fragment, headers={"Accept-Encoding": "identity"}, stream=True)
+        response.raise_for_status()
+        path = PACKAGES / Path(link.filename).name
+        with path.open("wb") as file:
+            shutil.copyfileobj(response.raw, file)
+    return path
+
+
+def metadata_of(sdist: Path) -> Any:
+    if zipfile.is_zipfile(sdist):
+        with zipfile.ZipFile(sdist) as zipped:
+            return email.message_from_bytes(zipped.read(next(filter(is_metadata, zipped.namelist()))))
+    with tarfile.open(sdist) as archive:
+        member: Any = archive.extractfile(next(filter(is_metadata, archive.getnames())))
+        return email.message_from_bytes(member.read(1 << 20))
+
+
+def is_metadata(name: str) -> bool:
+    return name.count("/") == 1 and name.endswith("/PKG-INFO")
+
+
+def write_stand_in(metadata: Any) -> None:
+    stem = "-".join(re.sub(r"[^\w.!+]+", "_", metadata[field]) for field in ("Name", "Version"))
+    kept = [(key, value) for key, value in metadata.items() if key in ("Name", "Version", "Requires-Dist", "Provides-Extra")]
+    with zipfile.ZipFile(STAND_INS / f"{stem}-{STAND_IN_TAG}.whl", "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", "Metadata-Version: 2.1\n" + "".join(f"{k}: {v}\n" for k, v in kept))
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+
+
+def download(requirements: "list[str]", constraints: "list[str]") -> None:
+    tried: set[str] = set()
+    while said := download_wheels(requirements, constraints):
+        unmet = UNMET.search(said)
+        wanted = (unmet[1] or unmet[2]).rstrip(";") if unmet else ""
+        errors = [line for line in said.splitlines() if line.startswith(("ERROR", "PermissionError"))]
+        if not wanted or wanted in tried or len(tried) == MAX_SDISTS:
+            sys.exit("\n".join(errors)[-1000:] or said[-1000:])
+        tried.add(wanted)
+        try:
+            write_stand_in(metadata_of(download_sdist(wanted)))
+        except Exception as error:
+            sys.exit(f"no wheel or sdist of {wanted} could be had ({error})")
+
+
+sys.addaudithook(forbid_processes)
+STAND_INS.mkdir(exist_ok=True)
+for listed in filter(None, ORDER["lists"]):
+    download(listed, ORDER["constraints"])
+for stand_in in PACKAGES.glob(f"*-{STAND_IN_TAG}.whl"):
+    stand_in.unlink()

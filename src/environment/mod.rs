@@ -1,0 +1,64 @@
+//! Project images: a stock image plus the packages that a tree declares.
+//!
+//! The client downloads (`fetch`). The daemon checks hashes, installs with the network denied, and keeps the result
+//! under the digest of what was declared (`needs`), by which a later claim finds it.
+
+pub mod choice;
+pub mod fetch;
+pub mod layer;
+pub mod needs;
+
+use serde::{Deserialize, Serialize};
+
+pub use needs::{Ecosystem, Needs};
+
+/// What a project image was made from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Environment {
+    /// Of the `Needs`.
+    pub digest: String,
+    pub builder_uid: u32,
+    pub stock_image: String,
+    pub packages: Vec<Package>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Package {
+    /// Has the package's name and version in it.
+    pub file: String,
+    pub sha256: String,
+}
+
+/// What the client must know of the stock image in order to download for it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Platform {
+    /// Such as `x86_64`.
+    pub machine: String,
+    pub debian_architecture: String,
+    pub debian_suite: String,
+    /// Such as `2.36`.
+    pub glibc: String,
+    /// Such as `3.11.2`, or empty.
+    pub python: String,
+    pub dpkg_status: String,
+}
+
+impl Platform {
+    pub const COMMAND: &str = ". /etc/os-release; uname -m; dpkg --print-architecture; echo \"$VERSION_CODENAME\"; \
+        getconf GNU_LIBC_VERSION; echo \"$(python3 -V 2> /dev/null)\"; \
+        grep -E '^((Package|Status|Version|Architecture|Multi-Arch|Provides): |$)' /var/lib/dpkg/status";
+
+    pub fn parse(output: &str) -> Self {
+        let mut lines = output.splitn(6, '\n');
+        let [machine, debian_architecture, debian_suite, glibc, python] =
+            [(); 5].map(|()| lines.next().and_then(|line| line.rsplit(' ').next()).unwrap_or_default().into());
+        Self {
+            machine,
+            debian_architecture,
+            debian_suite,
+            glibc,
+            python,
+            dpkg_status: lines.next().unwrap_or_default().into(),
+        }
+    }
+}

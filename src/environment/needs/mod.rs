@@ -1,0 +1,250 @@
+//! The packages that a tree declares, read from its manifests and lock files without running anything.
+
+mod cargo;
+mod go;
+mod npm;
+mod python;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    snapshot::{Entry, RelPath, Spool, Tree},
+    text::{decode, sha256_hex},
+};
+
+const MAX_MANIFEST_BYTES: u64 = 32 << 20;
+const DEBIAN_LIST: &str = "apt.txt";
+/// Before the name of a package that is needed only to install the project itself.
+pub const BUILD: &str = "build:";
+pub const DEBIAN: &str = "debian:";
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ecosystem {
+    Python,
+    Node,
+    Go,
+    Rust,
+}
+
+impl Ecosystem {
+    pub const ALL: [Self; 4] = [Self::Python, Self::Rust, Self::Go, Self::Node];
+
+    /// The name of its stock image.
+    pub fn name(self) -> &'static str {
+        ["python", "node", "go", "rust"][self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|each| each.name() == name)
+    }
+
+    /// Any of these makes a folder the root of a project.
+    pub fn manifests(self) -> &'static [&'static str] {
+        match self {
+            Self::Python => &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini"],
+            Self::Node => &["package.json"],
+            Self::Go => &["go.mod"],
+            Self::Rust => &["Cargo.toml"],
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Needs {
+    pub ecosystem: Ecosystem,
+    /// The project's folder in the workspace.
+    pub root: String,
+    /// For each name, what is asked of it. The project's own version and settings are not here.
+    pub declared: BTreeMap<String, BTreeSet<String>>,
+    /// For each name, the versions that a lock file allows.
+    pub locked: BTreeMap<String, BTreeSet<Locked>>,
+    /// Packages from a URL or a repository. Fetching those can run their code.
+    pub unfetchable: BTreeSet<String>,
+    /// Python's extras that are installed with the project.
+    #[serde(skip)]
+    pub extras: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Locked {
+    pub version: String,
+    /// When this version applies, in the ecosystem's own terms.
+    pub condition: String,
+    /// SHA-256 in hex, or as the lock file spells other kinds.
+    pub hashes: BTreeSet<String>,
+}
+
+/// A project's files, by their paths from its root.
+pub struct Project<'a> {
+    tree: &'a Tree,
+    spool: &'a Spool,
+    root: RelPath,
+}
+
+impl Project<'_> {
+    /// Empty if it is absent.
+    fn text(&self, name: &str) -> Result<String, String> {
+        let path = RelPath::typed(&format!("{}/{name}", self.root)).and_then(|path| self.tree.resolve(&path))?;
+        match self.tree.get(path.as_bytes()) {
+            Some(Entry::File { blob, .. }) if blob.length > MAX_MANIFEST_BYTES => Err(format!("{path} is over 32 MiB")),
+            Some(Entry::File { blob, .. }) => {
+                let bytes = self.spool.read(blob).map_err(|error| error.to_string())?;
+                decode(&bytes).map(Into::into).map_err(|problem| format!("in {path}, {problem}"))
+            }
+            _ => Ok(String::new()),
+        }
+    }
+
+    fn toml(&self, name: &str) -> Result<Value, String> {
+        let text = self.text(name)?;
+        toml::from_str(&text).map_err(|error| format!("in {name}, {}", crate::config::toml_problem(&error, &text)))
+    }
+
+    fn json(&self, name: &str) -> Result<Value, String> {
+        match self.text(name)?.trim() {
+            "" => Ok(Value::Null),
+            text => serde_json::from_str(text).map_err(|error| format!("in {name}, {error}")),
+        }
+    }
+
+    fn paths(&self) -> impl Iterator<Item = String> {
+        self.tree.inside(&self.root).filter_map(|(path, _)| Some(path.below(&self.root)?.to_string()))
+    }
+}
+
+impl Needs {
+    /// `directory` is where the command runs.
+    pub fn of(ecosystem: Ecosystem, tree: &Tree, spool: &Spool, directory: &RelPath) -> Result<Self, String> {
+        let project = Project { tree, spool, root: root_of(ecosystem, tree, directory).unwrap_or_default() };
+        let (declared, locked, unfetchable, extras) = Default::default();
+        let mut needs = Self { ecosystem, root: project.root.to_string(), declared, locked, unfetchable, extras };
+        match ecosystem {
+            Ecosystem::Python => python::read(&project, &mut needs)?,
+            Ecosystem::Node => npm::read(&project, &mut needs)?,
+            Ecosystem::Go => go::read(&project, &mut needs)?,
+            Ecosystem::Rust => cargo::read(&project, &mut needs)?,
+        }
+        for name in project
+            .text(DEBIAN_LIST)?
+            .lines()
+            .flat_map(|line| line.split('#').next().unwrap_or(line).split_whitespace())
+        {
+            let is_plain = name.chars().all(|each| each.is_ascii_alphanumeric() || "+-.".contains(each));
+            if !is_plain || !name.starts_with(char::is_alphanumeric) {
+                return Err(format!("{name:?} in {DEBIAN_LIST} is not the name of a Debian package"));
+            }
+            needs.declare(&format!("{DEBIAN}{}", name.to_lowercase()), "");
+        }
+        Ok(needs)
+    }
+
+    pub fn digest(&self) -> String {
+        sha256_hex(serde_json::json!(self).to_string())
+    }
+
+    /// The packages that the two ask for differently.
+    pub fn changed_in(&self, other: &Self) -> BTreeSet<String> {
+        let declared = self.declared.keys().chain(other.declared.keys());
+        let locked = self.locked.keys().chain(other.locked.keys());
+        let declared = declared.filter(|name| self.declared.get(*name) != other.declared.get(*name));
+        let locked = locked.filter(|name| self.locked.get(*name) != other.locked.get(*name));
+        declared.chain(locked).chain(self.unfetchable.symmetric_difference(&other.unfetchable)).cloned().collect()
+    }
+
+    /// The names that start with this prefix, without it.
+    pub fn named<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a BTreeSet<String>)> {
+        self.declared.iter().filter_map(move |(name, asked)| Some((name.strip_prefix(prefix)?, asked)))
+    }
+
+    /// As pip takes them: the project's own with no prefix, or those for building it.
+    pub fn python_requirements(&self, prefix: &str) -> Vec<String> {
+        let named = self.named(prefix).filter(|(name, _)| !name.contains(':'));
+        let lines = named.flat_map(|(name, asked)| asked.iter().map(move |asked| format!("{name}{asked}")));
+        let implied: &[&str] = if prefix.is_empty() { &["pytest"] } else { &["setuptools", "wheel"] };
+        lines.chain(implied.iter().map(|name| (*name).into())).collect()
+    }
+
+    /// A lock pins whichever of its packages turn out to be needed.
+    pub fn python_constraints(&self) -> Vec<String> {
+        let pin = |name: &str, locked: &Locked, is_one_of_several: bool| match &locked.condition {
+            condition if is_one_of_several && !condition.is_empty() => {
+                format!("{name}=={}; {condition}", locked.version)
+            }
+            _ => format!("{name}=={}", locked.version),
+        };
+        let pins =
+            self.locked.iter().flat_map(|(name, all)| all.iter().map(move |locked| pin(name, locked, all.len() > 1)));
+        // Anything else would be an option, or a second line, in pip's file.
+        pins.filter(|pin| {
+            pin.starts_with(char::is_alphanumeric)
+                && !pin.contains(|each: char| each.is_control() || "@\\".contains(each))
+                && !pin.contains(" -")
+        })
+        .collect()
+    }
+
+    /// Why a downloaded file may not be installed, if it may not. Go checks its own against go.sum.
+    pub fn refuses(&self, file: &str, sha256: &str, read: impl FnOnce() -> Vec<u8>) -> Option<String> {
+        let name = match self.ecosystem {
+            _ if file.ends_with(".deb") => return None,
+            Ecosystem::Python => python::package_of(file)?,
+            Ecosystem::Rust => cargo::package_of(file, self)?,
+            Ecosystem::Node => return npm::refuses(file, &read(), self),
+            Ecosystem::Go => return None,
+        };
+        let mut allowed = self.locked.get(&name)?.iter().flat_map(|locked| &locked.hashes).peekable();
+        (allowed.peek().is_some() && !allowed.any(|hash| hash == sha256))
+            .then(|| format!("{file} does not have a hash that the lock file gives for {name}"))
+    }
+
+    fn declare(&mut self, name: &str, asked: &str) {
+        self.declared.entry(name.into()).or_default().insert(asked.into());
+    }
+
+    fn lock(&mut self, name: &str, locked: Locked) {
+        self.locked.entry(name.into()).or_default().insert(locked);
+    }
+}
+
+/// The nearest folder at or above `directory` that has a manifest. A lock file further up marks a workspace of them.
+pub fn root_of(ecosystem: Ecosystem, tree: &Tree, directory: &RelPath) -> Option<RelPath> {
+    let above = directory.folders().filter_map(|folder| RelPath::stored(folder).ok());
+    let folders: Vec<_> = [RelPath::default()].into_iter().chain(above).chain([directory.clone()]).collect();
+    let nearest_with = |names: &[&str]| {
+        let has = |folder: &RelPath, name: &str| {
+            folder.join(name.as_bytes()).is_ok_and(|path| tree.get(path.as_bytes()).is_some())
+        };
+        folders.iter().rfind(|folder| names.iter().any(|name| has(folder, name))).cloned()
+    };
+    let locks: &[&str] = match ecosystem {
+        Ecosystem::Rust => &["Cargo.lock"],
+        Ecosystem::Node => &["package-lock.json"],
+        Ecosystem::Python | Ecosystem::Go => &[],
+    };
+    nearest_with(locks).or_else(|| nearest_with(ecosystem.manifests()))
+}
+
+/// Whether `Needs::of`, or the choice of a command, could read this file.
+pub fn is_a_manifest(path: &str) -> bool {
+    [".toml", ".lock", ".txt", ".in", ".cfg", ".ini", "setup.py", "package.json", "-lock.json", "go.mod", "go.sum"]
+        .iter()
+        .any(|ending| path.ends_with(ending))
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

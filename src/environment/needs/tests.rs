@@ -1,0 +1,89 @@
+use proptest::prelude::*;
+
+use super::{Ecosystem::*, *};
+use crate::testing::{seeded, tree_of};
+
+fn needs(ecosystem: Ecosystem, files: &[(&str, &str)]) -> Result<Needs, String> {
+    let (tree, spool) = tree_of(files);
+    Needs::of(ecosystem, &tree, &spool, &RelPath::default())
+}
+
+fn declared(files: &[(&str, &str)]) -> String {
+    let needs = needs(Python, files).unwrap();
+    let each = needs.declared.iter().flat_map(|(name, asked)| asked.iter().map(move |asked| format!("{name}{asked}")));
+    each.collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn each_way_of_declaring_python_packages_is_read() {
+    let pyproject = "[project]\nname = 'My.Own'\ndependencies = ['A_b >= 1']\n[project.optional-dependencies]\n\
+        test = ['my-own[fast]', 'pytest']\nfast = ['c[x]']\ndev = ['linter']\n[dependency-groups]\n\
+        tests = [{include-group = 'more'}]\nmore = ['d']\n[build-system]\nrequires = ['e']";
+    assert_eq!(declared(&[("pyproject.toml", pyproject)]), "a-b>=1 build:e c[x] d");
+    let poetry = "[tool.poetry.dependencies]\npython = '^3'\na = '^0.2.3'\nb = {version = '~1.2', extras = ['x']}\n\
+        c = {version = '1', optional = true}\n[tool.poetry.group.dev.dependencies]\nd = '*'";
+    assert_eq!(declared(&[("pyproject.toml", poetry)]), "a>=0.2.3,<0.3 b[x]>=1.2,<1.3 d");
+    let lists = [
+        (
+            "requirements/test.txt",
+            "\u{feff}# why\r\n-r base.txt\r\n\r\n--index-url https://a\r\nb==1 \\\r\n  --hash=sha256:ab  # c\r\n",
+        ),
+        ("requirements/base.txt", "a\n-r test.txt\n-e ."),
+        ("apt.txt", "LibX-dev # why\r\n"),
+    ];
+    assert_eq!(declared(&lists), "a b==1 debian:libx-dev");
+    let setuptools = [
+        ("setup.cfg", "[options]\ninstall_requires =\n    a>=1\n    b\n"),
+        ("setup.py", "setup(install_requires=['c[x]',\n # 'old'\n \"d\"])"),
+        ("tox.ini", "[testenv]\ndeps =\n    e\n    py27: f\n"),
+    ];
+    assert_eq!(declared(&setuptools), "a>=1 b c[x] d e");
+}
+
+#[test]
+fn only_a_change_of_dependencies_changes_the_digest() {
+    let crates_io = "source = 'registry+https://github.com/rust-lang/crates.io-index'";
+    for (ecosystem, path, text) in [
+        (Python, "pyproject.toml", "[project]\nversion = 'OWN'\ndependencies = ['dep==THEIRS']\n[tool.ruff]\na = 'OWN'".into()),
+        (Python, "uv.lock", "[[package]]\nname = 'a'\nversion = 'OWN'\nsource = {editable = '.'}\n[[package]]\nname = 'dep'\nversion = 'THEIRS'".into()),
+        (Rust, "Cargo.toml", "[package]\nversion = 'OWN'\n[dependencies]\ndep = 'THEIRS'\nb = {path = 'b', version = 'OWN'}".into()),
+        (Rust, "Cargo.lock", format!("[[package]]\nname = 'a'\nversion = 'OWN'\n[[package]]\nname = 'dep'\nversion = 'THEIRS'\n{crates_io}")),
+        (Node, "package-lock.json", r#"{"packages": {"": {"version": "OWN"}, "node_modules/dep": {"version": "THEIRS"}}}"#.into()),
+        (Go, "go.mod", "module aOWN\nrequire (\n\tdep vTHEIRS // indirect\n)".into()),
+    ] {
+        let version = |own, theirs| needs(ecosystem, &[(path, &text.replace("OWN", own).replace("THEIRS", theirs))]).unwrap();
+        assert_eq!(version("1", "1").digest(), version("2", "1").digest(), "{path}");
+        assert_ne!(version("1", "1").digest(), version("1", "2").digest(), "{path}");
+        assert!(version("1", "1").changed_in(&version("2", "2")).iter().eq(["dep"]), "{path}");
+    }
+}
+
+#[test]
+fn a_file_with_another_hash_than_the_lock_gives_is_refused() {
+    let locked =
+        needs(Python, &[("poetry.lock", "[[package]]\nname = 'a.b'\nversion = '1'\nfiles = [{hash = 'sha256:aa'}]")])
+            .unwrap();
+    let refuses = |file, hash| locked.refuses(file, hash, Vec::new).is_some();
+    assert!(refuses("a_b-1-py3-none-any.whl", "bb") && refuses("A-b-2.tar.gz", "bb"));
+    assert!(!refuses("a_b-1-py3-none-any.whl", "aa") && !refuses("other-1.tar.gz", "bb"));
+}
+
+#[test]
+fn what_cannot_be_fetched_safely_is_named_without_its_credentials() {
+    let found =
+        needs(Python, &[("requirements.txt", "a @ https://h/a.zip\ngit+https://me:secret@h/b")]).unwrap().unfetchable;
+    assert!(found.iter().eq(["a", "git+https://***@h/b"]), "{found:?}");
+    assert!(needs(Go, &[("apt.txt", "-oAPT::X=1")]).unwrap_err().contains("not the name of a Debian package"));
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn no_requirement_becomes_an_option_or_a_url(text in r"(-r |-e |a|==1|\[|\]|@|https://h| |\n|\\|;|--hash=|requirements\.txt|é){0,12}") {
+        for (name, asked) in needs(Python, &[("requirements.txt", &text)]).iter().flat_map(|needs| &needs.declared) {
+            let versions = |asked: &String| asked.split(';').next().unwrap().rsplit(']').next().unwrap().to_owned();
+            prop_assert!(!name.starts_with('-') && asked.iter().all(|asked| !asked.contains('\n') && !versions(asked).contains('@')));
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Adds a layer by committing a container that is never started. A `docker build` would run the image's ONBUILD steps.
+
+use std::{fs::File, time::Duration};
+
+use bollard::{
+    models::{ContainerConfig, ContainerCreateBody},
+    query_parameters::{CommitContainerOptions, UploadToContainerOptions},
+};
+use tokio::io::AsyncRead;
+use tokio_util::io::ReaderStream;
+
+use super::{Container, Engine};
+use crate::{claim::Finding, sandbox::protocol::SUPERVISOR};
+
+/// Some storage drivers compare every file of the image to find what changed.
+const PATIENCE: Duration = Duration::from_secs(900);
+
+/// Returns the new image's ID.
+pub async fn commit_layer(engine: &Engine, image: &str, layer: File, tag: &str) -> Result<String, Finding> {
+    let container = unstarted(engine, image).await?;
+    let committed = commit(engine, &container, tokio::fs::File::from(layer), ["reprove-env", tag]).await;
+    container.remove().await;
+    committed
+}
+
+pub(super) async fn unstarted(engine: &Engine, image: &str) -> Result<Container, Finding> {
+    let request = ContainerCreateBody {
+        image: Some(image.into()),
+        entrypoint: Some(vec![SUPERVISOR.into()]),
+        network_disabled: Some(true),
+        ..Default::default()
+    };
+    Ok(Container::create_from(engine, request).await?.0)
+}
+
+/// The tag only keeps `docker image prune` away. Nothing is ever looked up by it.
+pub(super) async fn commit(
+    engine: &Engine,
+    container: &Container,
+    layer: impl AsyncRead + Send + 'static,
+    [repository, tag]: [&str; 2],
+) -> Result<String, Finding> {
+    let (engine, id) = (engine.with_patience(engine.patience().max(PATIENCE)), &container.id);
+    let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
+    let body = bollard::body_try_stream(ReaderStream::with_capacity(layer, 1 << 20));
+    engine.call("add files to an image", engine.api().upload_to_container(id, Some(options), body)).await?;
+    let options = CommitContainerOptions {
+        container: Some(id.clone()),
+        repo: Some(repository.into()),
+        tag: Some(tag.into()),
+        ..Default::default()
+    };
+    Ok(engine.call("commit a layer", engine.api().commit_container(options, ContainerConfig::default())).await?.id)
+}

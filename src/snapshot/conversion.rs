@@ -1,0 +1,117 @@
+//! Files that git's checkout converts: line endings and LFS. No filter is run, so the base's side is worked out here.
+
+use std::io::Read;
+
+use bstr::ByteSlice;
+use sha2::{Digest, Sha256};
+
+use super::{
+    RelPath,
+    git::{GitFile, Listing, Repository},
+    ignore::IgnoreRules,
+};
+use crate::claim::Finding;
+
+const POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+const MAX_POINTER_BYTES: usize = 1024;
+
+/// Which files are converted, by the base's `.gitattributes` files and the user's `core.autocrlf`.
+#[derive(Default)]
+pub struct Conversions {
+    /// Attribute patterns are ignore patterns, so these "ignore" the files that have the attribute.
+    text: IgnoreRules,
+    lfs: IgnoreRules,
+    repository: Option<Repository>,
+}
+
+/// Digests of a working file as it is read: as it is, and with CRLF as LF.
+#[derive(Default)]
+pub struct Digests {
+    raw: Sha256,
+    with_lf: Sha256,
+    holds_cr: bool,
+}
+
+impl Digests {
+    pub fn update(&mut self, data: &[u8]) {
+        self.raw.update(data);
+        let joined = [&b"\r"[..usize::from(self.holds_cr)], data].concat();
+        self.holds_cr = joined.ends_with(b"\r");
+        self.with_lf.update(joined[..joined.len() - usize::from(self.holds_cr)].replace("\r\n", "\n"));
+    }
+}
+
+impl Conversions {
+    /// `above` has the attribute files of the folders above the workspace, outermost first.
+    pub fn read(
+        repository: &Repository,
+        above: Vec<(RelPath, Vec<u8>)>,
+        subfolder: &RelPath,
+        base: &Listing,
+    ) -> Result<Self, Finding> {
+        let mut files = above;
+        for (path, file) in base.files.iter().filter(|(path, _)| path.names().last() == Some(b".gitattributes")) {
+            let folder = subfolder.join(path.folders().last().unwrap_or_default()).unwrap_or_default();
+            files.push((folder, file.content()?));
+        }
+        files.sort_by_key(|(folder, _)| folder.names().count());
+        let rules = |everywhere: bool, says: fn(&str) -> Option<bool>| {
+            let start = IgnoreRules::default().for_files(&RelPath::default(), if everywhere { b"*" } else { b"" });
+            let add = |rules: IgnoreRules, (folder, text): &(RelPath, Vec<u8>)| {
+                let rule = |line: &str| {
+                    let mut words = line.split_whitespace();
+                    let pattern = words.next().filter(|pattern| !pattern.starts_with(['#', '!']))?;
+                    words
+                        .filter_map(says)
+                        .next_back()
+                        .map(|is_set| format!("{}{pattern}\n", if is_set { "" } else { "!" }))
+                };
+                rules.for_files(folder, text.to_str_lossy().lines().filter_map(rule).collect::<String>().as_bytes())
+            };
+            files.iter().fold(start, add).with_prefix(subfolder)
+        };
+        let text = rules(repository.converts_line_endings(), |word| match word {
+            "text" | "text=auto" | "eol=crlf" | "eol=lf" => Some(true),
+            "-text" | "binary" => Some(false),
+            _ => None,
+        });
+        let lfs = rules(false, |word| word.contains("filter").then_some(word == "filter=lfs"));
+        Ok(Self { text, lfs, repository: Some(repository.clone()) })
+    }
+
+    pub fn may_apply_to(&self, path: &RelPath) -> bool {
+        self.text.ignores(path, false) || self.lfs.ignores(path, false)
+    }
+
+    /// Whether checking the base's file out could have given the working file.
+    pub fn is_checkout_of(&self, path: &RelPath, stored: &GitFile, digests: Digests) -> Result<bool, Finding> {
+        let content = stored.content()?;
+        Ok(match self.pointer(path, &content) {
+            Some(object) => object == hex::encode(digests.raw.finalize()),
+            None => {
+                let with_lf = digests.with_lf.chain_update(&b"\r"[..usize::from(digests.holds_cr)]);
+                self.text.ignores(path, false) && !content.contains(&0) && with_lf.finalize() == Sha256::digest(content)
+            }
+        })
+    }
+
+    /// An LFS file's real bytes, if the repository has them. Any other file is as git stores it.
+    pub fn content_of(&self, path: &RelPath, stored: &GitFile) -> Result<Vec<u8>, Finding> {
+        let content = stored.content()?;
+        let real = self.pointer(path, &content).zip(self.repository.as_ref()).and_then(|(object, repository)| {
+            let file =
+                repository.common_folder().join(format!("lfs/objects/{}/{}/{object}", &object[..2], &object[2..4]));
+            let (length, mut real) = (file.symlink_metadata().ok().filter(|file| file.is_file())?.len(), Vec::new());
+            std::fs::File::open(file).ok()?.take(length.min(1 << 30)).read_to_end(&mut real).ok()?;
+            (crate::text::sha256_hex(&real) == object).then_some(real)
+        });
+        Ok(real.unwrap_or(content))
+    }
+
+    fn pointer(&self, path: &RelPath, content: &[u8]) -> Option<String> {
+        let is_a_pointer =
+            content.len() <= MAX_POINTER_BYTES && content.starts_with(POINTER) && self.lfs.ignores(path, false);
+        let object = content.lines().filter(|_| is_a_pointer).find_map(|line| line.strip_prefix(b"oid sha256:"))?;
+        (object.len() == 64 && object.iter().all(u8::is_ascii_hexdigit)).then(|| object.to_str_lossy().into())
+    }
+}

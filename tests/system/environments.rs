@@ -1,0 +1,195 @@
+//! Project images. The packages are the tests' own, but for pytest, setuptools, one crate and one Debian package.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    thread,
+};
+
+use serde_json::json;
+
+use crate::support::{Daemon, Lab, Outcome, PASSING};
+
+fn build(lab: &Lab, settings: &[(&str, String)], flags: &[&str]) -> Outcome {
+    Outcome::of(lab.command(&[&["env", "build", "--json"], flags].concat()).envs(settings.iter().cloned()))
+}
+
+fn own_index(lab: &Lab) -> [(&'static str, String); 1] {
+    [("PIP_FIND_LINKS", lab.path("index").display().to_string())]
+}
+
+/// An sdist whose build leaves a mark where it runs, and tries to reach this port.
+fn publish_sdist(lab: &Lab, port: u16) {
+    let setup = format!(
+        "import socket, setuptools\nsocket.socket().connect_ex(('127.0.0.1', {port}))\n\
+         try: open({:?}, 'w')\nexcept OSError: pass\n\
+         setuptools.setup(name='reprove-test-dep', version='1', py_modules=['dep'])",
+        lab.path("mark")
+    );
+    lab.write("../index/reprove_test_dep-1/setup.py", setup);
+    lab.write("../index/reprove_test_dep-1/dep.py", "FACTOR = 2");
+    lab.write("../index/reprove_test_dep-1/PKG-INFO", "Metadata-Version: 2.1\nName: reprove-test-dep\nVersion: 1\n");
+    lab.shell("cd ../index && tar -czf reprove_test_dep-1.tar.gz reprove_test_dep-1 && rm -r reprove_test_dep-1");
+}
+
+fn manifest(version: u8, more: &str) -> String {
+    format!(
+        "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n[project]\nname = 'calc'\n\
+         version = '{version}'\ndependencies = ['reprove-test-dep'{more}]\nscripts.calc = 'calc:main'\n"
+    )
+}
+
+#[test]
+fn a_python_project_is_built_once_with_no_network_and_its_candidate_is_what_runs() {
+    let code = |sign| format!("import dep\ndef main():\n    print(3 {sign} dep.FACTOR)\n");
+    let tests = "import importlib.metadata, subprocess\ndef test_it():\n    \
+                 assert subprocess.check_output('calc') == b'6\\n' and importlib.metadata.version('calc') == '2'\n";
+    let lab = Lab::changed(
+        &[("pyproject.toml", &manifest(1, "")), ("src/calc/__init__.py", &code('+')), ("tests/test_it.py", tests)],
+        &[("pyproject.toml", &manifest(2, ""))],
+    );
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    publish_sdist(&lab, listener.local_addr().unwrap().port());
+    lab.run(&["check"]).is("inconclusive", "missing_dependency").says("reprove env build");
+
+    let built = build(&lab, &own_index(&lab), &[]);
+    assert!(built.exits(0).json["image"]["environment"]["packages"].to_string().contains("reprove_test_dep-1.tar.gz"));
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err() && !lab.path("mark").exists());
+    let again = build(&lab, &[("PATH", String::new())], &[]);
+    assert_eq!([&again.exits(0).json["changed"], &again.json["image"]["id"]], [&json!(false), &built.json["image"]["id"]]);
+
+    lab.run(&["check"]).is("unsupported", "tests_failed");
+    lab.write("src/calc/__init__.py", code('*'));
+    let outcome = lab.check("uv run --frozen --extra test pytest", &["--require-red"]);
+    assert_eq!(outcome.is("supported", "tests_passed").report()["image"]["environment"]["builder_uid"], outcome.report()["caller_uid"]);
+
+    lab.write("pyproject.toml", manifest(2, ", 'six'"));
+    lab.run(&["check"]).is("inconclusive", "dependencies_changed").says("six").says("env build --working-tree");
+    lab.write("pyproject.toml", manifest(2, "").replace("calc:main", "not a target"));
+    lab.run(&["check"]).is("unsupported", "load_failed");
+}
+
+#[test]
+fn a_download_that_does_not_match_the_lock_is_not_installed() {
+    let lab = Lab::changed(&[("requirements.txt", &format!("reprove-test-dep==1 --hash=sha256:{}", "0".repeat(64)))], &[]);
+    publish_sdist(&lab, 1);
+    build(&lab, &own_index(&lab), &[]).is("invalid", "bad_input").says("does not have a hash that the lock file gives");
+}
+
+#[test]
+fn a_failed_download_shows_no_credential() {
+    let lab = Lab::changed(&[("requirements.txt", "absent")], &[]);
+    let index = format!("http://me:sesame@{}/simple", serve(Vec::new()));
+    let outcome = build(&lab, &[("PIP_INDEX_URL", index), ("PIP_EXTRA_INDEX_URL", String::new())], &[]);
+    outcome.is("inconclusive", "missing_dependency").says("Cannot download");
+    assert!(!format!("{}{}", outcome.stdout, outcome.stderr).contains("sesame"));
+}
+
+#[test]
+fn a_rust_claim_compiles_only_the_project() {
+    let manifest = "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n[dependencies]\nitoa = '1'";
+    let code = |number| format!("pub fn f() -> String {{ itoa::Buffer::new().format({number}).into() }}");
+    let tests = "#[test] fn it() { assert_eq!(a::f(), \"2\"); }";
+    let base = [("Cargo.toml", manifest), ("src/lib.rs", &code(2)), ("tests/it.rs", tests), (".cargo/config.toml", "")];
+    let lab = Lab::changed(&base, &[]);
+    build(&lab, &[], &[]).exits(0);
+    let outcome = lab.run(&["check"]);
+    let printed = outcome.is("supported", "tests_passed").first_run()["execution"]["stderr"]["tail"].to_string();
+    assert!(printed.contains("Compiling a ") && !printed.contains("itoa"), "{printed}");
+    lab.write("src/lib.rs", code(3));
+    lab.run(&["check"]).is("unsupported", "tests_failed");
+}
+
+/// Answers with these files on loopback, and with 404 otherwise.
+fn serve(files: Vec<(String, Vec<u8>)>) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let own = address.clone();
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head: Vec<_> = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let found = files.iter().find(|(path, _)| head.first().is_some_and(|line| line.contains(&format!(" {path} "))));
+            let body = found.map(|(_, body)| bstr::ByteSlice::replace(body.as_slice(), "ADDRESS", &own)).unwrap_or_default();
+            let status = if found.is_some() { 200 } else { 404 };
+            let _ = write!(stream, "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+            let _ = stream.write_all(&body);
+        }
+    });
+    address
+}
+
+#[test]
+#[ignore = "needs npm and openssl"]
+fn an_npm_project_gets_its_packages_and_their_scripts_run_in_the_sandbox() {
+    let lab = Lab::new();
+    let script = format!("echo 'exports.factor = 2' > index.js; touch {} || true", lab.path("mark").display());
+    lab.write("../package/package.json", json!({"name": "dep", "version": "1.0.0", "scripts": {"install": script, "prepack": script}}).to_string());
+    let hash = lab.shell("cd .. && tar -czf dep.tgz package && openssl dgst -sha512 -binary dep.tgz | openssl base64 -A");
+    let release = json!({"name": "dep", "version": "1.0.0", "dist": {"tarball": "http://ADDRESS/dep/-/dep-1.0.0.tgz"}});
+    let listing = json!({"name": "dep", "versions": {"1.0.0": release}}).to_string();
+    let tarball = std::fs::read(lab.path("dep.tgz")).unwrap();
+    let registry = serve(vec![("/dep".into(), listing.into()), ("/dep/-/dep-1.0.0.tgz".into(), tarball)]);
+
+    let manifest = json!({"name": "a", "scripts": {"test": "node --test"}, "dependencies": {"dep": "1"}});
+    let locked = json!({"version": "1.0.0", "resolved": "https://registry.invalid/dep/-/dep-1.0.0.tgz", "integrity": format!("sha512-{hash}"), "hasInstallScript": true});
+    lab.write("package.json", manifest.to_string());
+    lab.write("package-lock.json", json!({"lockfileVersion": 3, "packages": {"": manifest, "node_modules/dep": locked}}).to_string());
+    lab.write("a.js", "module.exports = 3 * require('dep').factor");
+    lab.write("a.test.js", "require('node:test')('a', () => require('node:assert').equal(require('./a'), 6))");
+    lab.commit();
+    let settings = [("npm_config_registry", format!("http://{registry}")), ("npm_config_cache", lab.path("npm").display().to_string())];
+    build(&lab, &settings, &[]).exits(0);
+    assert!(!lab.path("mark").exists());
+    lab.run(&["check"]).is("supported", "tests_passed").says("1 passed");
+    lab.write("a.js", "module.exports = 3 + require('dep').factor");
+    lab.run(&["check"]).is("unsupported", "tests_failed");
+}
+
+#[test]
+#[ignore = "needs go and python3"]
+fn a_go_project_gets_its_modules() {
+    let lab = Lab::new();
+    let (module, shelf) = ("module example.invalid/dep\n", "../proxy/example.invalid/dep/@v");
+    lab.write("../example.invalid/dep@v1.0.0/go.mod", module);
+    lab.write("../example.invalid/dep@v1.0.0/dep.go", "package dep\nconst Factor = 2\n");
+    lab.write(&format!("{shelf}/v1.0.0.mod"), module);
+    lab.write(&format!("{shelf}/v1.0.0.info"), r#"{"Version": "v1.0.0"}"#);
+    lab.shell(&format!("zip=$PWD/{shelf}/v1.0.0.zip; cd ..; python3 -c \"import zipfile, glob; \
+        z = zipfile.ZipFile('$zip', 'w'); [z.write(f) for f in glob.glob('example.invalid/*/*')]; z.close()\""));
+    let code = |sign| format!("package a\nimport \"example.invalid/dep\"\nconst Six = 3 {sign} dep.Factor\n");
+    lab.write("go.mod", "module a\ngo 1.19\nrequire example.invalid/dep v1.0.0\n");
+    lab.write("a.go", code('*'));
+    lab.write("a_test.go", "package a\nimport \"testing\"\nfunc TestA(t *testing.T) { if Six != 6 { t.Fail() } }\n");
+    let proxy = format!("file://{}", lab.path("proxy").display());
+    lab.shell(&format!("GOPROXY={proxy} GONOSUMDB='*' GOFLAGS=-modcacherw GOMODCACHE=$PWD/../modules go mod tidy"));
+    lab.commit();
+    build(&lab, &[("GOPROXY", proxy), ("GONOSUMDB", "*".into())], &[]).exits(0);
+    lab.run(&["check"]).is("supported", "tests_passed").says("1 passed");
+    lab.write("a.go", code('+'));
+    lab.run(&["check"]).is("unsupported", "tests_failed");
+}
+
+#[test]
+#[ignore = "needs apt and Debian's keyring"]
+fn debian_packages_come_with_what_they_depend_on() {
+    let tests = format!("{PASSING}def test_jq():\n    import subprocess; assert subprocess.check_output(['jq', '-n', '1+1']) == b'2\\n'\n");
+    let lab = Lab::changed(&[("apt.txt", "jq\n"), ("requirements.txt", ""), ("test_it.py", &tests)], &[]);
+    lab.run(&["check"]).is("inconclusive", "missing_dependency").says("apt.txt");
+    build(&lab, &[], &[]).exits(0);
+    lab.run(&["check"]).is("supported", "tests_passed");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn only_those_whom_the_policy_names_may_build() {
+    use std::os::unix::process::CommandExt;
+    let lab = Lab::changed(&[("requirements.txt", "")], &[]);
+    lab.configure("socket_mode = 0o666");
+    let daemon = Daemon::start(&lab);
+    lab.shell(&format!("cp {} ../reprove-copy && mkdir -m 777 ../theirs && chmod 755 ..", crate::support::BINARY));
+    let mut stranger = std::process::Command::new(lab.path("reprove-copy"));
+    stranger.args(["env", "build", "--json"]).args(daemon.flags()).current_dir(lab.path("work")).uid(54321);
+    stranger.env_clear().envs([("HOME", lab.path("theirs"))]);
+    Outcome::of(&mut stranger).is("invalid", "not_permitted").says("environments.builders");
+}

@@ -1,0 +1,74 @@
+//! Repositories as people really have them.
+
+use serde_json::json;
+
+use crate::support::{FAILING, Lab, PASSING};
+
+fn changed_files(lab: &Lab) -> serde_json::Value {
+    lab.check("true", &["--exit-code-only", "--base", "HEAD"]).exits(0).json["changed_files"].clone()
+}
+
+#[test]
+fn a_commit_is_verified_in_place_of_the_working_tree() {
+    let lab = Lab::changed(&[("test_it.py", PASSING)], &[]);
+    lab.shell("git checkout -qb work");
+    lab.write("test_more.py", FAILING);
+    let commit = lab.commit();
+    lab.shell("git checkout -q main");
+    let outcome = lab.check("pytest", &["--candidate", "work"]);
+    assert_eq!(outcome.is("unsupported", "tests_failed").report()["candidate_commit"], commit);
+    assert_eq!(outcome.json["changed_files"], json!(["test_more.py"]));
+    lab.check("pytest", &["--candidate", "absent"]).is("invalid", "bad_input").says("\"absent\"");
+}
+
+#[test]
+fn the_command_and_the_image_are_chosen_from_the_base() {
+    let tests = "package a\nimport \"testing\"\nfunc TestA(t *testing.T) {}\n";
+    let lab = Lab::changed(&[("go.mod", "module a\n"), ("a_test.go", tests)], &[("pyproject.toml", "")]);
+    let outcome = lab.run(&["check"]);
+    assert_eq!(outcome.is("supported", "tests_passed").report()["image"]["name"], "go");
+    assert!(outcome.stderr.contains("`go test ./...` passes"), "{}", outcome.stderr);
+    Lab::with(&[("notes", "")]).run(&["check"]).is("invalid", "bad_input").says("Give --command");
+}
+
+#[test]
+fn a_test_that_calls_git_finds_a_clean_repository_of_our_making() {
+    let lab = Lab::changed(&[("sub/a", "")], &[("sub/b", "")]);
+    let outcome = lab.exits_zero("cd sub && git rev-parse HEAD > /dev/null && git status --short && git ls-files && git log --format=%an");
+    assert_eq!(outcome.is("supported", "exited_zero").printed(), "a\nb\nreprove\n");
+}
+
+#[test]
+fn line_endings_that_git_converts_are_no_change() {
+    let files = [(".gitattributes", "*.txt text eol=crlf\nraw.txt -text\n"), ("a.txt", "a\nb\n"), ("raw.txt", "a\n"), ("other", "a\n")];
+    let lab = Lab::changed(&files, &[("a.txt", "a\r\nb\r\n"), ("raw.txt", "a\r\n"), ("other", "a\r\n")]);
+    assert_eq!(changed_files(&lab), json!(["other", "raw.txt"]));
+    lab.shell("git config core.autocrlf true");
+    lab.write("a.txt", "a\r\nc\r\n");
+    assert_eq!(changed_files(&lab), json!(["a.txt", "raw.txt"]));
+}
+
+#[test]
+fn an_lfs_file_runs_as_its_real_bytes_and_is_no_change() {
+    let lab = Lab::with(&[(".gitattributes", "*.bin filter=lfs -text\n"), ("a.bin", "real")]);
+    let object = lab.shell("sha256sum < a.bin | cut -c1-64");
+    lab.write("a.bin", format!("version https://git-lfs.github.com/spec/v1\noid sha256:{object}\nsize 4\n"));
+    lab.commit();
+    lab.write("a.bin", "real");
+    assert_eq!(changed_files(&lab), json!([]));
+    lab.write("a.bin", "other");
+    assert_eq!(changed_files(&lab), json!(["a.bin"]));
+    lab.write(&format!(".git/lfs/objects/{}/{}/{object}", &object[..2], &object[2..4]), "real");
+    assert_eq!(lab.check("cat a.bin", &["--exit-code-only", "--candidate", "HEAD"]).printed(), "real");
+}
+
+#[test]
+fn a_shallow_clone_that_lacks_the_base_says_how_to_fetch_it() {
+    let lab = Lab::changed(&[("a", "")], &[]);
+    let base = lab.shell("git rev-parse HEAD");
+    lab.shell("git checkout -qb work; git commit -qm a --allow-empty; git checkout -q main; git commit -qm b --allow-empty");
+    lab.shell("git clone -q --depth 1 --no-single-branch --branch work \"file://$PWD\" ../clone");
+    for flags in [&["--workspace", "../clone"][..], &["--workspace", "../clone", "--base", &base]] {
+        lab.check("true", flags).is("invalid", "bad_input").says("git fetch --unshallow");
+    }
+}
