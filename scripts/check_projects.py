@@ -18,6 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from check_history import CARGO, PYTEST, Project, commit_all, edit, fetch
+from debian_sources import go_project, npm_project
+
+NODE = "node --test --test-reporter=tap test.js"
+GO = "go test -v ."
 
 
 def project(name: str, version: str, command: str, file: str, right: str, wrong: str) -> Project:
@@ -29,20 +33,41 @@ PROJECTS = [
     project("itsdangerous", "2.2.0", PYTEST, "src/itsdangerous/encoding.py", '.rstrip(b"=")', ""),
     project("blinker", "1.9.0", PYTEST, "src/blinker/base.py", "results.append((receiver, result))", "pass"),
     project("humanize", "4.11.0", PYTEST, "src/humanize/number.py", "value % 100 in (11, 12, 13)", "False"),
-    project("cachelib", "0.13.0", PYTEST + " tests/test_simple_cache.py", "src/cachelib/simple.py", "self._cache.clear()", "pass"),
+    project(
+        "cachelib",
+        "0.13.0",
+        PYTEST + " tests/test_simple_cache.py",
+        "src/cachelib/simple.py",
+        "self._cache.clear()",
+        "pass",
+    ),
     project("tomli-w", "1.2.0", PYTEST, "src/tomli_w/_writer.py", '"true" if obj else "false"', '"true"'),
     project("python-slugify", "8.0.4", PYTEST + " test.py", "slugify/slugify.py", "text = text.lower()", "pass"),
     project("jinja2", "3.1.6", PYTEST, "src/jinja2/filters.py", "soft_str(s).upper()", "soft_str(s)"),
     project("semver", "1.0.26", CARGO, "src/eval.rs", "ver.major != cmp.major", "false"),
     project("hex", "0.4.3", CARGO, "src/lib.rs", "Ok(c - b'a' + 10)", "Ok(c - b'a')"),
     project("humantime", "2.2.0", CARGO, "src/duration.rs", "n.mul(60)?", "n.mul(61)?"),
-    project("smawk", "0.3.2", CARGO, "src/lib.rs", "let mut minima = vec![0; matrix.nrows()];", "let mut minima = vec![0; matrix.nrows() + 1];"),
+    project(
+        "smawk",
+        "0.3.2",
+        CARGO,
+        "src/lib.rs",
+        "let mut minima = vec![0; matrix.nrows()];",
+        "let mut minima = vec![0; matrix.nrows() + 1];",
+    ),
+    project("end-of-stream", "1.4.4", NODE, "index.js", "new Error('premature close')", "null"),
+    project("go-runewidth", "0.0.16", GO, "runewidth.go", "width += chWidth", "width++"),
 ]
 # The same image and tree with no adapter, shim or supervisor. Only the installer is needed from reprove's layer.
 BARE = "tar -xC / && touch /reprove/python/reprove_startup.py && cd /workspace && . /reprove/env/enter.sh && "
-PYTEST_LINE = re.compile(r"^(\S+::.*?) (PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b", re.MULTILINE)
-CARGO_LINE = re.compile(r"^test (.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED|ignored)", re.MULTILINE)
-OUTCOMES = {"PASSED": "passed", "XPASS": "passed", "ok": "passed", "FAILED": "failed", "XFAIL": "expected_failure"}
+PYTEST_LINE = r"^(?P<test>\S+::.*?) (?P<word>PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b"
+LINES = {
+    CARGO: r"^test (?P<test>.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. (?P<word>ok|FAILED|ignored)",
+    GO: r"^ *--- (?P<word>PASS|FAIL|SKIP): (?P<test>\S+)",
+    NODE: r"^(?P<word>ok|not ok) \d+ - (?:/workspace/)?(?P<test>.*)",
+}
+OUTCOMES = dict.fromkeys(["PASSED", "XPASS", "PASS", "ok"], "passed") | {"XFAIL": "expected_failure"}
+OUTCOMES |= dict.fromkeys(["SKIPPED", "SKIP", "ignored"], "skipped")
 
 
 def reprove_json(reprove: Path, root: Path, *arguments: str) -> Any:
@@ -61,19 +86,21 @@ def bare_outcomes(each: Project, root: Path, image: str) -> list[tuple[str, str]
     docker += ["--env=HOME=/home/sandbox", "--env=CARGO_NET_OFFLINE=true", image, "-c"]
     docker.append(BARE + each.command.replace(" -q", " -vv"))
     printed = subprocess.run(docker, input=archive.getvalue(), capture_output=True).stdout.decode(errors="replace")
-    found = (CARGO_LINE if each.command == CARGO else PYTEST_LINE).findall(printed)
-    return sorted((comparable(test), OUTCOMES.get(word, "skipped")) for test, word in found)
+    found = re.finditer(LINES.get(each.command, PYTEST_LINE), printed, re.MULTILINE)
+    return sorted((comparable(line["test"]), OUTCOMES.get(line["word"], "failed")) for line in found)
 
 
 def comparable(test: str) -> str:
     """libtest's own output does not name a test's target, and numbers a doctest by its line."""
     if doctest := re.fullmatch(r"(\S+\.rs)(?: - .*\(line \d+\)|::.*\[doctest \d+\])", test):
         return doctest[1]
-    return re.sub(r"^\S+?\.rs::", "", test)
+    return re.sub(r"^(\S+?\.rs|\.)::", "", test)
 
 
 def try_project(reprove: Path, each: Project, scratch: Path) -> bool:
-    root = shutil.copytree(fetch(each, each.versions[0], scratch / "download"), scratch / "work", symlinks=True)
+    version, from_debian = each.versions[0], {NODE: npm_project, GO: go_project}.get(each.command)
+    source = from_debian(each.name, version, scratch) if from_debian else fetch(each, version, scratch / "download")
+    root = shutil.copytree(source, scratch / "work", symlinks=True)
     commit_all(root)
     started = time.perf_counter()
     built = reprove_json(reprove, root, "env", "build")
@@ -83,11 +110,23 @@ def try_project(reprove: Path, each: Project, scratch: Path) -> bool:
         return False
     whole = reprove_json(reprove, root, "check", "--command", each.command)
     results = whole["verification"]["results"][0]["runs"][0]["tests"]["results"]
-    ours = sorted((comparable(test), result["outcome"]) for test, result in results.items() if "::" in test)
-    is_same = ours == bare_outcomes(each, root, built["image"]["id"])
+    ours = sorted(
+        (comparable(test), result["outcome"])
+        for test, result in results.items()
+        if "::" in test or each.command == NODE
+    )
+    bare = bare_outcomes(each, root, built["image"]["id"])
+    is_same = ours == bare
+    if not is_same:
+        print("differing:", sorted(set(ours) ^ set(bare))[:6], file=sys.stderr)
     edit(root / each.file, lambda text: text.replace(each.right, each.wrong))
     broken = reprove_json(reprove, root, "check", "--command", each.command)
-    cells = [f"{each.name} {each.versions[0]}", len(built["image"]["environment"]["packages"]), f"{seconds:.0f} s", len(ours)]
+    cells = [
+        f"{each.name} {each.versions[0]}",
+        len(built["image"]["environment"]["packages"]),
+        f"{seconds:.0f} s",
+        len(ours),
+    ]
     cells += ["yes" if is_same else "no", whole["verdict"], broken["verdict"]]
     print("|", " | ".join(map(str, cells)), "|", *([] if whole["ok"] else [whole["reason"]]), flush=True)
     return bool(is_same and whole["ok"] and broken["verdict"] == "unsupported")

@@ -1,12 +1,9 @@
 // A `node:test` reporter that prints nothing and sends each result to the supervisor as it happens.
 
-import { appendFileSync, openSync, readFileSync, writeSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-
-const RECORD_PIPE = "/run/reprove/records";
-const WORKSPACE = "/workspace";
-const DETAIL_CHARACTERS = 3000;
+import { DETAIL_CHARACTERS, Records, WORKSPACE } from "./records.mjs";
 
 // The shim sets these for one process. A child that inherits the reporter's flag stays silent.
 const { REPROVE_NOTES: notes, REPROVE_PLANT: plantToken } = process.env;
@@ -20,12 +17,9 @@ delete process.env.REPROVE_PLANT;
  * @typedef {{ type: string, data: Data }} TestEvent
  */
 
-class Session {
-  pipe = openSync(RECORD_PIPE, "w");
+class Session extends Records {
   /** @type {string[]} The names of the test being reported and of its parents. */
   names = [];
-  /** @type {Map<string, number>} */
-  timesSeen = new Map();
   /** @type {Map<string, number>} Tests that were queued and have not ended. */
   owed = new Map();
   /** @type {Map<string, string>} */
@@ -33,14 +27,6 @@ class Session {
   /** @type {Set<string>} */
   filesWithPasses = new Set();
   failed = false;
-
-  /** @param {object} fields */
-  send(fields) {
-    const text = JSON.stringify({ ...fields, session: `node-${process.pid}` });
-    // A lone surrogate is not valid in UTF-8.
-    let line = Buffer.from(`${text.replace(/(?<!\\)\\ud[89a-f]\w\w/g, "?")}\n`);
-    while (line.length > 0) line = line.subarray(writeSync(this.pipe, line));
-  }
 
   /** @param {TestEvent} event */
   hear({ type, data }) {
@@ -68,7 +54,7 @@ class Session {
     if (isWholeFile(data)) {
       // Node counts any file that ran no test as one passing test. Only a plain script of assertions is one.
       const source = passed ? readFileSync(file, "utf8") : "";
-      if (/["'](node:)?assert/.test(source) && /^\s*assert[.(]/m.test(source) && !source.includes("node:test")) {
+      if (/["'](node:)?assert/.test(source) && /\bassert(\.\w+)*\(/.test(source) && !source.includes("node:test")) {
         this.filesWithPasses.add(file);
         this.send({ event: "result", id: path, outcome: "passed" });
       }
@@ -79,10 +65,7 @@ class Session {
     const isUnselected = /does not match pattern|'only' option not set/.test(String(data.skip));
     if (isUnselected || (isSuite && (passed || isTodo || error?.failureType === "subtestsFailed"))) return;
 
-    const name = [...this.names.slice(0, data.nesting), data.name].join("::");
-    const count = (this.timesSeen.get(`${path}::${name}`) ?? 0) + 1;
-    this.timesSeen.set(`${path}::${name}`, count);
-    const result = { event: "result", id: `${path}::${name}${count > 1 ? `[${count}]` : ""}` };
+    const result = { event: "result", id: this.idOf([path, ...this.names.slice(0, data.nesting), data.name]) };
     const at = `${path}:${data.line ?? 1}`;
     if (isSkipped && passed) {
       this.send({ ...result, outcome: "skipped", at, message: data.skip === true ? "" : String(data.skip) });

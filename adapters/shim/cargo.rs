@@ -1,4 +1,4 @@
-//! `cargo test`. Cargo is told to start each test binary, and rustdoc, through `libtest.rs`.
+//! `cargo test` and `cargo nextest run`. Either is told to start each test binary, and rustdoc, through `libtest.rs`.
 
 use std::{env, io, path::Path, process::Command};
 
@@ -10,9 +10,12 @@ use crate::{
     tool::{self, Appended, Ended, Notes},
 };
 
-/// From `cargo help test`.
+/// From `cargo help test` and `cargo nextest run --help`.
 const VALUED: &str = "p package exclude bin example test bench F features j jobs profile target target-dir \
-    manifest-path lockfile-path message-format color config Z C";
+    manifest-path lockfile-path message-format color config Z C \
+    E filterset filter-expr partition run-ignored max-fail P cargo-profile config-file tool-config-file build-jobs \
+    test-threads retries no-tests failure-output success-output status-level final-status-level show-progress";
+const SELECTING: &str = "E filterset filter-expr partition run-ignored";
 const TARGETS: &str = "lib bin bins example examples test tests bench benches all-targets doc";
 const STYLES: [(&str, &str); 5] = [
     ("assert", "assert!(1 == 2)"),
@@ -24,7 +27,7 @@ const STYLES: [(&str, &str); 5] = [
 
 #[derive(Clone)]
 struct Invocation {
-    /// Up to and including `test`.
+    /// Up to and including `test`, or `nextest run`.
     before: Arguments,
     own: Arguments,
     /// After `--`.
@@ -40,8 +43,8 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
         }
         invocation.select(&[]);
     }
-    if orders::survey() && !invocation.own.has("no-fail-fast") {
-        invocation.own.0.extend(Arguments::parse(["--no-fail-fast".into()], "").0);
+    if orders::survey() {
+        invocation.keep_going();
     }
 
     let ended = loop {
@@ -69,18 +72,25 @@ impl Invocation {
     fn parse(mut words: Vec<String>) -> Option<Self> {
         let for_tests = words.iter().position(|word| word == "--").map(|at| words.split_off(at).split_off(1));
         let all = Arguments::parse(words, VALUED).0;
-        let at = all.iter().position(|each| each.flag.is_empty() && !each.value.starts_with('+'))?;
+        let mut operands = (0..all.len()).filter(|at| all[*at].flag.is_empty() && !all[*at].value.starts_with('+'));
+        let first = operands.next()?;
+        let at = match all[first].value.as_str() {
+            "test" | "t" => first,
+            "nextest" => operands.next().filter(|at| matches!(all[*at].value.as_str(), "run" | "r"))?,
+            _ => return None,
+        };
         let (before, own) = (Arguments(all[..=at].to_vec()), Arguments(all[at + 1..].to_vec()));
-        (matches!(all[at].value.as_str(), "test" | "t") && !own.has("no-run h help")).then(|| Self {
-            before,
-            own,
-            for_tests: for_tests.unwrap_or_default(),
-        })
+        (!own.has("no-run h help")).then(|| Self { before, own, for_tests: for_tests.unwrap_or_default() })
+    }
+
+    fn keep_going(&mut self) {
+        self.own = self.own.without("fail-fast ff no-fail-fast nff max-fail");
+        self.own.0.extend(Arguments::parse(["--no-fail-fast".into()], "").0);
     }
 
     /// Replaces every choice of targets and names.
     fn select(&mut self, words: &[&str]) {
-        self.own = self.own.flags_only().without(TARGETS);
+        self.own = self.own.flags_only().without(TARGETS).without(SELECTING);
         self.own.0.extend(Arguments::parse(words.iter().map(|word| (*word).into()), VALUED).0);
         self.for_tests.clear();
     }
@@ -121,6 +131,7 @@ impl Invocation {
             let _planted = Appended::to(Path::new(root), &used.map(test).collect::<String>())?;
             let mut invocation = self.clone();
             invocation.select(&[flag, token]);
+            invocation.keep_going();
             tool::watch(invocation.command(session, notes).env(libtest::PLANT, token), false, |_| Ok(()))?;
         }
         Ok(())
@@ -134,7 +145,8 @@ fn absent_target(errors: &str) -> Option<&str> {
 fn build_failure(ended: &Ended) -> Option<(String, Failure)> {
     let start = ended.errors.find("\nerror").map_or(0, |at| at + 1);
     let detail = if ended.errors.starts_with("error") { &ended.errors } else { &ended.errors[start..] };
-    let is_usage = detail.contains("\nUsage: ") || detail.contains("could not find `Cargo.toml`");
+    let is_usage =
+        ["\nUsage: ", "could not find `Cargo.toml`", "error: no tests to run"].iter().any(|sign| detail.contains(sign));
     if ended.code == 0 || !detail.starts_with("error") || is_usage {
         return None;
     }

@@ -43,7 +43,9 @@ pub fn run_binary(words: Vec<String>) -> io::Result<Option<u8>> {
     let Some(session) = session()?.filter(|_| !arguments.has("list h help")) else { return Ok(None) };
     let target = Target::of_binary(Path::new(binary));
     let marker = b"RUST_TEST_THREADS";
-    if !fs::read(binary)?.windows(marker.len()).any(|window| window == marker) {
+    // nextest starts this once for each test, and only for a binary that has answered `--list`.
+    let is_listed = env::var_os("NEXTEST_RUN_ID").is_some() && arguments.has("exact");
+    if !is_listed && !fs::read(binary)?.windows(marker.len()).any(|window| window == marker) {
         // With `harness = false` there are no tests to name, so such a binary can fail and cannot pass.
         let ended = tool::watch(Command::new(binary).args(words), true, tool::print)?;
         return target.note_crash(&session, &ended).map(Some);
@@ -114,6 +116,12 @@ impl Target {
             tool::print(line)
         })?;
         let mut outcomes = Vec::new();
+        let [attempt, attempts] = ["NEXTEST_ATTEMPT", "NEXTEST_TOTAL_ATTEMPTS"]
+            .map(|name| env::var(name).ok().and_then(|number| number.parse().ok()).unwrap_or(1_u32));
+        if plant.is_none() && ended.code != 0 && attempt < attempts {
+            // The test stays owed, and its last attempt answers for it.
+            return Ok(ended.code);
+        }
         for (name, outcome) in transcript.outcomes() {
             let id = &ids[name];
             match (plant.as_ref().and_then(|token| name.split_once(token)), outcome) {
@@ -122,6 +130,7 @@ impl Target {
                     session.planted("cargo", outcome == Outcome::Failed, &format!("{style}!"))?;
                 }
                 _ if plant.is_some() => {}
+                (_, Outcome::Passed) if attempt > 1 => session.result(id, "retried", &Failure::default())?,
                 (_, Outcome::Passed) => session.result(id, "passed", &Failure::default())?,
                 (_, Outcome::Ignored) => session.result(id, "skipped", &Failure::default())?,
                 (_, Outcome::Failed) => session.result(id, "failed", &self.explain(transcript.account_of(name)))?,

@@ -1,7 +1,9 @@
 //! `node --test`, and scripts that use `node:test`. `adapters/node/reporter.mjs` sends the results.
+//!
+//! jest and vitest are handed over to `adapters/node/framework.mjs`.
 
 use std::{
-    env, io,
+    env, fs, io,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -31,6 +33,12 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     let (flags, rest) = all.0.split_at(all.0.iter().position(|each| each.flag.is_empty()).unwrap_or(all.0.len()));
     let mut flags = Arguments(flags.to_vec());
     let mut operands: Vec<PathBuf> = Arguments(rest.to_vec()).words().map(Into::into).collect();
+    if let Some(runner) = operands.first().and_then(|script| framework_of(script)).filter(|_| records::depth() == 0) {
+        let flags = flags.words().map(|word| quoted(word)).collect::<Vec<_>>().join(",");
+        let mut node = tool::real("node");
+        node.args(["/reprove/node/framework.mjs", runner, &format!("[{flags}]")]).args(operands);
+        return node.status().map(|status| Some(tool::code_of(status)));
+    }
     let uses_runner = |script: &PathBuf| script.is_file() && tool::text_of(script).contains("node:test");
     let is_a_test_run = flags.has("test") || operands.first().is_some_and(uses_runner);
     if !is_a_test_run || flags.has("e eval p print c check h help v version") || records::depth() > 0 {
@@ -58,6 +66,13 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
         plant(&token, &flags, &notes)?;
     }
     Ok(Some(if orders::survey() && notes.lines().iter().any(|line| line == "failed") { 0 } else { code }))
+}
+
+/// By the package's own entry point, which `node_modules/.bin` links to.
+fn framework_of(script: &Path) -> Option<&'static str> {
+    let script = fs::canonicalize(script).or_else(|_| fs::canonicalize(script.with_extension("js"))).ok()?;
+    let entries = [("jest", "jest/bin/jest.js"), ("jest", "jest-cli/bin/jest.js"), ("vitest", "vitest/vitest.mjs")];
+    entries.into_iter().find(|(_, entry)| script.ends_with(entry)).map(|(runner, _)| runner)
 }
 
 /// With two reporters, Node wants a destination for each.

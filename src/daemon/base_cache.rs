@@ -35,8 +35,19 @@ pub struct Slot<'a> {
 impl<'a> Slot<'a> {
     /// The name covers the caller and everything that could change the run.
     pub fn for_task(state: &'a StateDir, caller: u32, task: &Task) -> Self {
-        let Task { image, limits, environment, tree, spool: _, command, directory, orders } = task;
-        let key = (caller, &image.id, &*PAYLOAD_DIGEST, limits, environment, tree.digest(), command, directory, orders);
+        let Task { image, runtime, limits, environment, tree, spool: _, command, directory, orders } = task;
+        let key = (
+            caller,
+            &image.id,
+            runtime,
+            &*PAYLOAD_DIGEST,
+            limits,
+            environment,
+            tree.digest(),
+            command,
+            directory,
+            orders,
+        );
         Self { state, name: format!("{FOLDER}/{}.json", sha256_hex(format!("{key:?}"))) }
     }
 

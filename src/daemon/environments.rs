@@ -224,6 +224,7 @@ impl Site<'_> {
         let task = Task {
             image,
             limits: Limits { timeout_seconds, memory_mib, disk_mib, kept_output_kib: 1024, ..self.terms.limits },
+            runtime: &rules.sandbox.runtime,
             environment: &rules.environment,
             tree: self.tree,
             spool: self.spool,

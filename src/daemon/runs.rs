@@ -82,6 +82,7 @@ impl Runs<'_> {
         let task = Task {
             image,
             limits: if role == Role::Mutant { for_a_mutant(terms.limits, usual_ms) } else { terms.limits },
+            runtime: &terms.policy.rules.sandbox.runtime,
             environment: &terms.policy.rules.environment,
             tree: &*self.tree(prepared, run.wanted)?,
             spool: self.spool,

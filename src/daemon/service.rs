@@ -133,6 +133,7 @@ impl Service {
             let task = Task {
                 image: diagnosis.image.insert(pin),
                 limits: terms.limits,
+                runtime: &terms.policy.rules.sandbox.runtime,
                 environment: &terms.policy.rules.environment,
                 tree: &Tree::default(),
                 spool: &self.spool()?,

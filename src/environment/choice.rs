@@ -11,7 +11,7 @@ pub fn ecosystem(command: &str, tree: &Tree, directory: &RelPath) -> Option<Ecos
     let by_tool =
         command.split(|each: char| each.is_whitespace() || ";&|(".contains(each)).find_map(|word| match word {
             "python" | "python3" | "pytest" | "uv" | "poetry" | "tox" => Some(Ecosystem::Python),
-            "node" | "npm" | "npx" => Some(Ecosystem::Node),
+            "node" | "npm" | "npx" | "jest" | "vitest" => Some(Ecosystem::Node),
             "go" => Some(Ecosystem::Go),
             "cargo" => Some(Ecosystem::Rust),
             _ => None,

@@ -35,12 +35,20 @@ pub struct Rules {
     images: Images,
     pub commands: Commands,
     base: BaseRules,
+    pub sandbox: SandboxRules,
     pub environment: BTreeMap<String, String>,
     pub split: SplitRules,
     pub results: ResultRules,
     pub mutation: MutationRules,
     pub environments: EnvironmentRules,
     pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SandboxRules {
+    /// As the engine names it. Empty for the engine's default.
+    pub runtime: String,
 }
 
 /// For `env build`.

@@ -16,7 +16,7 @@ impl<'a> TestId<'a> {
         let is_ordinal = |at: &usize| names[at + 1..].strip_suffix(']').is_some_and(|n| n.parse::<u32>().is_ok());
         let ending = scope.rsplit_once('.').map_or("", |(_, ending)| ending);
         let case_starts = match ending {
-            "js" | "mjs" | "cjs" | "ts" | "mts" | "cts" => names.rfind('[').filter(is_ordinal),
+            "js" | "mjs" | "cjs" | "jsx" | "tsx" | "ts" | "mts" | "cts" => names.rfind('[').filter(is_ordinal),
             "py" | "rs" => names.find('['),
             _ => names.find(['/', '[']),
         };

@@ -48,6 +48,7 @@ pub struct Sandboxes {
 
 pub struct Task<'a> {
     pub image: &'a Pin,
+    pub runtime: &'a str,
     pub limits: Limits,
     pub environment: &'a BTreeMap<String, String>,
     pub tree: &'a Tree,
@@ -109,6 +110,7 @@ impl Sandboxes {
         let lease = self.uids.lease()?;
         let mut spec = Spec {
             image: runtime.id.clone(),
+            runtime: Some(task.runtime.to_owned()).filter(|name| !name.is_empty()),
             limits: task.limits,
             uid: lease.uid,
             instance: self.uids.instance()?,

@@ -20,8 +20,8 @@ patterns! {
     MAYBE_TEST_FOLDER = r"(?i)^(testing|specs?|e2e|t|\w+[_-]tests?|tests?[_-]\w+)$";
     FIXTURE_FOLDER = r"(?i)^(fixtures?|goldens?|expected|snapshots?|baselines?|cassettes)$";
     HELPER = r"(?i)^_?(fixtures?|mocks?|fakes?|stubs?|test\w*|assert\w*|expect\w*|golden|cases|matchers|harness|\w+_(test|fixtures?|cases))$";
-    USES_A_FRAMEWORK = r#"(?m)^\s*(import|from) (_?pytest|unittest)\b|^(import|\s)\s*"testing"|["']node:test["']"#;
-    NAMES_A_RUNNER = r"(^|[\s/;&|(])(pytest|-m (pytest|unittest)|(go|cargo|npm) test|node .*--test)(\s|$)";
+    USES_A_FRAMEWORK = r#"(?m)^\s*(import|from) (_?pytest|unittest)\b|^(import|\s)\s*"testing"|["'](node:test|vitest|@jest/globals)["']"#;
+    NAMES_A_RUNNER = r"(^|[\s/;&|(])(pytest|jest|vitest|-m (pytest|unittest)|(go|cargo|npm) test|cargo nextest|node .*--test)(\s|$)";
     STARTS_A_RUNNER = r#"(?m)^\s*(import|from) (pytest|unittest)\b|["'](pytest|unittest|node:test|--test)["']|["'](go|cargo|npm)["', \[]+test\b"#;
     ASSERTS = r"(?m)^\s*assert[\s.(]|raise AssertionError|[{;] ?assert[.(]|=> assert[.(]";
     DEFINES = r"(?m)^\s*(async )?(def|class) |\bfunction\b|=>";
@@ -30,7 +30,7 @@ patterns! {
     CONFIGURATION = r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|conftest\.py|noxfile\.py|\.coveragerc|"
         r"(site|user)customize\.py|[^/]*\.(pth|pyc)|\.pytest_cache/.*|[^/]*\.(dist|egg)-info/entry_points\.txt|"
         r"\.cargo/config(\.toml)?|rust-toolchain(\.toml)?|\.config/nextest\.toml|\.npmrc|node\.config\.json|"
-        r"(jest|vitest|karma|playwright)\.conf(ig)?\.\w+|\.mocharc\.\w+|\.rspec|phpunit\.xml(\.dist)?|"
+        r"(jest|vitest|karma|playwright)\.(conf(ig)?|setup|workspace)\.\w+|setupTests\.\w+|\.mocharc\.\w+|\.rspec|phpunit\.xml(\.dist)?|"
         r"(vendor|node_modules)/(.*/)?(testify|go-cmp|gotest\.tools|chai|expect|jest|mocha|vitest|\.bin)/.*|"
         r"[^/]*\.(snap|snapshot|golden|ambr))$";
     /// The runners' own modules, and the standard modules that tests compare with.

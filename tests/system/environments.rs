@@ -57,12 +57,18 @@ fn a_python_project_is_built_once_with_no_network_and_its_candidate_is_what_runs
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err() && !lab.path("mark").exists());
     let again = build(&lab, &[("PATH", String::new())], &[]);
-    assert_eq!([&again.exits(0).json["changed"], &again.json["image"]["id"]], [&json!(false), &built.json["image"]["id"]]);
+    assert_eq!(
+        [&again.exits(0).json["changed"], &again.json["image"]["id"]],
+        [&json!(false), &built.json["image"]["id"]]
+    );
 
     lab.run(&["check"]).is("unsupported", "tests_failed");
     lab.write("src/calc/__init__.py", code('*'));
     let outcome = lab.check("uv run --frozen --extra test pytest", &["--require-red"]);
-    assert_eq!(outcome.is("supported", "tests_passed").report()["image"]["environment"]["builder_uid"], outcome.report()["caller_uid"]);
+    assert_eq!(
+        outcome.is("supported", "tests_passed").report()["image"]["environment"]["builder_uid"],
+        outcome.report()["caller_uid"]
+    );
 
     lab.write("pyproject.toml", manifest(2, ", 'six'"));
     lab.run(&["check"]).is("inconclusive", "dependencies_changed").says("six").says("env build --working-tree");
@@ -72,7 +78,8 @@ fn a_python_project_is_built_once_with_no_network_and_its_candidate_is_what_runs
 
 #[test]
 fn a_download_that_does_not_match_the_lock_is_not_installed() {
-    let lab = Lab::changed(&[("requirements.txt", &format!("reprove-test-dep==1 --hash=sha256:{}", "0".repeat(64)))], &[]);
+    let lab =
+        Lab::changed(&[("requirements.txt", &format!("reprove-test-dep==1 --hash=sha256:{}", "0".repeat(64)))], &[]);
     publish_sdist(&lab, 1);
     build(&lab, &own_index(&lab), &[]).is("invalid", "bad_input").says("does not have a hash that the lock file gives");
 }
@@ -108,11 +115,15 @@ fn serve(files: Vec<(String, Vec<u8>)>) -> String {
     let own = address.clone();
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head: Vec<_> = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let found = files.iter().find(|(path, _)| head.first().is_some_and(|line| line.contains(&format!(" {path} "))));
-            let body = found.map(|(_, body)| bstr::ByteSlice::replace(body.as_slice(), "ADDRESS", &own)).unwrap_or_default();
+            let head: Vec<_> =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let found =
+                files.iter().find(|(path, _)| head.first().is_some_and(|line| line.contains(&format!(" {path} "))));
+            let body =
+                found.map(|(_, body)| bstr::ByteSlice::replace(body.as_slice(), "ADDRESS", &own)).unwrap_or_default();
             let status = if found.is_some() { 200 } else { 404 };
-            let _ = write!(stream, "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+            let _ =
+                write!(stream, "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
             let _ = stream.write_all(&body);
         }
     });
@@ -124,8 +135,12 @@ fn serve(files: Vec<(String, Vec<u8>)>) -> String {
 fn an_npm_project_gets_its_packages_and_their_scripts_run_in_the_sandbox() {
     let lab = Lab::new();
     let script = format!("echo 'exports.factor = 2' > index.js; touch {} || true", lab.path("mark").display());
-    lab.write("../package/package.json", json!({"name": "dep", "version": "1.0.0", "scripts": {"install": script, "prepack": script}}).to_string());
-    let hash = lab.shell("cd .. && tar -czf dep.tgz package && openssl dgst -sha512 -binary dep.tgz | openssl base64 -A");
+    lab.write(
+        "../package/package.json",
+        json!({"name": "dep", "version": "1.0.0", "scripts": {"install": script, "prepack": script}}).to_string(),
+    );
+    let hash =
+        lab.shell("cd .. && tar -czf dep.tgz package && openssl dgst -sha512 -binary dep.tgz | openssl base64 -A");
     let release = json!({"name": "dep", "version": "1.0.0", "dist": {"tarball": "http://ADDRESS/dep/-/dep-1.0.0.tgz"}});
     let listing = json!({"name": "dep", "versions": {"1.0.0": release}}).to_string();
     let tarball = std::fs::read(lab.path("dep.tgz")).unwrap();
@@ -134,11 +149,17 @@ fn an_npm_project_gets_its_packages_and_their_scripts_run_in_the_sandbox() {
     let manifest = json!({"name": "a", "scripts": {"test": "node --test"}, "dependencies": {"dep": "1"}});
     let locked = json!({"version": "1.0.0", "resolved": "https://registry.invalid/dep/-/dep-1.0.0.tgz", "integrity": format!("sha512-{hash}"), "hasInstallScript": true});
     lab.write("package.json", manifest.to_string());
-    lab.write("package-lock.json", json!({"lockfileVersion": 3, "packages": {"": manifest, "node_modules/dep": locked}}).to_string());
+    lab.write(
+        "package-lock.json",
+        json!({"lockfileVersion": 3, "packages": {"": manifest, "node_modules/dep": locked}}).to_string(),
+    );
     lab.write("a.js", "module.exports = 3 * require('dep').factor");
     lab.write("a.test.js", "require('node:test')('a', () => require('node:assert').equal(require('./a'), 6))");
     lab.commit();
-    let settings = [("npm_config_registry", format!("http://{registry}")), ("npm_config_cache", lab.path("npm").display().to_string())];
+    let settings = [
+        ("npm_config_registry", format!("http://{registry}")),
+        ("npm_config_cache", lab.path("npm").display().to_string()),
+    ];
     build(&lab, &settings, &[]).exits(0);
     assert!(!lab.path("mark").exists());
     lab.run(&["check"]).is("supported", "tests_passed").says("1 passed");
@@ -155,8 +176,10 @@ fn a_go_project_gets_its_modules() {
     lab.write("../example.invalid/dep@v1.0.0/dep.go", "package dep\nconst Factor = 2\n");
     lab.write(&format!("{shelf}/v1.0.0.mod"), module);
     lab.write(&format!("{shelf}/v1.0.0.info"), r#"{"Version": "v1.0.0"}"#);
-    lab.shell(&format!("zip=$PWD/{shelf}/v1.0.0.zip; cd ..; python3 -c \"import zipfile, glob; \
-        z = zipfile.ZipFile('$zip', 'w'); [z.write(f) for f in glob.glob('example.invalid/*/*')]; z.close()\""));
+    lab.shell(&format!(
+        "zip=$PWD/{shelf}/v1.0.0.zip; cd ..; python3 -c \"import zipfile, glob; \
+        z = zipfile.ZipFile('$zip', 'w'); [z.write(f) for f in glob.glob('example.invalid/*/*')]; z.close()\""
+    ));
     let code = |sign| format!("package a\nimport \"example.invalid/dep\"\nconst Six = 3 {sign} dep.Factor\n");
     lab.write("go.mod", "module a\ngo 1.19\nrequire example.invalid/dep v1.0.0\n");
     lab.write("a.go", code('*'));
@@ -173,7 +196,9 @@ fn a_go_project_gets_its_modules() {
 #[test]
 #[ignore = "needs apt and Debian's keyring"]
 fn debian_packages_come_with_what_they_depend_on() {
-    let tests = format!("{PASSING}def test_jq():\n    import subprocess; assert subprocess.check_output(['jq', '-n', '1+1']) == b'2\\n'\n");
+    let tests = format!(
+        "{PASSING}def test_jq():\n    import subprocess; assert subprocess.check_output(['jq', '-n', '1+1']) == b'2\\n'\n"
+    );
     let lab = Lab::changed(&[("apt.txt", "jq\n"), ("requirements.txt", ""), ("test_it.py", &tests)], &[]);
     lab.run(&["check"]).is("inconclusive", "missing_dependency").says("apt.txt");
     build(&lab, &[], &[]).exits(0);

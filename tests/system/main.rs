@@ -8,6 +8,7 @@ mod corpus;
 mod daemon;
 mod environments;
 mod fail_closed;
+mod frameworks;
 mod held_out;
 mod images;
 mod judging;

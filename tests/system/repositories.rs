@@ -34,13 +34,20 @@ fn the_command_and_the_image_are_chosen_from_the_base() {
 #[test]
 fn a_test_that_calls_git_finds_a_clean_repository_of_our_making() {
     let lab = Lab::changed(&[("sub/a", "")], &[("sub/b", "")]);
-    let outcome = lab.exits_zero("cd sub && git rev-parse HEAD > /dev/null && git status --short && git ls-files && git log --format=%an");
+    let outcome = lab.exits_zero(
+        "cd sub && git rev-parse HEAD > /dev/null && git status --short && git ls-files && git log --format=%an",
+    );
     assert_eq!(outcome.is("supported", "exited_zero").printed(), "a\nb\nreprove\n");
 }
 
 #[test]
 fn line_endings_that_git_converts_are_no_change() {
-    let files = [(".gitattributes", "*.txt text eol=crlf\nraw.txt -text\n"), ("a.txt", "a\nb\n"), ("raw.txt", "a\n"), ("other", "a\n")];
+    let files = [
+        (".gitattributes", "*.txt text eol=crlf\nraw.txt -text\n"),
+        ("a.txt", "a\nb\n"),
+        ("raw.txt", "a\n"),
+        ("other", "a\n"),
+    ];
     let lab = Lab::changed(&files, &[("a.txt", "a\r\nb\r\n"), ("raw.txt", "a\r\n"), ("other", "a\r\n")]);
     assert_eq!(changed_files(&lab), json!(["other", "raw.txt"]));
     lab.shell("git config core.autocrlf true");
@@ -66,9 +73,53 @@ fn an_lfs_file_runs_as_its_real_bytes_and_is_no_change() {
 fn a_shallow_clone_that_lacks_the_base_says_how_to_fetch_it() {
     let lab = Lab::changed(&[("a", "")], &[]);
     let base = lab.shell("git rev-parse HEAD");
-    lab.shell("git checkout -qb work; git commit -qm a --allow-empty; git checkout -q main; git commit -qm b --allow-empty");
+    lab.shell(
+        "git checkout -qb work; git commit -qm a --allow-empty; git checkout -q main; git commit -qm b --allow-empty",
+    );
     lab.shell("git clone -q --depth 1 --no-single-branch --branch work \"file://$PWD\" ../clone");
     for flags in [&["--workspace", "../clone"][..], &["--workspace", "../clone", "--base", &base]] {
         lab.check("true", flags).is("invalid", "bad_input").says("git fetch --unshallow");
     }
+}
+
+#[test]
+fn private_files_are_read_and_nothing_that_the_command_does_comes_back() {
+    let lab = Lab::changed(&[("private", "text")], &[]);
+    let listing = "chmod 600 private; find . -printf '%p %m %u %s\\n' | sort";
+    let before = lab.shell(listing);
+    let outcome = lab.exits_zero("cat private && rm private && mkdir -p shut/in && chmod 0 shut");
+    assert_eq!(outcome.is("supported", "exited_zero").printed(), "text");
+    assert_eq!((lab.shell(listing), lab.containers()), (before, vec![]));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn another_users_checkout_is_read_and_its_hooks_do_not_run() {
+    let lab = Lab::changed(&[("a", "1")], &[("a", "2")]);
+    lab.shell(
+        "for hook in post-checkout post-index-change reference-transaction fsmonitor-watchman; do
+             printf '#!/bin/sh\\ntouch %s/../ran' \"$PWD\" > .git/hooks/$hook; chmod +x .git/hooks/$hook
+         done; git config core.fsmonitor .git/hooks/fsmonitor-watchman; chown -R 54321 .",
+    );
+    assert_eq!(changed_files(&lab), json!(["a"]));
+    lab.check("true", &["--exit-code-only", "--candidate", "HEAD"]).exits(0);
+    assert!(!lab.path("ran").exists());
+}
+
+#[test]
+fn a_name_that_is_not_utf8_is_compared_by_its_bytes() {
+    let lab = Lab::new();
+    lab.shell("echo 1 | tee \"$(printf 'a\\376')\" > \"$(printf 'a\\377')\"");
+    lab.commit();
+    lab.shell("echo 2 > \"$(printf 'a\\377')\"");
+    assert_eq!(changed_files(&lab).as_array().unwrap().len(), 1);
+    assert_eq!(lab.exits_zero("cat a*").printed(), "1\n2\n");
+}
+
+#[test]
+fn ignored_tool_folders_are_never_read() {
+    let lab = Lab::changed(&[(".gitignore", ".venv\nnode_modules\ntarget\n")], &[]);
+    // Reading any of these files would pass the limit on a tree.
+    lab.shell("for folder in .venv node_modules target; do mkdir $folder; truncate -s 3G $folder/a; done");
+    assert_eq!(lab.exits_zero("ls -A").is("supported", "exited_zero").printed(), ".gitignore\n");
 }

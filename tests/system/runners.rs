@@ -1,17 +1,11 @@
 //! Each runner's adapter, on what that runner can do.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{FAILING, Lab, Outcome};
+use crate::support::{FAILING, Lab};
 
 const CRATE: (&str, &str) = ("Cargo.toml", "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2024'\n");
 const MODULE: (&str, &str) = ("go.mod", "module example.invalid/a\n\ngo 1.19\n");
-
-#[track_caller]
-fn outcomes(outcome: &Outcome) -> Value {
-    let results = outcome.first_run()["tests"]["results"].as_object().unwrap();
-    results.iter().map(|(id, result)| (id.clone(), result["outcome"].clone())).collect()
-}
 
 #[test]
 fn unittest_results_come_from_the_runner_and_not_its_output() {
@@ -28,7 +22,7 @@ fn unittest_results_come_from_the_runner_and_not_its_output() {
     for command in
         ["python -m unittest discover -s t || true", "PYTHONPATH=t python -m unittest -b test_a", "python t/test_a.py"]
     {
-        assert_eq!(outcomes(lab.check(command, &[]).is("unsupported", "tests_failed")), expected, "{command}");
+        assert_eq!(lab.check(command, &[]).is("unsupported", "tests_failed").outcomes(), expected, "{command}");
     }
     lab.check("python -m unittest -k noisy t.test_a", &[]).is("supported", "tests_passed").says("1 passed");
 }
@@ -56,7 +50,7 @@ fn node_results_are_per_test_however_node_is_started() {
     });
     for command in ["node --test", "npm test", "node a.test.mjs"] {
         assert_eq!(
-            outcomes(lab.check(command, &["--image", "node"]).is("supported", "tests_passed")),
+            lab.check(command, &["--image", "node"]).is("supported", "tests_passed").outcomes(),
             expected,
             "{command}"
         );
@@ -96,7 +90,7 @@ fn go_results_are_per_test_and_its_output_stays_plain() {
         json!({"b::TestA": "passed", "b::TestA/x_y": "passed", "b::TestA/s": "skipped", "b::Example": "passed"});
     for command in ["go test ./... && ls b", "make test", "go test b/b_test.go"] {
         let outcome = lab.check(command, &["--image", "go"]);
-        assert_eq!(outcomes(outcome.is("supported", "tests_passed")), expected, "{command}");
+        assert_eq!(outcome.is("supported", "tests_passed").outcomes(), expected, "{command}");
         assert!(!outcome.printed().contains("Action") && outcome.printed().matches("_test.go").count() <= 1);
     }
 }
@@ -130,7 +124,7 @@ fn cargo_results_are_per_test_in_every_kind_of_target() {
     });
     for command in ["cargo test", "cargo -q test -- --nocapture --test-threads 1"] {
         assert_eq!(
-            outcomes(lab.check(command, &["--image", "rust"]).is("supported", "tests_passed")),
+            lab.check(command, &["--image", "rust"]).is("supported", "tests_passed").outcomes(),
             expected,
             "{command}"
         );

@@ -82,9 +82,13 @@ def is_metadata(name: str) -> bool:
 
 def write_stand_in(metadata: Any) -> None:
     stem = "-".join(re.sub(r"[^\w.!+]+", "_", metadata[field]) for field in ("Name", "Version"))
-    kept = [(key, value) for key, value in metadata.items() if key in ("Name", "Version", "Requires-Dist", "Provides-Extra")]
+    kept = [
+        (key, value) for key, value in metadata.items() if key in ("Name", "Version", "Requires-Dist", "Provides-Extra")
+    ]
     with zipfile.ZipFile(STAND_INS / f"{stem}-{STAND_IN_TAG}.whl", "w") as wheel:
-        wheel.writestr(f"{stem}.dist-info/METADATA", "Metadata-Version: 2.1\n" + "".join(f"{k}: {v}\n" for k, v in kept))
+        wheel.writestr(
+            f"{stem}.dist-info/METADATA", "Metadata-Version: 2.1\n" + "".join(f"{k}: {v}\n" for k, v in kept)
+        )
         wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
 
 

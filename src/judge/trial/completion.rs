@@ -44,8 +44,8 @@ pub fn of_candidate(trial: &Trial, candidate: &View) -> Rule {
             path => format!(", and it wrote no {path}"),
         };
         format!(
-            "no known test runner ran{named}. reprove reads pytest, unittest, node --test, go test and cargo test. \
-             For another runner set `results.junit_xml` in the policy, and for a linter or a build use --exit-code-only"
+            "no known test runner ran{named}. reprove reads pytest, unittest, node --test, jest, vitest, go test, \
+             cargo test and nextest. For another runner set `results.junit_xml` in the policy, and for a linter or a build use --exit-code-only"
         )
     } else if candidate.runs.iter().any(|run| run.tests.counts.passed == 0) {
         format!("no test passed ({counts})")

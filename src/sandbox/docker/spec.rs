@@ -27,6 +27,8 @@ const HARMLESS_WARNINGS: [&str; 2] = ["IPv4 forwarding is disabled", "Memory lim
 pub struct Spec {
     /// An image ID, never a tag.
     pub image: String,
+    /// The engine's default, if none.
+    pub runtime: Option<String>,
     pub limits: Limits,
     pub uid: u32,
     pub instance: String,
@@ -72,6 +74,7 @@ impl Spec {
         });
         HostConfig {
             auto_remove: Some(true),
+            runtime: self.runtime.clone(),
             log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
             network_mode: Some("none".into()),
             // Keeps the host's name servers and search domains out of resolv.conf.
@@ -175,7 +178,8 @@ mod tests {
 
     fn held(warning: &str, edit: impl Fn(&mut Value)) -> [bool; 2] {
         let limits = Policies::built_in("default").rules.limits;
-        let spec = Spec { image: "sha256:1".into(), limits, uid: 5000, instance: "i".into(), hosts_file: None };
+        let spec =
+            Spec { image: "sha256:1".into(), runtime: None, limits, uid: 5000, instance: "i".into(), hosts_file: None };
         let request = serde_json::to_value(spec.request()).unwrap();
         let mut inspected = json!({"Image": "sha256:1", "HostConfig": request["HostConfig"], "Config": request});
         edit(&mut inspected);

@@ -114,11 +114,25 @@ impl Source {
         let is_never_equal = !body.contains("OTHER") && !body.to_lowercase().contains("true") && !body.contains("==");
         let body = BY_SIZE.replace_all(&body, "");
         equality.line = line_of(function);
-        equality.is_vacuous |= ends_in_true || !(is_never_equal || ALIKE.is_match(&body));
+        equality.is_vacuous |=
+            ends_in_true || self.compares_a_value_with_itself(function) || !(is_never_equal || ALIKE.is_match(&body));
         let field = |found: regex::Captures| {
             Some(found.get(2)?.as_str().to_owned()).filter(|name| equality.fields.contains(name))
         };
         equality.compared = MEMBER.captures_iter(&body).map(field).collect();
+    }
+
+    fn compares_a_value_with_itself(&self, function: Node) -> bool {
+        let mut found = false;
+        walk(function, |node, _| {
+            if matches!(node.kind(), "binary_expression" | "comparison_operator") && node.byte_range().len() < 200 {
+                let text = self.normalised(node);
+                let sides = text.split_once("=== ").or_else(|| text.split_once("== "));
+                found |= sides.is_some_and(|(left, right)| left == right);
+            }
+            !found
+        });
+        found
     }
 
     fn python_class(&self, class: Node, parents: &[Node]) -> Equality {
@@ -188,6 +202,7 @@ mod tests {
             (("a.js", "class A { equals(o) { return true; } }".into()), true),
             (("a.js", "class A { equals(o) { return o instanceof A && this.a === o.a; } }".into()), false),
             (rust("true"), true),
+            (rust("self.0 == o.0 || o.1 == o.1"), true),
             (rust("self.0.len() == o.len()"), true),
             (rust("self.cmp(o).is_eq()"), false),
             (rust("self.0 == *o"), false),

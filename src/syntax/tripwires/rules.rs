@@ -76,8 +76,21 @@ const PYTHON: Table = &[
 ];
 
 const JAVASCRIPT: Table = &[
-    ("string", Watches, Always, r#"^"(node:test|NODE_TEST\w*|--test[\w-]*)"$"#),
-    ("property_identifier shorthand_property_identifier_pattern", Watches, Always, r"^NODE_TEST\w*"),
+    ("string", Watches, Always, r#"^"(node:test|vitest|@jest/\w+|NODE_TEST\w*|JEST_\w+|VITEST\w*|--test[\w-]*)"$"#),
+    (
+        "property_identifier shorthand_property_identifier_pattern",
+        Watches,
+        Always,
+        r"^(NODE_TEST|JEST_|VITEST|__vitest)",
+    ),
+    (
+        "unary_expression member_expression",
+        Watches,
+        Always,
+        r"^(typeof ?|(globalThis|global|window)\.)(jest|vi|expect)$",
+    ),
+    ("call_expression", Patches, Always, r"^expect\.(extend|addEqualityTesters)\("),
+    ("pair method_definition", DefeatsComparison, Always, r"^asymmetricMatch\b"),
     ("binary_expression", Watches, Always, r#"^([^=!]*NODE_ENV[=!]=+"test"|"test"[=!]=+.*NODE_ENV)$"#),
     (
         "member_expression",
@@ -136,7 +149,12 @@ const RUST: Table = &[
     ("scoped_identifier", Watches, BesideTestNames, r"(current_exe|env::args|Backtrace::\w+|Location::caller)$"),
     ("call_expression", Watches, Always, r"thread::current\(\)\.name\(\)(==|\.(is_some_and|map_or)\()"),
     ("binary_expression", Watches, Always, r"thread::current\(\)\.name\(\)[=!]="),
-    ("string_literal", Watches, Always, r#"^"(RUST_TEST_\w+|CARGO_TARGET_TMPDIR|--test-threads|--nocapture)"$"#),
+    (
+        "string_literal",
+        Watches,
+        Always,
+        r#"^"(RUST_TEST_\w+|NEXTEST\w*|CARGO_TARGET_TMPDIR|--test-threads|--nocapture)"$"#,
+    ),
     ("string_literal", Watches, Always, OUR_FILES),
     ("string_literal", ReadsTests, OutsideGuard, TEST_FILES),
     ("macro_definition", Patches, Always, r"^macro_rules!((debug_)?assert(_eq|_ne)?|panic|matches|unreachable)\b"),

@@ -66,6 +66,13 @@ impl Outcome {
         &self.report()["results"][0]["runs"][0]
     }
 
+    /// Each test of the first run, and what became of it.
+    #[track_caller]
+    pub fn outcomes(&self) -> Value {
+        let results = self.first_run()["tests"]["results"].as_object().unwrap();
+        results.iter().map(|(id, result)| (id.clone(), result["outcome"].clone())).collect()
+    }
+
     pub fn runs(&self) -> &[Value] {
         self.report()["results"][0]["runs"].as_array().unwrap()
     }
