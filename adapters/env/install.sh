@@ -48,15 +48,22 @@ install_rust() {
         cp $packages/cargo-nextest $env/bin
     fi
     printf '[source.crates-io]\nreplace-with = "image"\n[source.image]\ndirectory = "%s"\n' $env/vendor > $env/cargo.toml
-    mkdir -p "$HOME/.cargo" target
+    mkdir -p "$HOME/.cargo" target/debug/.fingerprint target/debug/build target/debug/deps
     cp $env/cargo.toml "$HOME/.cargo/config.toml"
     cargo fetch --quiet
     # The base's own code need not compile: that may be the bug.
     cargo build --quiet --profile test --tests --keep-going || true
-    # Nothing that was compiled from the base may stand in for the candidate.
-    cargo tree --quiet --workspace --all-features --target all --prefix none --format '{p}' | grep ' (/workspace' |
-        cut -d' ' -f1 | sort -u | xargs -I{} cargo clean --quiet --profile test --package {}
-    rm -rf target/debug/incremental
+    # Nothing that was compiled from the base may stand in for the candidate. `cargo clean` would also take
+    # each dependency that shares a name with one of the project's tests.
+    own=$(cargo tree --quiet --workspace --all-features --target all --prefix none --format '{p}')
+    for name in $(echo "$own" | grep ' (/workspace' | cut -d' ' -f1 | sort -u); do
+        for unit in target/debug/.fingerprint/"$name"-????????????????; do
+            rm -rf target/debug/deps/*-"${unit##*-}"* target/debug/build/*-"${unit##*-}" "$unit"
+        done
+    done
+    # rustc writes these in place, which it could not do through a link into the image.
+    rm -rf target/debug/deps/*.d
+    find target/debug -mindepth 1 -maxdepth 1 ! -name .fingerprint ! -name build ! -name deps -exec rm -rf {} +
     mv target $env/target
 }
 

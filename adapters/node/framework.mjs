@@ -71,11 +71,12 @@ function start(words, stdio) {
 /** @param {Argument[]} all @param {string} stdio @returns {{ code: number, files?: TestFile[] }} */
 function run(all, stdio) {
   const shown = all.some(({ flag }) => flag === "reporter") ? [] : ["--reporter=default"];
+  // jest writes no report when it bails out.
   const ours =
     runner === "jest"
-      ? ["--json", `--outputFile=${reportFile}`]
-      : ["--run", ...shown, "--reporter=json", `--outputFile.json=${reportFile}`];
-  const kept = without(all, "json run outputFile outputFile.json").flatMap((each) => each.words);
+      ? ["--bail=0", "--json", `--outputFile=${reportFile}`]
+      : ["--bail=0", "--run", ...shown, "--reporter=json", `--outputFile.json=${reportFile}`];
+  const kept = without(all, "bail b json run outputFile outputFile.json").flatMap((each) => each.words);
   const code = start([...kept, ...ours], stdio);
   if (!existsSync(reportFile)) return { code };
   const files = JSON.parse(readFileSync(reportFile, "utf8")).testResults;
@@ -133,7 +134,7 @@ function plant(all, files, token) {
   const names = chosen.map((file) => file.name);
   const before = new Map(names.map((name) => [name, readFileSync(name)]));
   for (const [name, bytes] of before) writeFileSync(name, `${bytes}${plantedTests(String(bytes), token)}\n`);
-  const planted = run([...without(selecting(all, names), "bail b"), ...parse(["--bail=0", "-t", token])], "ignore");
+  const planted = run([...selecting(all, names), ...parse(["-t", token])], "ignore");
   for (const [name, bytes] of before) writeFileSync(name, bytes);
   for (const { title, status } of (planted.files ?? []).flatMap((file) => file.assertionResults)) {
     if (title.startsWith(token) && ["passed", "failed"].includes(status)) {
@@ -157,7 +158,7 @@ function main() {
     const paths = heldOut.map((path) => `${WORKSPACE}/${path}`);
     all = selecting(all, paths);
   }
-  if (isSurvey) all = [...without(all, "bail b passWithNoTests"), ...parse(["--bail=0", "--passWithNoTests"])];
+  if (isSurvey) all = [...without(all, "passWithNoTests"), ...parse(["--passWithNoTests"])];
 
   const { code, files } = run(all, "inherit");
   // With no report the session stays open, which counts as a runner that did not finish.
