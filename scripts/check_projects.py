@@ -60,7 +60,7 @@ PROJECTS = [
 ]
 # The same image and tree with no adapter, shim or supervisor. Only the installer is needed from reprove's layer.
 BARE = "tar -xC / && touch /reprove/python/reprove_startup.py && cd /workspace && . /reprove/env/enter.sh && "
-PYTEST_LINE = r"^(?P<test>\S+::.*?) (?P<word>PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b"
+PYTEST_LINE = r"^(?P<test>\S+::.*?)( <- \S+)? (?P<word>PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b"
 LINES = {
     CARGO: r"^test (?P<test>.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. (?P<word>ok|FAILED|ignored)",
     GO: r"^ *--- (?P<word>PASS|FAIL|SKIP): (?P<test>\S+)",

@@ -11,7 +11,8 @@ use crate::{
 
 type Facts = Vec<(String, String)>;
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
+    "/proc/version",
     "/proc/self/status",
     "/proc/self/mountinfo",
     "/proc/1/status",

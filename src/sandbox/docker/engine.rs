@@ -49,6 +49,12 @@ impl EngineError {
 
 impl From<EngineError> for Finding {
     fn from(error: EngineError) -> Self {
+        if error.mentions("opening seccomp profile failed") {
+            return Reason::IsolationFailed.because(
+                "Isolation was not proved, so the command was not started. This engine is Podman, whose API does not \
+                 take reprove's system call filter. Set DOCKER_HOST to a Docker engine, or use a reprove daemon that has one.",
+            );
+        }
         Reason::NoEngine.because(error.to_string())
     }
 }

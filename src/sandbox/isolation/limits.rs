@@ -4,8 +4,11 @@ use super::{Check, Facts, Seen, held_if};
 use crate::policy::Limits;
 
 pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 4] {
-    let remedy =
-        |controller| format!("Enable the `{controller}` cgroup controller; a rootless engine needs it delegated.");
+    let remedy = |controller| {
+        format!(
+            "Enable the `{controller}` cgroup controller; a rootless engine needs cgroup v2, and systemd's `Delegate=`."
+        )
+    };
     let memory = limits.memory_mib << 20;
     let seen_memory = at_most(facts, ["memory.max", "memory/memory.limit_in_bytes"], memory);
     let seen_pids = at_most(facts, ["pids.max", "pids/pids.max"], limits.pids);

@@ -85,6 +85,15 @@ pub fn measure(facts: &BTreeMap<String, String>, uid: u32, limits: &Limits) -> V
     if let Ok(error) = facts.get("probe_error") {
         return vec![process::cannot_switch_user(uid, error)];
     }
+    // gVisor's kernel gives this fixed date, or its own name. Every other reading would miss, with the wrong remedy.
+    if facts
+        .get("/proc/version")
+        .is_ok_and(|kernel| kernel.contains("Jan 10 15:06:54 PST 2016") || kernel.contains("gvisor"))
+    {
+        let seen = Err("gVisor, which shows no limits and no system call filter".into());
+        let remedy = "Set the policy's `sandbox.runtime` to `runc`.";
+        return vec![Check::new("kernel", "one that shows what is in force", seen, remedy)];
+    }
     let mut checks = vec![network::check(&facts)];
     checks.extend(process::checks(&facts, uid));
     checks.extend(mounts::checks(&facts, limits));
