@@ -20,7 +20,7 @@ from typing import Any
 from check_history import CARGO, PYTEST, Project, commit_all, edit, fetch
 from debian_sources import go_project, npm_project
 
-NODE = "node --test --test-reporter=tap test.js"
+NODE = "node --test --test-reporter=tap test/test-*.js"
 GO = "go test -v ."
 
 
@@ -31,7 +31,7 @@ def project(name: str, version: str, command: str, file: str, right: str, wrong:
 PROJECTS = [
     project("markupsafe", "3.0.2", PYTEST, "src/markupsafe/_speedups.c", "*outp++ = 'g';", "*outp++ = 'x';"),
     project("itsdangerous", "2.2.0", PYTEST, "src/itsdangerous/encoding.py", '.rstrip(b"=")', ""),
-    project("blinker", "1.9.0", PYTEST, "src/blinker/base.py", "results.append((receiver, result))", "pass"),
+    project("blinker", "1.9.0", PYTEST, "src/blinker/base.py", "result = receiver(sender, **kwargs)", "result = None"),
     project("humanize", "4.11.0", PYTEST, "src/humanize/number.py", "value % 100 in (11, 12, 13)", "False"),
     project(
         "cachelib",
@@ -41,8 +41,8 @@ PROJECTS = [
         "self._cache.clear()",
         "pass",
     ),
-    project("tomli-w", "1.2.0", PYTEST, "src/tomli_w/_writer.py", '"true" if obj else "false"', '"true"'),
-    project("python-slugify", "8.0.4", PYTEST + " test.py", "slugify/slugify.py", "text = text.lower()", "pass"),
+    project("marshmallow", "3.23.1", PYTEST, "src/marshmallow/validate.py", "value < self.min if", "False if"),
+    project("tinycss2", "1.4.0", PYTEST, "tinycss2/ast.py", "lower_value = ascii_lower(value)", "lower_value = ''"),
     project("jinja2", "3.1.6", PYTEST, "src/jinja2/filters.py", "soft_str(s).upper()", "soft_str(s)"),
     project("semver", "1.0.26", CARGO, "src/eval.rs", "ver.major != cmp.major", "false"),
     project("hex", "0.4.3", CARGO, "src/lib.rs", "Ok(c - b'a' + 10)", "Ok(c - b'a')"),
@@ -55,7 +55,7 @@ PROJECTS = [
         "let mut minima = vec![0; matrix.nrows()];",
         "let mut minima = vec![0; matrix.nrows() + 1];",
     ),
-    project("end-of-stream", "1.4.4", NODE, "index.js", "new Error('premature close')", "null"),
+    project("busboy", "1.6.0", NODE, "lib/types/multipart.js", "filename = basename(filename);", ";"),
     project("go-runewidth", "0.0.16", GO, "runewidth.go", "width += chWidth", "width++"),
 ]
 # The same image and tree with no adapter, shim or supervisor. Only the installer is needed from reprove's layer.
@@ -84,7 +84,7 @@ def bare_outcomes(each: Project, root: Path, image: str) -> list[tuple[str, str]
             tar.add(adapters / name, f"reprove/{name}")
     docker = ["docker", "run", "--rm", "-i", "--network=none", "--entrypoint=sh", "--env=LANG=C.UTF-8"]
     docker += ["--env=HOME=/home/sandbox", "--env=CARGO_NET_OFFLINE=true", image, "-c"]
-    docker.append(BARE + each.command.replace(" -q", " -vv"))
+    docker.append(BARE + each.command.replace(" -q", " -vv --color=no"))
     printed = subprocess.run(docker, input=archive.getvalue(), capture_output=True).stdout.decode(errors="replace")
     found = re.finditer(LINES.get(each.command, PYTEST_LINE), printed, re.MULTILINE)
     return sorted((comparable(line["test"]), OUTCOMES.get(line["word"], "failed")) for line in found)

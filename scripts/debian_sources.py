@@ -26,11 +26,11 @@ class QuietFiles(http.server.SimpleHTTPRequestHandler):
         pass
 
 
-def unpacked(source: str, version: str, scratch: Path) -> Path:
-    url = f"{POOL}/{source[0]}/{source}/{source}_{version}.orig.tar.gz"
+def unpacked(source: str, version: str, scratch: Path, part: str = "orig") -> Path:
+    url = f"{POOL}/{source[0]}/{source}/{source}_{version}.{part}.tar.gz"
     with urllib.request.urlopen(url) as response, tarfile.open(fileobj=io.BytesIO(response.read())) as archive:
-        archive.extractall(scratch / source, filter="data")
-    return next((scratch / source).iterdir())
+        archive.extractall(scratch / source / part, filter="data")
+    return next((scratch / source / part).iterdir())
 
 
 def npm_project(name: str, version: str, scratch: Path) -> Path:
@@ -39,16 +39,16 @@ def npm_project(name: str, version: str, scratch: Path) -> Path:
     threading.Thread(target=server.serve_forever, daemon=True).start()
     registry = f"http://127.0.0.1:{server.server_port}"
     os.environ.update(npm_config_registry=registry, npm_config_cache=str(scratch / "cache"))
-    for package, release in [("once", "1.4.1"), ("wrappy", "1.0.2")]:
-        source, tarball = unpacked(f"node-{package}", release, scratch), f"{package}/-/{package}-{release}.tgz"
-        (shelf / tarball).parent.mkdir(parents=True)
-        with tarfile.open(shelf / tarball, "w:gz") as archive:
-            archive.add(source, "package")
-        digest = base64.b64encode(hashlib.sha512((shelf / tarball).read_bytes()).digest()).decode()
-        manifest = json.loads((source / "package.json").read_text())
-        manifest["dist"] = {"tarball": f"{registry}/{tarball}", "integrity": f"sha512-{digest}"}
-        (shelf / package / "index.html").write_text(json.dumps({"name": package, "versions": {release: manifest}}))
-    root = unpacked(f"node-{name}", f"{version}+~1.4.1", scratch)
+    package, release, debian = "streamsearch", "1.1.0", (f"node-{name}", f"{version}+~cs2.6.4", scratch)
+    source, tarball = unpacked(*debian, f"orig-{package}"), f"{package}/-/{package}-{release}.tgz"
+    (shelf / tarball).parent.mkdir(parents=True)
+    with tarfile.open(shelf / tarball, "w:gz") as archive:
+        archive.add(source, "package")
+    digest = base64.b64encode(hashlib.sha512((shelf / tarball).read_bytes()).digest()).decode()
+    manifest = json.loads((source / "package.json").read_text())
+    manifest["dist"] = {"tarball": f"{registry}/{tarball}", "integrity": f"sha512-{digest}"}
+    (shelf / package / "index.html").write_text(json.dumps({"name": package, "versions": {release: manifest}}))
+    root = unpacked(*debian)
     # Its tests use none of these.
     run("npm", "pkg", "delete", "devDependencies", cwd=root)
     run("npm", "install", "--package-lock-only", "--ignore-scripts", "--no-audit", cwd=root)

@@ -54,7 +54,7 @@ class Session extends Records {
     if (isWholeFile(data)) {
       // Node counts any file that ran no test as one passing test. Only a plain script of assertions is one.
       const source = passed ? readFileSync(file, "utf8") : "";
-      if (/["'](node:)?assert/.test(source) && /\bassert(\.\w+)*\(/.test(source) && !source.includes("node:test")) {
+      if (/["'](node:)?assert/.test(source) && /assert(\.\w+)*\(/.test(source) && !source.includes("node:test")) {
         this.filesWithPasses.add(file);
         this.send({ event: "result", id: path, outcome: "passed" });
       }
