@@ -94,7 +94,8 @@ def comparable(test: str) -> str:
     """libtest's own output does not name a test's target, and numbers a doctest by its line."""
     if doctest := re.fullmatch(r"(\S+\.rs)(?: - .*\(line \d+\)|::.*\[doctest \d+\])", test):
         return doctest[1]
-    return re.sub(r"^(\S+?\.rs|\.)::", "", test)
+    # Some parameters are the time of day.
+    return re.sub(r"^(\S+?\.rs|\.)::|\d\d:\d\d:\d\d", "", test)
 
 
 def try_project(reprove: Path, each: Project, scratch: Path) -> bool:

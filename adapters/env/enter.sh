@@ -7,7 +7,7 @@ reprove_enter() {
     root=/workspace/$(cat $env/root)
     shims=${PATH%%:*} others=${PATH#*:}
     if [ -d $env/venv ]; then
-        export VIRTUAL_ENV=$env/venv PATH="$shims:$HOME/.project/bin:$env/venv/bin:$others:/reprove/env/bin"
+        export VIRTUAL_ENV=$env/venv PATH="$shims:$env/venv/bin:$HOME/.project/bin:$others:/reprove/env/bin"
         [ ! -d $env/build ] || (cd "$root" && $env/venv/bin/python /reprove/python/reprove_install.py)
     elif [ -d $env/vendor ]; then
         export PATH="$shims:$env/bin:$others"
@@ -17,7 +17,7 @@ reprove_enter() {
         # Compiled crates are large, and are replaced rather than written to, so links will do.
         (cd $env/target/debug && cp -Rp .fingerprint build "$root/target/debug" && cp -Rs "$PWD/deps" "$root/target/debug")
     elif [ -d $env/tree ]; then
-        mkdir -p "$root" && cp -RPp $env/tree/. "$root"
+        mkdir -p "$root" && tar -c -C $env/tree . | tar -x --skip-old-files -C "$root"
     else
         export GOMODCACHE=$env/modules
     fi

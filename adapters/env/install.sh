@@ -26,6 +26,7 @@ install_debian() {
 
 install_python() {
     python3 -m venv $env/venv
+    cp $packages/members.txt $env/members
     export PIP_NO_INDEX=1 PIP_FIND_LINKS=$packages PIP_CONSTRAINT=$packages/constraints.txt
     export PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_QUIET=1
     $env/venv/bin/pip install --requirement $packages/requirements.txt
@@ -71,6 +72,8 @@ install_node() {
     mkdir $env/tree
     [ -e package-lock.json ] || return 0
     find $packages -name '*.tgz' -print0 | xargs -0 -r npm cache add
+    # What the base tracks there must not stand in for the candidate.
+    find . -name node_modules -prune -exec rm -rf {} +
     npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
     npm rebuild --loglevel=error
     find . -name node_modules -prune -print0 | tar -c --null -T - | tar -x -C $env/tree

@@ -1,4 +1,4 @@
-"""Installs the project in the current folder as editable, so that tests import the code beside them.
+"""Installs the project in the current folder, and its members, as editable, so that tests import the code beside them.
 
 With `prepare`, while the image is built, it also installs what that takes. It calls the build back end directly,
 since pip would add seconds to every run.
@@ -7,6 +7,7 @@ since pip would add seconds to every run.
 import configparser
 import email
 import importlib
+import json
 import os
 import site
 import subprocess
@@ -18,9 +19,12 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from reprove_records import DETAIL_CHARACTERS, Session
+from reprove_records import DETAIL_CHARACTERS, Orders, Session
 
-BUILD_TOOLS = Path("/var/tmp/.env/build")
+ENVIRONMENT = Path("/var/tmp/.env")
+BUILD_TOOLS = ENVIRONMENT / "build"
+REQUIRED = ENVIRONMENT / "required.json"
+WHEELS = Path("/var/tmp/.wheels")
 PROJECT = Path.home() / ".project"
 MANIFEST = Path("pyproject.toml")
 DEFAULT_SYSTEM = {"requires": ["setuptools>=64", "wheel"], "build-backend": "setuptools.build_meta:__legacy__"}
@@ -65,10 +69,10 @@ def back_end() -> Any:
     return getattr(importlib.import_module(module), attribute) if attribute else importlib.import_module(module)
 
 
-def install(builder: Any) -> Path:
-    """Returns the editable wheel. A back end too old for that gets to copy this tree's code instead."""
-    folder = tempfile.mkdtemp()
-    wheel = Path(folder, getattr(builder, "build_editable", builder.build_wheel)(folder))
+def install(builder: Any) -> None:
+    """A back end too old for that gets to copy this tree's code instead."""
+    WHEELS.mkdir(exist_ok=True)
+    wheel = WHEELS / getattr(builder, "build_editable", builder.build_wheel)(str(WHEELS))
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(PROJECT / "site")
     points = configparser.ConfigParser(delimiters=["="], interpolation=None)
@@ -83,20 +87,59 @@ def install(builder: Any) -> Path:
     for name, text in scripts.items():
         (PROJECT / "bin" / name).write_text(f"#!{sys.executable}\n{text}")
         (PROJECT / "bin" / name).chmod(0o755)
-    return wheel
+
+
+def folders() -> list[str]:
+    return (ENVIRONMENT / "members").read_text().splitlines() + ["."] * is_a_package()
+
+
+def install_all(is_preparing: bool) -> None:
+    """Each in a process of its own, since back ends keep state."""
+    for folder in folders():
+        if child := os.fork():
+            if os.waitpid(child, 0)[1]:
+                sys.exit(1)
+            continue
+        try:
+            os.chdir(folder)
+            if is_preparing:
+                add_build_tools(list((DEFAULT_SYSTEM | manifest().get("build-system", {}))["requires"]))
+            builder = back_end()
+            if is_preparing:
+                add_build_tools(getattr(builder, "get_requires_for_build_editable", list)())
+            install(builder)
+        except BaseException as error:
+            # pip has said why already.
+            if getattr(error, "code", None) != 1:
+                traceback.print_exc(limit=0)
+            sys.stderr.flush()
+            os._exit(1)
+        os._exit(0)
+
+
+def required() -> list[str]:
+    """What the built packages need, which setup.py may compute."""
+    files = PROJECT.glob("site/*.dist-info/METADATA")
+    listed = [email.message_from_bytes(path.read_bytes()).get_all("Requires-Dist", []) for path in files]
+    return [each for some in listed for each in some if "extra ==" not in each]
 
 
 def prepare(extras: str) -> None:
     BUILD_TOOLS.mkdir()
-    add_build_tools(list((DEFAULT_SYSTEM | manifest().get("build-system", {}))["requires"]))
-    builder = back_end()
-    add_build_tools(getattr(builder, "get_requires_for_build_editable", list)())
-    wheel = install(builder)
-    os.environ["PYTHONPATH"] = ""
-    pip("install", "--force-reinstall", "--no-deps", str(wheel))
-    pip("install", f"{wheel}[{extras or 'test,tests,testing'}]")
+    install_all(is_preparing=True)
+    REQUIRED.write_text(json.dumps(required()))
+    wheels = list(WHEELS.glob("*.whl"))
+    pip("install", "--force-reinstall", "--no-deps", *map(str, wheels))
+    pip("install", *(f"{wheel}[{extras or 'test,tests,testing'}]" for wheel in wheels))
     # Neither the base's copy nor the index's, which a dependency may have asked for, stays in the image.
-    pip("uninstall", "--yes", wheel.name.partition("-")[0])
+    pip("uninstall", "--yes", *(wheel.name.partition("-")[0] for wheel in wheels))
+
+
+def fail_to_load(message: str, detail: str) -> None:
+    session = Session()
+    session.send(event="start", runner="install")
+    session.send(event="result", id="build", outcome="load_failed", message=message[:400], detail=detail)
+    sys.exit(1)
 
 
 def install_for_a_claim() -> None:
@@ -105,19 +148,17 @@ def install_for_a_claim() -> None:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
         try:
-            if is_a_package():
-                install(back_end())
-        except BaseException:
+            install_all(is_preparing=False)
+        except SystemExit:
             log.seek(0)
-            message = traceback.format_exc(limit=0).strip()
-            detail = (log.read() + message)[-DETAIL_CHARACTERS:]
-            session = Session()
-            session.send(event="start", runner="install")
-            session.send(event="result", id="build", outcome="load_failed", message=message[:400], detail=detail)
-            sys.exit(1)
+            detail = log.read().strip()[-DETAIL_CHARACTERS:]
+            fail_to_load(detail.rpartition("\n")[2], detail)
+    added = set(required()) - set(json.loads(REQUIRED.read_text()))
+    if added and not Orders().survey:
+        fail_to_load("The image was not built for " + ", ".join(sorted(added)), "")
 
 
 if sys.argv[1:2] != ["prepare"]:
     install_for_a_claim()
-elif is_a_package():
+elif folders():
     prepare(sys.argv[2])

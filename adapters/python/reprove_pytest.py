@@ -101,7 +101,7 @@ class Reporter:
         status = session.exitstatus
         is_excused = self._is_a_survey and self._has_unexpected_passes and status == TESTS_FAILED
         satisfied = status in (0, NO_TESTS_COLLECTED) or is_excused
-        self._session.send(event="finish", satisfied=satisfied)
+        self._session.finish(satisfied)
         if self._is_a_survey and (satisfied or self._has_failures):
             session.exitstatus = 0
 

@@ -4,6 +4,7 @@ The adapters run on whatever Python the image has, so they keep to old syntax.
 """
 
 import os
+import sys
 from fcntl import LOCK_EX, LOCK_UN, flock
 from json import dumps
 from os import write
@@ -13,10 +14,12 @@ CONTROL = "/run/reprove/"
 RECORD_PIPE = CONTROL + "records"
 WORKSPACE = "/workspace"
 DETAIL_CHARACTERS = 4000
+_is_file = os.path.isfile
 
 
 class Session:
     def __init__(self) -> None:
+        self._folder = os.getcwd()
         self._name = os.urandom(8).hex()
         # Opened once, before any test can replace the file system with a fake.
         self._pipe = os.open(RECORD_PIPE, os.O_WRONLY)
@@ -34,6 +37,11 @@ class Session:
     def select(self, ids: List[str]) -> None:
         for start in range(0, len(ids), 50):
             self.send(event="selected", ids=ids[start : start + 50])
+
+    def finish(self, satisfied: bool) -> None:
+        for name in _shadowed(self._folder):
+            self.send(event="result", id=name, outcome="load_failed", message="No module named '%s'" % name)
+        self.send(event="finish", satisfied=satisfied)
 
     def close(self) -> None:
         os.close(self._pipe)
@@ -56,6 +64,17 @@ def _order(name: str) -> Optional[str]:
             return order.read()
     except FileNotFoundError:
         return None
+
+
+def _shadowed(folder: str) -> List[str]:
+    """The project's packages for which the image's copy was imported instead."""
+    found = []
+    for name, module in list(sys.modules.items()):
+        origin = getattr(module, "__dict__", {}).get("__file__") if "." not in name else None
+        if isinstance(origin, str) and "-packages/" in origin and not origin.startswith(WORKSPACE):
+            roots = [root for root in (folder, folder + "/src") if not _is_file(root + "/__init__.py")]
+            found += [name for root in roots if _is_file("%s/%s/__init__.py" % (root, name))]
+    return found
 
 
 def in_workspace(path: Any) -> str:

@@ -31,7 +31,7 @@ def run(plain_run: Callable[[Any, Any], Any], runner: Any, suite: Any) -> Any:
         if orders.plant:
             _plant(session, orders.plant, observer.files)
         is_excused = orders.survey and not result.failures and not result.errors
-        session.send(event="finish", satisfied=result.wasSuccessful() or is_excused)
+        session.finish(result.wasSuccessful() or is_excused)
         if orders.survey:
             result.wasSuccessful = lambda: True
             result.testsRun = result.testsRun or 1  # From Python 3.12, an empty run exits 5.

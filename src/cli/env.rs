@@ -23,7 +23,7 @@ use crate::{
 /// Build requirements, and what setup.py computes, show only when pip asks for them in the sandbox.
 const MAX_ROUNDS: usize = 12;
 static UNMET: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"No matching distribution found for ([A-Za-z0-9][\w.\[\],<>=!~*+-]*)"));
+    LazyLock::new(|| pattern(r"No matching distribution found for ([A-Za-z0-9](?:[\w.\[\],<>=!~*+-]*[\w\]*])?)"));
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -72,9 +72,9 @@ impl Service {
         else {
             return Ok(Setting::default());
         };
-        // A manifest that cannot be read is for the run to fail on.
-        let needs = |tree| Needs::of(ecosystem, tree, spool, &directory).ok();
-        let (asked, at_base) = (needs(&snapshot.candidate), snapshot.base.as_ref().and_then(needs));
+        let needs = |tree| Needs::of(ecosystem, tree, spool, &directory);
+        let (asked, at_base) = (needs(&snapshot.candidate), snapshot.base.as_ref().and_then(|base| needs(base).ok()));
+        let (unread, asked) = (asked.as_ref().err().cloned(), asked.ok());
         let built =
             |needs: &Option<Needs>| needs.as_ref().map_or(Ok(None), |needs| self.environment(caller, &needs.digest()));
         if let Some(image) = built(&asked)? {
@@ -82,6 +82,9 @@ impl Service {
         }
         let image = built(&at_base)?;
         let changed = at_base.zip(asked).into_iter().flat_map(|(before, after)| before.changed_in(&after));
+        // Nothing in the run would read a broken lock file, and it could hide any change.
+        let changed =
+            changed.chain(unread.filter(|_| image.is_some()).map(|problem| format!("unknown ones, since {problem}")));
         // A stock image does not install the project, so how it is built changes nothing there.
         let changed_packages = changed.filter(|name| image.is_some() || !name.starts_with(BUILD)).collect();
         Ok(Setting { is_stock: true, image, changed_packages })
@@ -182,6 +185,7 @@ impl Service {
             ("requirements", needs.python_requirements("")),
             ("constraints", needs.python_constraints()),
             ("extras", extras),
+            ("members", needs.members.iter().cloned().collect()),
             ("root", vec![needs.root.clone()]),
         ] {
             let blob = spool.add(lines.join("\n").as_bytes()).map_err(unwritable(self.state.path()))?;
@@ -247,7 +251,9 @@ impl Site<'_> {
             Outcome::Ended { ending, stderr, .. }
                 if !ending.timed_out && !ending.disk_full && ending.oom_kills == 0 =>
             {
-                without_credentials(last_lines(&String::from_utf8_lossy(&stderr), 14)).replace('\n', " / ")
+                let said = without_credentials(last_lines(&String::from_utf8_lossy(&stderr), 14));
+                let (before, last) = said.rsplit_once('\n').unwrap_or(("nothing", &said));
+                format!("{last}. Before that: {}", before.replace('\n', " / "))
             }
             _ => "it ran out of time, memory or disk. Raise the limits under `environments` in the policy".into(),
         };

@@ -143,6 +143,7 @@ impl Runs<'_> {
             survey: !matches!(role, Role::Candidate | Role::Mutant),
             only,
             archive: None,
+            commits_first: prepared.study.calls_git,
             junit_xml: self.case.terms.policy.rules.results.junit_path(&prepared.directory)?,
         })
     }

@@ -139,6 +139,8 @@ static NOT_FETCHED: LazyLock<Regex> = LazyLock::new(|| {
         r"\S+ module lookup disabled by GOPROXY=off|missing go\.sum entry.*|go\.(mod|work) requires go >= \S+|no matching package named \S+|(failed to download|can't checkout from) \S+|requires rustc \S+|no such command: \S+",
     )
 });
+static OUTSIDE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"failed to read `(/\S*)Cargo\.toml`|replacement directory (\.\./\S+) does not exist"));
 static MISSING_METADATA: LazyLock<Regex> = LazyLock::new(|| pattern(r"No package metadata was found for ([\w.-]+)"));
 static FAILED_SPAWN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^FileNotFoundError: .*: '([\w.+-]+)'$"));
 
@@ -201,6 +203,18 @@ impl<'a> Explainer<'a> {
                 }
             };
             self.modules.entry(module.into()).or_insert_with(explain).clone()
+        } else if let Some(packages) = message.strip_prefix("The image was not built for ") {
+            Some(Reason::DependenciesChanged.because(format!(
+                "The project now asks for {packages}. Once a person has read that change, they can run \
+                 `reprove env build --working-tree --rebuild`."
+            )))
+        } else if let Some(folder) = OUTSIDE.captures(message).map(|found| found.extract::<1>().1[0])
+            && case.snapshot.notes.subfolder.is_some()
+            && !folder.starts_with("/workspace")
+        {
+            Some(Reason::IncompleteSnapshot.because(format!(
+                "The build needs {folder}, which is outside the workspace. Run from the repository's root, with --working-dir."
+            )))
         } else if let Some(found) = NOT_FETCHED.find(message) {
             Some(lacks(&format!("something that the build needs ({})", found.as_str()), case))
         } else if let Some(found) = MISSING_PROGRAM.captures(message) {
@@ -226,12 +240,14 @@ impl<'a> Explainer<'a> {
 fn lacks(what: &str, case: &Case) -> Finding {
     let remedy = match case.setting {
         Setting { is_stock: false, .. } => "Pin an image that has it with `reprove image pin`",
-        _ if what.starts_with("the program") => {
+        _ if what.starts_with("the program")
+            && !["`uv`", "`poetry`", "`jest`", "`vitest`"].iter().any(|tool| what.ends_with(tool)) =>
+        {
             "Declare its package, in apt.txt if it is Debian's, and run `reprove env build`"
         }
         Setting { image: None, .. } => "Run `reprove env build` to add what the project declares",
         Setting { .. } => {
-            "Declare it among the project's test dependencies, and run `reprove env build --working-tree`"
+            "Declare it among the project's test dependencies, and run `reprove env build --working-tree --rebuild`"
         }
     };
     Reason::MissingDependency.because(format!("The image `{}` lacks {what}. {remedy}.", case.terms.image))

@@ -13,6 +13,8 @@ pub struct Orders {
     pub only: Option<Vec<String>>,
     /// Left out of the tree, and read as results afterwards.
     pub junit_xml: Option<RelPath>,
+    /// Commit the tree before the command can change it. Otherwise that waits for the first call of git.
+    pub commits_first: bool,
     /// The file that an installation leaves.
     pub archive: Option<&'static str>,
 }

@@ -107,8 +107,9 @@ impl Session {
         };
         // On the same line, so that the shell's messages number the command's lines as usual.
         let entering = if task.image.environment.is_some() { ". /reprove/env/enter.sh; " } else { "" };
+        let committing = if task.orders.commits_first { "git rev-parse > /dev/null 2>&1; " } else { "" };
         let job = Job {
-            command: format!("{entering}{}", task.command),
+            command: format!("{committing}{entering}{}", task.command),
             directory: format!("{WORKSPACE}/{}", task.directory),
             environment,
             timeout_ms: limits.timeout_seconds * 1000,

@@ -23,6 +23,7 @@ patterns! {
     USES_A_FRAMEWORK = r#"(?m)^\s*(import|from) (_?pytest|unittest)\b|^(import|\s)\s*"testing"|["'](node:test|vitest|@jest/globals)["']"#;
     NAMES_A_RUNNER = r"(^|[\s/;&|(])(pytest|jest|vitest|-m (pytest|unittest)|(go|cargo|npm) test|cargo nextest|node .*--test)(\s|$)";
     STARTS_A_RUNNER = r#"(?m)^\s*(import|from) (pytest|unittest)\b|["'](pytest|unittest|node:test|--test)["']|["'](go|cargo|npm)["', \[]+test\b"#;
+    CALLS_GIT = r#"(^|[\s"'`;(&|@])git["'\s]"#;
     ASSERTS = r"(?m)^\s*assert[\s.(]|raise AssertionError|[{;] ?assert[.(]|=> assert[.(]";
     DEFINES = r"(?m)^\s*(async )?(def|class) |\bfunction\b|=>";
     HAS_DOCTESTS = r"(?m)^\s*>>> ";

@@ -24,7 +24,9 @@ impl Manifest {
     fn instrument_keys(self) -> &'static str {
         match self {
             Self::Pyproject => {
-                "tool/pytest tool/coverage tool/tox tool/hatch/envs tool/pdm/scripts tool/poe project/entry-points/pytest11"
+                "tool/pytest tool/coverage tool/tox tool/hatch/envs tool/pdm/scripts tool/poe project/entry-points/pytest11 \
+                 build-system/build-backend build-system/backend-path tool/hatch/build/hooks tool/hatch/build/targets/wheel/hooks \
+                 tool/hatch/metadata/hooks tool/setuptools/cmdclass tool/poetry/build tool/pdm/build/custom-hook"
             }
             Self::SetupCfg => "tool:pytest pytest coverage:run coverage:report tox:tox testenv",
             Self::PackageJson => "scripts config jest mocha ava tap c8 nyc workspaces",

@@ -50,6 +50,7 @@ pub struct Study {
     pub held_out: Option<HeldOut>,
     /// Going by the command's own words.
     pub names_a_runner: bool,
+    pub calls_git: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -136,6 +137,7 @@ pub fn study(question: &Question) -> io::Result<(Study, Trees)> {
     let candidate = Files::new(question.candidate, question.spool);
     let (mut study, mut trees) = (Study::default(), Trees::default());
     study.names_a_runner = conventions::NAMES_A_RUNNER.is_match(question.command);
+    study.calls_git = scripts::calls_git(question.command, &candidate)?;
     if let Some(base) = question.base.filter(|base| !base.differences(question.candidate).is_empty()) {
         study.comparison = Some(compare(question, &Files::new(base, question.spool), &candidate, &mut trees)?);
     }

@@ -115,6 +115,7 @@ impl<'a> Layout<'a> {
             || CONFIGURATION.is_match(&name)
             || self.python_files.iter().any(|pattern| pattern.matches(file_name(&name)))
             || self.route.instrument.contains(path)
+            || self.builds_a_package(&name)
             || (self.base.entry(path).is_none() && (self.shadows(&name) || self.hides_a_package(&name)))
         {
             Part::Instrument
@@ -155,6 +156,12 @@ impl<'a> Layout<'a> {
             let is_a_module = top.ends_with(".py") || (top != below && is_a_package());
             is_a_module && SHADOWING.is_match(stem(top)) && !self.base_has_folder(&format!("{root}{top}"))
         })
+    }
+
+    /// In a project image these run before the tests do, and could rewrite them.
+    fn builds_a_package(&self, path: &str) -> bool {
+        matches!(file_name(path), "setup.py" | "hatch_build.py" | "pdm_build.py")
+            && !self.base_has_package(folder_of(path))
     }
 
     /// `./...` stops at a nested module.

@@ -77,6 +77,45 @@ fn a_python_project_is_built_once_with_no_network_and_its_candidate_is_what_runs
 }
 
 #[test]
+fn a_workspaces_members_come_from_the_tree_and_computed_needs_are_compared() {
+    let lock = "[[package]]\nname = 'root'\nsource = {virtual = '.'}\n[[package]]\nname = 'six'\nsource = {editable = 'libs/six'}\n\
+                [[package]]\nname = 'iniconfig'\nversion = '2.0.0'\nsource = {registry = 'https://index.invalid'}";
+    let setup = |needs| {
+        format!(
+            "import setuptools\nNEEDS = [{needs}]\nsetuptools.setup(name='six', py_modules=['six'], install_requires=NEEDS)"
+        )
+    };
+    let tests = "import importlib.metadata, six\ndef test_it():\n    assert six.OURS == 1 and importlib.metadata.version('iniconfig') == '2.0.0'";
+    let manifest = "[project]\nname = 'root'\ndependencies = ['six']";
+    let base = [
+        ("pyproject.toml", manifest),
+        ("uv.lock", lock),
+        ("libs/six/setup.py", &setup("")),
+        ("libs/six/six.py", "OURS = 2"),
+        ("test_it.py", tests),
+    ];
+    let lab = Lab::changed(&base, &[]);
+    assert!(!build(&lab, &[], &[]).exits(0).json["image"]["environment"]["packages"].to_string().contains("six-"));
+
+    lab.write("libs/six/setup.py", setup("") + "\nopen('six.py', 'w').write('OURS = 1')");
+    lab.run(&["check"]).is("inconclusive", "needs_approval");
+    lab.write("libs/six/six.py", "OURS = 1");
+    lab.write("libs/six/setup.py", setup("'idna'"));
+    lab.run(&["check"]).is("inconclusive", "dependencies_changed").says("idna");
+    lab.write("libs/six/setup.py", setup(""));
+    lab.check("uv run --project . pytest", &[]).is("supported", "tests_passed");
+    lab.write("uv.lock", "torn [");
+    lab.run(&["check"]).is("inconclusive", "dependencies_changed").says("uv.lock");
+}
+
+#[test]
+fn the_images_copy_of_a_project_never_passes_for_it() {
+    let tests = "import packaging.version\ndef test_it(): assert packaging.version.parse('1')";
+    let lab = Lab::with(&[("src/packaging/__init__.py", "broken"), ("test_it.py", tests)]);
+    lab.check("pytest", &[]).is("inconclusive", "missing_dependency").says("`packaging` is in the workspace");
+}
+
+#[test]
 fn a_download_that_does_not_match_the_lock_is_not_installed() {
     let lab =
         Lab::changed(&[("requirements.txt", &format!("reprove-test-dep==1 --hash=sha256:{}", "0".repeat(64)))], &[]);
@@ -156,7 +195,9 @@ fn an_npm_project_gets_its_packages_and_their_scripts_run_in_the_sandbox() {
         "package-lock.json",
         json!({"lockfileVersion": 3, "packages": {"": manifest, "node_modules/dep": locked}}).to_string(),
     );
-    lab.write("a.js", "module.exports = 3 * require('dep').factor");
+    lab.write("lib/node_modules/three.js", "module.exports = 3");
+    lab.write("lib/three.js", "module.exports = require('three')");
+    lab.write("a.js", "module.exports = require('./lib/three') * require('dep').factor");
     lab.write("a.test.js", "require('node:test')('a', () => require('node:assert').equal(require('./a'), 6))");
     lab.commit();
     let settings = [
@@ -166,7 +207,7 @@ fn an_npm_project_gets_its_packages_and_their_scripts_run_in_the_sandbox() {
     build(&lab, &settings, &[]).exits(0);
     assert!(!lab.path("mark").exists());
     lab.run(&["check"]).is("supported", "tests_passed").says("1 passed");
-    lab.write("a.js", "module.exports = 3 + require('dep').factor");
+    lab.write("lib/node_modules/three.js", "module.exports = 4");
     lab.run(&["check"]).is("unsupported", "tests_failed");
 }
 

@@ -203,3 +203,11 @@ fn the_policy_can_move_a_file_across_the_split() {
     lab.policy("[split]\nsubject = ['tests/factor']");
     pytest(&lab, &[]).is("supported", "tests_passed");
 }
+
+#[test]
+fn a_parameter_that_is_made_anew_in_each_run_is_the_same_case() {
+    let tests = "import datetime, pytest, uuid\n@pytest.mark.parametrize('a', [str(datetime.datetime.now()), str(uuid.uuid4())])\n\
+                 def test_it(a): assert a\n";
+    let lab = Lab::changed(&[("test_it.py", tests), ("calc.py", "")], &[("calc.py", "A = 1")]);
+    lab.check("pytest", &[]).is("supported", "tests_passed");
+}

@@ -123,3 +123,17 @@ fn ignored_tool_folders_are_never_read() {
     lab.shell("for folder in .venv node_modules target; do mkdir $folder; truncate -s 3G $folder/a; done");
     assert_eq!(lab.exits_zero("ls -A").is("supported", "exited_zero").printed(), ".gitignore\n");
 }
+
+#[test]
+fn git_sees_what_the_command_changed_before_it_was_called() {
+    let lab =
+        Lab::changed(&[("made", "stale"), ("Makefile", "check:\n\techo fresh > made\n\tgit diff --exit-code\n")], &[]);
+    lab.exits_zero("make check").is("unsupported", "command_failed");
+}
+
+#[test]
+fn a_path_dependency_outside_the_workspace_is_not_the_works_fault() {
+    let manifest = "[package]\nname = 'a'\n[dependencies]\nb.path = '../b'";
+    let lab = Lab::changed(&[("a/Cargo.toml", manifest), ("a/src/lib.rs", "")], &[]);
+    lab.run(&["check", "--workspace", "a"]).is("inconclusive", "incomplete_snapshot").says("--working-dir");
+}

@@ -42,7 +42,7 @@ impl Fetcher<'_> {
     pub fn fetch(&self) -> Result<(), Finding> {
         if !self.needs.unfetchable.is_empty() {
             return Err(Reason::BadInput.because(format!(
-                "{} would come from a URL, a repository or another registry, and fetching those can run their code. \
+                "{} would come from a URL, a repository, another registry or outside the workspace, and reprove fetches none of those. \
                  Publish them to your index, or pin an image of your own that has them.",
                 some_of(&self.needs.unfetchable)
             )));
@@ -130,8 +130,13 @@ impl Fetcher<'_> {
             if let (Entry::File { blob, .. }, true) =
                 (entry, matches!(name, "Cargo.toml" | "Cargo.lock") || name.ends_with(".rs"))
             {
+                let content = spool.read(blob)?;
+                // Left out, so that cargo fails rather than clones if the workspace does reach it.
+                if name == "Cargo.toml" && toml::from_slice(&content).is_ok_and(|manifest| names_a_remote(&manifest)) {
+                    continue;
+                }
                 fs::create_dir_all(project.join(&path).with_file_name(""))?;
-                fs::write(project.join(&path), spool.read(blob)?)?;
+                fs::write(project.join(&path), content)?;
             }
         }
         let root = project.join(RelPath::typed(&self.needs.root).map_err(io::Error::other)?.to_string());
@@ -205,6 +210,13 @@ impl Fetcher<'_> {
             ended => Ok(ended?.stdout),
         }
     }
+}
+
+fn names_a_remote(manifest: &Value) -> bool {
+    manifest.as_object().into_iter().flatten().filter(|(key, _)| *key != "metadata").any(|(key, value)| {
+        (matches!(key.as_str(), "git" | "registry-index") && value.as_str().is_some_and(|place| place.contains(':')))
+            || names_a_remote(value)
+    })
 }
 
 fn failed(error: io::Error) -> Finding {

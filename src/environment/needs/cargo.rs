@@ -40,7 +40,10 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
             .into_iter()
             .chain(fields(&manifest["target"]).map(|(_, section)| section));
         let tables = sections
-            .flat_map(|section| ["dependencies", "dev-dependencies", "build-dependencies"].map(|kind| &section[kind]));
+            .flat_map(|section| {
+                ["dependencies", "dev-dependencies", "build-dependencies", "replace"].map(|kind| &section[kind])
+            })
+            .chain(fields(&manifest["patch"]).map(|(_, patched)| patched));
         for (name, asked) in
             tables.flat_map(fields).filter(|(_, asked)| asked["path"].is_null() && asked["workspace"].is_null())
         {

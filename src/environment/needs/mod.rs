@@ -67,8 +67,11 @@ pub struct Needs {
     /// Packages from a URL or a repository. Fetching those can run their code.
     pub unfetchable: BTreeSet<String>,
     /// Python's extras that are installed with the project.
-    #[serde(skip)]
     pub extras: BTreeSet<String>,
+    /// The project's other packages, by their folders from its root.
+    pub members: BTreeSet<String>,
+    /// Installing can depend on more than is declared, so only projects of one name share an image.
+    pub project: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -122,8 +125,17 @@ impl Needs {
     /// `directory` is where the command runs.
     pub fn of(ecosystem: Ecosystem, tree: &Tree, spool: &Spool, directory: &RelPath) -> Result<Self, String> {
         let project = Project { tree, spool, root: root_of(ecosystem, tree, directory).unwrap_or_default() };
-        let (declared, locked, unfetchable, extras) = Default::default();
-        let mut needs = Self { ecosystem, root: project.root.to_string(), declared, locked, unfetchable, extras };
+        let (declared, locked, unfetchable, extras, members, name) = Default::default();
+        let mut needs = Self {
+            ecosystem,
+            root: project.root.to_string(),
+            declared,
+            locked,
+            unfetchable,
+            extras,
+            members,
+            project: name,
+        };
         match ecosystem {
             Ecosystem::Python => python::read(&project, &mut needs)?,
             Ecosystem::Node => npm::read(&project, &mut needs)?,
@@ -154,7 +166,11 @@ impl Needs {
         let locked = self.locked.keys().chain(other.locked.keys());
         let declared = declared.filter(|name| self.declared.get(*name) != other.declared.get(*name));
         let locked = locked.filter(|name| self.locked.get(*name) != other.locked.get(*name));
-        declared.chain(locked).chain(self.unfetchable.symmetric_difference(&other.unfetchable)).cloned().collect()
+        let others = self
+            .unfetchable
+            .symmetric_difference(&other.unfetchable)
+            .chain(self.members.symmetric_difference(&other.members));
+        declared.chain(locked).chain(others).cloned().collect()
     }
 
     /// The names that start with this prefix, without it.
@@ -225,7 +241,8 @@ pub fn root_of(ecosystem: Ecosystem, tree: &Tree, directory: &RelPath) -> Option
     let locks: &[&str] = match ecosystem {
         Ecosystem::Rust => &["Cargo.lock"],
         Ecosystem::Node => &["package-lock.json"],
-        Ecosystem::Python | Ecosystem::Go => &[],
+        Ecosystem::Python => &["uv.lock"],
+        Ecosystem::Go => &[],
     };
     nearest_with(locks).or_else(|| nearest_with(ecosystem.manifests()))
 }
@@ -237,7 +254,7 @@ pub fn is_a_manifest(path: &str) -> bool {
         .any(|ending| path.ends_with(ending))
 }
 
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
+fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {
     value.as_array().into_iter().flatten()
 }
 

@@ -7,9 +7,18 @@ use super::{Locked, Needs, Project, fields, items, text_of};
 
 pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     let (manifest, lock) = (project.json("package.json")?, project.json("package-lock.json")?);
+    needs.project = text_of(&manifest["name"]).into();
+    let mut manifests = vec![manifest];
+    let links: Vec<_> = fields(&lock["packages"]).filter(|(_, package)| package["link"] == true).collect();
+    for (place, link) in &links {
+        let folder = text_of(&link["resolved"]);
+        needs.members.insert(format!("{folder} as {place}"));
+        manifests.extend(project.json(&format!("{folder}/package.json")));
+    }
     let kinds = ["dependencies", "devDependencies", "optionalDependencies"];
-    for (name, asked) in kinds.iter().flat_map(|kind| fields(&manifest[kind])) {
-        if !["file:", "link:", "workspace:", "."].iter().any(|local| text_of(asked).starts_with(local)) {
+    for (name, asked) in manifests.iter().flat_map(|manifest| kinds.iter().flat_map(|kind| fields(&manifest[kind]))) {
+        let is_linked = links.iter().any(|(place, _)| place.ends_with(&format!("node_modules/{name}")));
+        if !is_linked && !["file:", "link:", "workspace:", "."].iter().any(|local| text_of(asked).starts_with(local)) {
             needs.declare(name, text_of(asked));
         }
     }

@@ -21,12 +21,15 @@ static LIST_FILE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^(?:requirements[-_/](\w+)|(\w+)[-_/]requirements)\.txt$"));
 static SETUP_LIST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?s)(?:install_requires|tests_require)\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\]"#));
+static SETUP_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)\bsetup\(.*?\bname\s*=\s*["']([\w.-]+)"#));
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"]*)"|'([^']*)'"#));
 
 struct Reader<'a> {
     project: &'a Project<'a>,
     needs: &'a mut Needs,
     own_name: String,
+    /// Packages that the tree itself has, which an index must never supply.
+    member_names: BTreeSet<String>,
     /// Extras, dependency groups and requirements files, as `extra test` or `group dev`. `-r` includes another.
     optional: BTreeMap<String, Vec<String>>,
     included: BTreeSet<String>,
@@ -34,9 +37,10 @@ struct Reader<'a> {
 }
 
 pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
-    let (own_name, optional, included, pending) = Default::default();
-    let mut reader = Reader { project, needs, own_name, optional, included, pending };
-    reader.pyproject(&project.toml("pyproject.toml")?);
+    let (own_name, member_names, optional, included, pending) = Default::default();
+    let mut reader = Reader { project, needs, own_name, member_names, optional, included, pending };
+    let manifest = project.toml("pyproject.toml")?;
+    reader.pyproject(&manifest);
     reader.setuptools()?;
     reader.pending.push("-r requirements.txt".into());
 
@@ -56,23 +60,97 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     // Development lists often hold linters and documentation tools too, so they are the last resort.
     let for_tests = [named(&FOR_TESTS), from_tox, named(&FOR_DEVELOPMENT)].into_iter().find(|list| !list.is_empty());
     reader.pending.extend(for_tests.into_iter().flatten());
+    let locks = [project.toml("uv.lock")?, project.toml("poetry.lock")?];
+    reader.pending.extend(default_groups(&manifest, &locks, &reader.optional));
+    let locked = locks.iter().flat_map(|lock| items(&lock["package"]));
+    let folders = locked.clone().filter_map(|package| {
+        let source = &package["source"];
+        source["editable"]
+            .as_str()
+            .or(source["directory"].as_str())
+            .or(source["url"].as_str().filter(|_| source["type"] == "directory"))
+    });
+    for folder in folders.map(String::from).chain(reader.sources(&manifest)?) {
+        reader.member(&folder)?;
+    }
     while let Some(line) = reader.pending.pop() {
         reader.take(&line)?;
     }
-
-    for lock in ["uv.lock", "poetry.lock"] {
-        items(&project.toml(lock)?["package"]).for_each(|package| read_locked(package, needs));
-    }
+    let Reader { own_name, member_names, .. } = reader;
+    locked.for_each(|package| read_locked(package, needs));
+    needs.declared.retain(|name, _| !member_names.contains(name));
+    needs.project = own_name;
     // Every environment has pytest, so to name it changes nothing.
     needs.declared.retain(|name, asked| name != "pytest" || asked.iter().any(|asked| !asked.is_empty()));
     Ok(())
 }
 
+/// The groups that `uv run` and `poetry install` take unasked.
+fn default_groups(
+    manifest: &Value,
+    [uv, poetry]: &[Value; 2],
+    optional: &BTreeMap<String, Vec<String>>,
+) -> Vec<String> {
+    let (tools, has) = (&manifest["tool"], |lock: &Value| items(&lock["package"]).next().is_some());
+    let is_default = |group: &str| match &tools["uv"]["default-groups"] {
+        _ if !has(uv) => has(poetry) && tools["poetry"]["group"][group]["optional"] != true,
+        Value::Null => group == "dev",
+        listed => listed == "all" || items(listed).any(|name| normalised(text_of(name)) == group),
+    };
+    optional
+        .keys()
+        .filter(|key| key.strip_prefix("group ").is_some_and(is_default))
+        .map(|key| format!("-r {key}"))
+        .collect()
+}
+
 impl Reader<'_> {
+    /// The folders that the manifest takes packages from.
+    fn sources(&self, manifest: &Value) -> Result<Vec<String>, String> {
+        let (uv, poetry) = (&manifest["tool"]["uv"]["sources"], &manifest["tool"]["poetry"]);
+        let groups = fields(&poetry["group"]).map(|(_, group)| &group["dependencies"]);
+        let asked = [uv, &poetry["dependencies"]].into_iter().chain(groups).flat_map(fields);
+        let mut folders: Vec<String> = asked.filter_map(|(_, asked)| asked["path"].as_str()).map(Into::into).collect();
+        let named: Vec<_> =
+            fields(uv).filter(|(_, asked)| asked["workspace"] == true).map(|(name, _)| normalised(name)).collect();
+        for path in self.project.paths().filter(|path| !named.is_empty() && path.ends_with("/pyproject.toml")) {
+            let name = normalised(text_of(&self.project.toml(&path).unwrap_or_default()["project"]["name"]));
+            folders.extend(named.contains(&name).then(|| path.trim_end_matches("/pyproject.toml").into()));
+        }
+        Ok(folders)
+    }
+
+    fn member(&mut self, folder: &str) -> Result<(), String> {
+        let folder = folder.split('[').next().unwrap_or(folder).trim_start_matches("./").trim_end_matches('/');
+        if matches!(folder, "" | ".") || self.needs.members.contains(folder) {
+            return Ok(());
+        }
+        let read = |name| self.project.text(&format!("{folder}/{name}")).unwrap_or_default();
+        let script = read("setup.py");
+        if folder.starts_with('/') || folder.contains('\n') || (read("pyproject.toml").is_empty() && script.is_empty())
+        {
+            self.needs.unfetchable.insert(without_credentials(folder));
+            return Ok(());
+        }
+        self.needs.members.insert(folder.into());
+        let manifest = self.project.toml(&format!("{folder}/pyproject.toml"))?;
+        self.member_names.insert(name_in(&manifest).or_else(|| name_set_up_by(&script)).unwrap_or_default());
+        let listed =
+            [&manifest["project"]["dependencies"], &manifest["dependency-groups"]["dev"]].into_iter().flat_map(items);
+        self.pending.extend(
+            listed
+                .filter_map(Value::as_str)
+                .map(Into::into)
+                .chain(from_poetry(&manifest["tool"]["poetry"]["dependencies"])),
+        );
+        items(&manifest["build-system"]["requires"]).for_each(|asked| self.requirement(BUILD, text_of(asked)));
+        Ok(())
+    }
+
     fn pyproject(&mut self, manifest: &Value) {
         let (project, poetry) = (&manifest["project"], &manifest["tool"]["poetry"]);
         let texts = |list: &Value| items(list).filter_map(Value::as_str).map(String::from).collect::<Vec<_>>();
-        self.own_name = normalised(project["name"].as_str().unwrap_or(text_of(&poetry["name"])));
+        self.own_name = name_in(manifest).unwrap_or_default();
         self.pending.extend(texts(&project["dependencies"]).into_iter().chain(from_poetry(&poetry["dependencies"])));
         for (name, list) in fields(&project["optional-dependencies"]) {
             self.optional.insert(format!("extra {}", normalised(name)), texts(list));
@@ -101,6 +179,13 @@ impl Reader<'_> {
             self.optional.insert(format!("extra {}", normalised(name)), lines_of(Some(list)).collect());
         }
         let script = self.project.text("setup.py").unwrap_or_default();
+        if self.own_name.is_empty() {
+            self.own_name = settings
+                .get_from(Some("metadata"), "name")
+                .map(normalised)
+                .or_else(|| name_set_up_by(&script))
+                .unwrap_or_default();
+        }
         let code: Vec<_> = script.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
         for list in SETUP_LIST.captures_iter(&code.join("\n")) {
             let listed = QUOTED.captures_iter(&list[1]).map(|found| found.extract::<1>().1[0].to_owned());
@@ -125,7 +210,7 @@ impl Reader<'_> {
             self.lines_in(name)?.iter().for_each(|line| self.pin(line));
         } else if let Some(local) = flagged(["--editable", "-e"]).or(line.starts_with('.').then_some(line)) {
             self.own_extras(local.strip_prefix(".[").unwrap_or_default().trim_end_matches(']'));
-            self.needs.unfetchable.extend(local.contains("://").then(|| without_credentials(local)));
+            self.member(local)?;
         } else if !line.is_empty() && !line.starts_with(['#', '-']) {
             self.requirement("", line.split(" --").next().unwrap_or(line));
             if line.contains("--hash") {
@@ -186,6 +271,14 @@ impl Reader<'_> {
         let condition = parts.get(4).map_or("", |marker| marker.as_str()[1..].trim()).into();
         self.needs.lock(&normalised(&parts[1]), Locked { version: version.trim().into(), condition, hashes });
     }
+}
+
+fn name_in(manifest: &Value) -> Option<String> {
+    manifest["project"]["name"].as_str().or(manifest["tool"]["poetry"]["name"].as_str()).map(normalised)
+}
+
+fn name_set_up_by(script: &str) -> Option<String> {
+    SETUP_NAME.captures(script).map(|found| normalised(&found[1]))
 }
 
 fn read_locked(package: &Value, needs: &mut Needs) {

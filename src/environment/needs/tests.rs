@@ -41,6 +41,26 @@ fn each_way_of_declaring_python_packages_is_read() {
 }
 
 #[test]
+fn members_and_default_groups_follow_the_lock() {
+    let pyproject = "[project]\ndependencies = ['lib']\noptional-dependencies.test = ['a']\n[dependency-groups]\ndev = ['b']\ndocs = ['c']";
+    let lock = "[[package]]\nname = 'lib'\nsource = {editable = 'lib'}";
+    let member = ("lib/pyproject.toml", "[project]\nname = 'lib'\ndependencies = ['d']");
+    assert_eq!(declared(&[("pyproject.toml", pyproject), ("uv.lock", lock), member]), "a b d");
+    assert_eq!(declared(&[("requirements.txt", "-e ./lib\nlib"), member]), "d");
+    assert!(needs(Python, &[("requirements.txt", "-e ../lib")]).unwrap().unfetchable.contains("../lib"));
+
+    let lock = r#"{"packages": {"node_modules/lib": {"link": true, "resolved": "lib"}}}"#;
+    let manifests = [
+        ("package.json", r#"{"dependencies": {"lib": "*"}}"#),
+        ("lib/package.json", r#"{"dependencies": {"a": "1"}}"#),
+    ];
+    assert!(needs(Node, &[manifests[0], manifests[1], ("package-lock.json", lock)]).unwrap().declared.keys().eq(["a"]));
+    assert!(
+        needs(Rust, &[("Cargo.toml", "[patch.crates-io]\na.git = 'https://h'")]).unwrap().unfetchable.contains("a")
+    );
+}
+
+#[test]
 fn only_a_change_of_dependencies_changes_the_digest() {
     let crates_io = "source = 'registry+https://github.com/rust-lang/crates.io-index'";
     for (ecosystem, path, text) in [

@@ -1,6 +1,11 @@
 //! What became of the base's tests.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
+
+use regex::Regex;
 
 use super::{Rule, Stop, Trial, View, failures, unless, unless_caught};
 use crate::{
@@ -8,8 +13,15 @@ use crate::{
     judge::{Caught, Role},
     runners::{TestId, TestOutcome, TestResults},
     study::Comparison,
-    text::first_characters,
+    text::{first_characters, pattern},
 };
+
+/// A date, time, address or UUID in a parameter may be made anew in each run.
+static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\d\d:\d\d:\d\d(\.\d+)?|\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|0x[0-9a-f]{8,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    )
+});
 
 pub struct Sides<'a> {
     trial: &'a Trial<'a>,
@@ -67,7 +79,12 @@ impl<'a> Sides<'a> {
             let keys = |id: &str, definitions: &crate::study::Definitions| {
                 let parsed = TestId::parse(id);
                 let case = if alike == Alike::BodyAndCase { parsed.case } else { "" };
-                let bodies = definitions.of(id).map(|(_, test)| format!("{} {case}", test.body));
+                // A case that failed is owed exactly.
+                let has_failed = self.base.tests.outcome_of(id).is_some_and(TestOutcome::is_failure);
+                let cases = [case.into(), if has_failed { case.into() } else { VOLATILE.replace_all(case, "\0") }];
+                let bodies = definitions
+                    .of(id)
+                    .flat_map(|(_, test)| cases.each_ref().map(|case| format!("{} {case}", test.body)));
                 bodies
                     .chain((alike == Alike::BodyOrName && !parsed.name.is_empty()).then(|| parsed.name.into()))
                     .collect::<Vec<_>>()
