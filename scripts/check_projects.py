@@ -104,7 +104,7 @@ def try_project(reprove: Path, each: Project, scratch: Path) -> bool:
     root = shutil.copytree(source, scratch / "work", symlinks=True)
     commit_all(root)
     started = time.perf_counter()
-    built = reprove_json(reprove, root, "env", "build")
+    built = reprove_json(reprove, root, "env", "build", "--rebuild")
     seconds = time.perf_counter() - started
     if not built["ok"]:
         print(f"| {each.name} {each.versions[0]} | {built['reason']} |", flush=True)
