@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
-    num::{NonZeroU16, NonZeroUsize},
+    num::{NonZeroU16, NonZeroU32, NonZeroU64, NonZeroUsize},
     ops::Range,
     path::{Path, PathBuf},
     thread,
@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 use crate::{
     claim::{Finding, Reason},
+    policy::Grantee,
     text,
 };
 
@@ -27,20 +28,63 @@ pub struct Config {
     version: u32,
     pub socket: Option<PathBuf>,
     pub socket_mode: u32,
-    /// Who may pin images, besides root and the daemon's own user.
-    pub administrators: Vec<u32>,
+    /// Besides root and the daemon's own user.
+    pub administrators: Vec<Grantee>,
+    /// Who may read the metrics, besides the administrators.
+    pub monitors: Vec<Grantee>,
     pub policy_dir: Option<PathBuf>,
     /// The policies that callers may ask for. The first applies when they name none.
     pub policies: Option<Vec<String>>,
     pub concurrent_runs: NonZeroUsize,
+    /// What the memory limits of all live sandboxes may add up to.
+    pub memory_mib: NonZeroU64,
+    pub min_free_mib: u32,
     first_sandbox_uid: u32,
     sandbox_uid_count: u32,
     pub engine_timeout_seconds: u32,
+    pub engine_wait_seconds: u32,
     pub shutdown_grace_seconds: u32,
+    pub idle_seconds: NonZeroU32,
+    pub per_caller: PerCaller,
+    pub retention: Retention,
     pub held_out: BTreeMap<String, HeldOutSuite>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PerCaller {
+    /// Requests that are being uploaded, waiting or running.
+    pub queued: NonZeroU32,
+    pub running: NonZeroU32,
+    pub connections: NonZeroU32,
+    pub requests_per_minute: NonZeroU32,
+    pub upload_mib: NonZeroU32,
+    pub stored_mib: NonZeroU32,
+}
+
+impl Default for PerCaller {
+    fn default() -> Self {
+        let [queued, running, connections, requests_per_minute, upload_mib, stored_mib] =
+            [256, u32::MAX, 320, 6000, 6144, 16_384].map(|value| NonZeroU32::new(value).expect("a fixed number"));
+        Self { queued, running, connections, requests_per_minute, upload_mib, stored_mib }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    pub days: NonZeroU16,
+    /// For each caller, so that nobody can push another's results out.
+    pub mib: NonZeroU32,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { days: NonZeroU16::MIN.saturating_add(29), mib: NonZeroU32::MIN.saturating_add(2047) }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HeldOutSuite {
     /// A folder, laid out as the workspace is.
@@ -54,19 +98,27 @@ pub struct HeldOutSuite {
 impl Default for Config {
     fn default() -> Self {
         let at_least = NonZeroUsize::MIN.saturating_add(3);
+        let host = rustix::system::sysinfo();
         Self {
             version: VERSION,
             socket: None,
             socket_mode: 0o660,
             administrators: Vec::new(),
+            monitors: Vec::new(),
             policy_dir: None,
             policies: None,
             concurrent_runs: thread::available_parallelism().map_or(at_least, |cores| cores.max(at_least)),
+            memory_mib: NonZeroU64::MIN.saturating_add((host.totalram * u64::from(host.mem_unit)) >> 20),
+            min_free_mib: 256,
             // A block that systemd leaves unassigned, and low enough for engines that map only 65,536 ids.
             first_sandbox_uid: 60706,
             sandbox_uid_count: 478,
             engine_timeout_seconds: 30,
+            engine_wait_seconds: 60,
             shutdown_grace_seconds: 30,
+            idle_seconds: NonZeroU32::MIN.saturating_add(59),
+            per_caller: PerCaller::default(),
+            retention: Retention::default(),
             held_out: BTreeMap::new(),
         }
     }
@@ -155,6 +207,8 @@ mod tests {
             ("first_sandbox_uid = 0", "`first_sandbox_uid`"),
             ("concurrent_runs = 9\nsandbox_uid_count = 8", "`sandbox_uid_count`"),
             ("engine_timeout_seconds = 0", "`engine_timeout_seconds`"),
+            ("[per_caller]\nqueued = 0", "line 2: invalid value"),
+            ("[retention]\nday = 1", "line 2: unknown field `day`"),
         ] {
             let problem = Config::parse(text).unwrap_err();
             assert!(problem.contains(named), "{problem}");

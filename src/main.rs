@@ -14,8 +14,10 @@ mod policy;
 mod report;
 mod runners;
 mod sandbox;
+mod secrets;
 mod snapshot;
 mod state;
+mod store;
 mod study;
 mod syntax;
 #[cfg(test)]

@@ -1,10 +1,11 @@
-//! The state folder: pins, uid leases and saved evidence.
+//! The state folder: pins, uid leases, the store and saved evidence.
 
 use std::{
     env, fs,
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{self, Path, PathBuf},
+    time::Duration,
 };
 
 use etcetera::BaseStrategy;
@@ -22,6 +23,13 @@ impl StateDir {
             .or_else(|| Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("reprove")))
             .ok_or_else(|| Reason::InstrumentFault.because("There is no home folder. Set REPROVE_STATE_DIR."))?;
         create_private_dir(&path).and_then(|()| path::absolute(&path)).map(Self).map_err(unwritable(&path))
+    }
+
+    #[cfg(test)]
+    pub fn temporary() -> (tempfile::TempDir, Self) {
+        let folder = tempfile::tempdir().unwrap();
+        let state = Self(folder.path().into());
+        (folder, state)
     }
 
     pub fn path(&self) -> &Path {
@@ -50,10 +58,29 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// Removes what in the folder was last changed longer ago than this, and returns how many entries that was.
+pub fn remove_older(folder: &Path, age: Duration) -> usize {
+    let is_old = |entry: &fs::DirEntry| {
+        entry.metadata().and_then(|about| about.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|own| own >= age))
+    };
+    let remove = |path: &PathBuf| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)).is_ok();
+    fs::read_dir(folder).into_iter().flatten().flatten().filter(is_old).map(|entry| entry.path()).filter(remove).count()
+}
+
+pub fn disk_is_full() -> Finding {
+    Reason::StoreFull.because(
+        "The disk of reprove's state folder is full, or has less than `min_free_mib` left. Run `reprove gc`, or \
+         have some space freed, and ask again.",
+    )
+}
+
 pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Finding + '_ {
     move |error| {
+        if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
+            return disk_is_full();
+        }
         Reason::InstrumentFault.because(format!(
-            "Cannot write {}: {error}. Free some space, or set REPROVE_STATE_DIR to a folder that you can write.",
+            "Cannot write {}: {error}. Set REPROVE_STATE_DIR to a folder that you can write.",
             path.display()
         ))
     }

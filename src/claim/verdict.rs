@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Ordered so that the overall verdict is the greatest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Supported,
@@ -43,7 +44,7 @@ impl fmt::Display for Status {
 }
 
 /// A stable code for why a claim has its status. Each belongs to exactly one status.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     TestsPassed,
@@ -84,11 +85,17 @@ pub enum Reason {
     NeedsApproval,
     WeakTests,
     DependenciesChanged,
+    Invalidated,
+    Pending,
+    Cancelled,
+    OverLimit,
 
     BadInput,
     BadConfiguration,
     TooLarge,
     NotPermitted,
+    NotFound,
+    StoreFull,
     InstrumentFault,
 
     NoDaemon,
@@ -107,14 +114,16 @@ impl Reason {
             | TextMismatch | PlantedPassed | FailureHidden | NothingWasRed | HeldOutFailed => Status::Unsupported,
             NotRun | NotDeterminable | NoBase | IncompleteSnapshot | TimedOut | OutOfMemory | DiskFull
             | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted | NeedsApproval
-            | WeakTests | DependenciesChanged => Status::Inconclusive,
-            BadInput | BadConfiguration | TooLarge | NotPermitted | InstrumentFault => Status::Invalid,
+            | WeakTests | DependenciesChanged | Invalidated | Pending | Cancelled | OverLimit => Status::Inconclusive,
+            BadInput | BadConfiguration | TooLarge | NotPermitted | NotFound | StoreFull | InstrumentFault => {
+                Status::Invalid
+            }
             NoDaemon | NoEngine | NoImage | IsolationFailed => Status::UnsupportedEnvironment,
         }
     }
 
     pub fn because(self, reason: impl Into<String>) -> Finding {
-        Finding { code: self, reason: reason.into() }
+        Finding { code: self, reason: reason.into(), retry_after_seconds: None }
     }
 }
 
@@ -131,6 +140,8 @@ pub struct Finding {
     #[serde(rename = "reason_code")]
     pub code: Reason,
     pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<u32>,
 }
 
 impl Finding {

@@ -76,7 +76,10 @@ fn choose_command(arguments: &Arguments) -> Result<String, Finding> {
 async fn verify(arguments: Arguments, command: &str, common: &Common) -> Result<Answer, Finding> {
     let workspace = submit::workspace_at(&arguments.workspace)?;
     let stamp = evidence::stamp();
-    let run_id = arguments.run_id.clone().unwrap_or_else(|| format!("check-{stamp}"));
+    // A repeat with the same key must be the same request.
+    let name =
+        arguments.shared.idempotency_key.as_ref().map_or(stamp.clone(), |key| format!("{:.16}", sha256_hex(key)));
+    let run_id = arguments.run_id.clone().unwrap_or_else(|| format!("check-{name}"));
     if command.trim().is_empty() {
         return Err(Reason::BadInput.because("--command is blank. Give the command that is claimed to pass."));
     } else if !is_safe_run_id(&run_id) {

@@ -10,11 +10,11 @@ use tokio::task::block_in_place;
 
 use super::{Answer, Common, submit};
 use crate::{
-    claim::{Finding, Options, Reason, Status},
+    claim::{Finding, Options, Reason},
     daemon::{Inquiry, Plan},
     environment::{Ecosystem, Needs, choice, fetch::Fetcher, needs::is_a_manifest},
     images::Pin,
-    report::{Head, Progress},
+    report::Progress,
     snapshot::{RelPath, Submission, Workspace},
     state::{StateDir, unwritable},
     text::{counted, pattern, printable},
@@ -127,9 +127,5 @@ fn built(verb: &str, image: &Pin, changed: bool) -> Answer {
         "{verb} {:.19}, on `{}` with {packages}. `reprove check` will use it.",
         image.id, image.name
     ));
-    Answer {
-        status: Status::Supported,
-        json: Head::success(json!({"image": image, "changed": changed})),
-        text: text + "\n",
-    }
+    Answer::done(json!({"image": image, "changed": changed}), text + "\n")
 }

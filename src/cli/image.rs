@@ -4,16 +4,15 @@ use std::time::Duration;
 
 use axum::http::Method;
 use clap::{Args, Subcommand};
-use serde::Deserialize;
 use serde_json::json;
 
 use super::{Answer, Common};
 use crate::{
-    claim::{Finding, Status},
+    claim::Finding,
     client::Client,
-    daemon::PinStatus,
+    daemon::{Images, PinStatus},
     images::{BaseChoice, Builder, Pin, PinRequest, Stock, checked_name},
-    report::{Head, Progress},
+    report::Progress,
     sandbox::docker::Engine,
     text::printable,
 };
@@ -64,7 +63,7 @@ pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
 
 async fn build(arguments: Build, client: &Client, common: &Common) -> Result<Answer, Finding> {
     let stock = Stock::named(&arguments.name)?;
-    client.health().await?.require_administrator()?;
+    client.health().await?.require_administrator("build or pin images")?;
     let choice = match arguments.base_image {
         Some(reference) => BaseChoice::Registry(reference),
         None if arguments.no_registry || arguments.mirror.is_some() => {
@@ -91,11 +90,7 @@ async fn pin(client: &Client, name: &str, request: PinRequest) -> Result<Pin, Fi
 }
 
 async fn list(client: &Client) -> Result<Vec<PinStatus>, Finding> {
-    #[derive(Deserialize)]
-    struct Listed {
-        images: Vec<PinStatus>,
-    }
-    Ok(client.call::<Listed>(Method::GET, "/v1/images", None::<()>).await?.images)
+    Ok(client.call::<Images>(Method::GET, "/v1/images", None::<()>).await?.images)
 }
 
 fn origin(pin: &Pin) -> &str {
@@ -104,7 +99,7 @@ fn origin(pin: &Pin) -> &str {
 
 fn pinned(verb: &str, pin: &Pin, changed: bool) -> Answer {
     let line = printable(&format!("{verb} `{}` as {}, from {}.", pin.name, pin.id, origin(pin)));
-    done(json!({"image": pin, "changed": changed}), line + "\n")
+    Answer::done(json!({"image": pin, "changed": changed}), line + "\n")
 }
 
 fn table(images: &[PinStatus]) -> Answer {
@@ -119,9 +114,5 @@ fn table(images: &[PinStatus]) -> Answer {
         [] => "No image is pinned. Run `reprove image build python`.\n".into(),
         _ => row(["NAME", "ID", "STATE", "FROM"]) + &rows.collect::<String>(),
     };
-    done(json!({"images": images}), text)
-}
-
-fn done(json: serde_json::Value, text: String) -> Answer {
-    Answer { status: Status::Supported, json: Head::success(json), text }
+    Answer::done(json!({"images": images}), text)
 }

@@ -1,12 +1,16 @@
 //! The command line: one file for each command.
 
+mod approve;
 mod check;
 mod doctor;
 mod env;
 mod evaluate;
 mod files;
+mod gc;
+mod generate;
 mod image;
 mod serve;
+mod stored;
 mod submit;
 mod verify_run;
 
@@ -23,7 +27,7 @@ use crate::{
     client::Client,
     config::Config,
     daemon,
-    report::{Head, Report, terminal, to_json},
+    report::{Done, Head, Report, terminal, to_json},
     text::printable,
 };
 
@@ -65,7 +69,20 @@ enum Command {
     /// Score a run against a suite of cases that the claimant has not seen
     #[command(after_help = EXIT_CODES)]
     Evaluate(evaluate::Arguments),
-    /// Run the daemon
+    /// List your verifications, the newest first
+    List(stored::List),
+    /// Show the report of one of your verifications
+    #[command(after_help = EXIT_CODES)]
+    Show(stored::Show),
+    /// Print what the runs of one of your verifications printed
+    Logs(stored::Logs),
+    /// Stop one of your verifications
+    Cancel(stored::Cancel),
+    /// Accept findings that need a person, or list those that wait for you
+    Approve(approve::Arguments),
+    /// Remove your old results and evidence
+    Gc(gc::Arguments),
+    /// Run the daemon. With --json, it logs one JSON object a line
     Serve,
     /// Start a real sandbox and show each isolation property
     Doctor(doctor::Arguments),
@@ -75,6 +92,9 @@ enum Command {
     /// Build, pin and list sandbox images
     #[command(subcommand)]
     Image(image::Command),
+    /// Write shell completions, man pages or the API's description
+    #[command(subcommand)]
+    Generate(generate::Command),
     #[command(name = daemon::schema::SUBCOMMAND, hide = true)]
     Validate,
 }
@@ -84,6 +104,12 @@ struct Answer {
     status: Status,
     json: serde_json::Value,
     text: String,
+}
+
+impl Answer {
+    fn done(json: impl serde::Serialize, text: String) -> Self {
+        Self { status: Status::Supported, json: serde_json::json!(Done::from(json)), text }
+    }
 }
 
 impl From<Finding> for Answer {
@@ -122,6 +148,13 @@ pub fn main() -> ExitCode {
         Command::Doctor(arguments) => block_on(doctor::run(arguments, &common)),
         Command::Env(command) => block_on(env::run(command, &common)),
         Command::Image(command) => block_on(image::run(command, &common)),
+        Command::List(arguments) => block_on(stored::list(arguments, &common)),
+        Command::Show(arguments) => block_on(stored::show(arguments, &common)),
+        Command::Logs(arguments) => block_on(stored::logs(arguments, &common)),
+        Command::Cancel(arguments) => block_on(stored::cancel(arguments, &common)),
+        Command::Approve(arguments) => block_on(approve::run(arguments, &common)),
+        Command::Gc(arguments) => block_on(gc::run(arguments, &common)),
+        Command::Generate(command) => generate::run(command),
         Command::Serve => match serve::run(&common) {
             Ok(()) => return ExitCode::SUCCESS,
             Err(finding) if common.json => Err(finding),

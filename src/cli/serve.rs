@@ -2,11 +2,12 @@
 
 use std::io::{IsTerminal, stderr};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 
 use super::{Common, block_on};
 use crate::{
-    claim::Finding,
+    claim::{Finding, Reason},
     daemon::{self, Service},
     report::Mode,
     state::StateDir,
@@ -14,18 +15,34 @@ use crate::{
 
 pub fn run(common: &Common) -> Result<(), Finding> {
     daemon::privileges::drop_all()?;
+    // This changes the environment, so it comes before any thread.
+    let inherited = listenfd::ListenFd::from_env().take_unix_listener(0).map_err(|error| {
+        Reason::BadConfiguration
+            .because(format!("Cannot use the socket from systemd: {error}. Give it ListenStream= and a path."))
+    })?;
+    // At the usual soft limit, a few callers' connections would use up every descriptor.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+
     let filter = EnvFilter::try_from_env("REPROVE_LOG").unwrap_or_else(|_| EnvFilter::new("reprove=info"));
-    tracing_subscriber::fmt()
+    // By default, a log that cannot be written is a panic.
+    let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
-        .with_ansi(stderr().is_terminal())
-        .with_writer(stderr)
-        .init();
+        .log_internal_errors(false)
+        .with_writer(stderr);
+    if common.json {
+        log.json().flatten_event(true).with_span_list(false).init();
+    } else {
+        log.with_ansi(stderr().is_terminal()).init();
+    }
 
     let config = common.config()?;
     let socket = match common.socket().or_else(|| config.socket.clone()) {
         Some(socket) => socket,
         None => StateDir::open()?.path().join("reprove.sock"),
     };
-    block_on(async { daemon::listen(Service::start(config, Mode::Daemon)?, &socket).await })
+    block_on(async {
+        daemon::listen(Service::new(config, Mode::Daemon)?, &socket, inherited, || common.config()).await
+    })
 }

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::Common;
 use crate::{
     claim::{Claims, Finding, Options, Reason, RunRecord, Suite},
+    client::Delivery,
     daemon::Event,
     report::{
         Progress, Report,
@@ -58,6 +59,17 @@ pub struct Arguments {
     /// Do each run this many times, to tell flaky tests from failing ones
     #[arg(long, value_name = "N")]
     repeat: Option<usize>,
+    /// Return once the daemon has stored the request, with its id and exit code 3. `show --wait` gets the verdict
+    #[arg(long)]
+    detach: bool,
+    /// With the same key and files, asking again gives the first answer instead of another run
+    #[arg(long, value_name = "KEY", value_parser = plain_key)]
+    pub idempotency_key: Option<String>,
+}
+
+fn plain_key(key: &str) -> Result<String, &'static str> {
+    let is_plain = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
+    if is_plain { Ok(key.into()) } else { Err("use ASCII letters, digits and punctuation, with no space") }
 }
 
 pub struct Job {
@@ -126,6 +138,8 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
         held_out,
         mutate,
         repeat,
+        detach,
+        idempotency_key,
     } = arguments;
     let parse = || {
         let record = RunRecord::parse(&run)?;
@@ -164,17 +178,24 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
     let progress = Progress::new();
     progress.stage("reading the workspace");
     let hear = |event| match event {
-        Event::Stage(stage) => progress.stage(&stage),
-        Event::Detail(detail) => progress.detail(&detail),
         Event::Log(log) => keeper.keep(|evidence| evidence.save_log(&log)),
-        Event::Report(_) => {}
+        event => show_progress(&progress, &event),
     };
-    let verified = async { common.client().await?.verify(workspace, submission, hear).await };
+    let delivery = Delivery { detach, idempotency_key };
+    let verified = async { common.client().await?.verify(workspace, submission, &delivery, hear).await };
     verified.await.unwrap_or_else(|finding| {
         let mut report = Report::refused(finding, &listed);
         report.run_id = record.run_id;
         report
     })
+}
+
+pub fn show_progress(progress: &Progress, event: &Event) {
+    match event {
+        Event::Stage(stage) => progress.stage(stage),
+        Event::Detail(detail) => progress.detail(detail),
+        Event::Accepted(_) | Event::Log(_) | Event::Report(_) => {}
+    }
 }
 
 pub fn workspace_at(path: &Path) -> Result<PathBuf, Finding> {

@@ -2,7 +2,12 @@
 
 mod upload;
 
-use std::{fmt::Display, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     body::Body,
@@ -15,36 +20,47 @@ use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite},
     net::UnixStream,
 };
-use tokio_util::{io::StreamReader, sync::CancellationToken};
+use tokio_util::io::StreamReader;
 
 use crate::{
     claim::{Finding, Reason},
     config::Config,
-    daemon::{self, Caller, EVENT_STREAM, Event, Health, Service},
+    daemon::{self, EVENT_STREAM, Event, Health, IDEMPOTENCY_KEY, RESPOND_ASYNC, Service},
     images::Pin,
+    policy::Caller,
     report::{Head, Mode, Report},
     snapshot::{Submission, Workspace},
 };
 
 /// A socket can accept connections with nobody behind it.
 const GREETING: Duration = Duration::from_secs(15);
-const MAX_ANSWER_BYTES: usize = 16 << 20;
+/// How long a daemon that has accepted a request may be away.
+const RESTART: Duration = Duration::from_secs(60);
+const MAX_ANSWER_BYTES: usize = 1 << 30;
 
 pub enum Client {
     Socket(PathBuf),
     Embedded(Arc<Service>),
 }
 
+/// How a request is to be handed over.
+pub struct Delivery {
+    pub detach: bool,
+    pub idempotency_key: Option<String>,
+}
+
 impl Client {
     /// With a socket, the daemon must answer: there is no falling back to an embedded run.
     pub async fn connect(socket: Option<PathBuf>, config: Config) -> Result<Self, Finding> {
         let Some(path) = socket.or_else(|| config.socket.clone()) else {
-            return Service::start(config, Mode::Embedded).map(Self::Embedded);
+            let service = Service::new(config, Mode::Embedded)?;
+            service.start().await;
+            return Ok(Self::Embedded(service));
         };
         let client = Self::Socket(path);
         match tokio::time::timeout(GREETING, client.health()).await {
             Ok(Ok(_)) => Ok(client),
-            Ok(Err(finding)) if finding.code == Reason::NoDaemon => Err(finding),
+            Ok(Err(finding)) if matches!(finding.code, Reason::NoDaemon | Reason::OverLimit) => Err(finding),
             Ok(Err(_)) => Err(client.unreachable("what answers is not reprove")),
             Err(_) => Err(client.unreachable(format!("no answer in {} s", GREETING.as_secs()))),
         }
@@ -61,16 +77,22 @@ impl Client {
         body: Option<impl Serialize>,
     ) -> Result<T, Finding> {
         let body = body.map_or_else(Body::empty, |body| crate::report::to_json(&body).into());
-        read_json(self.send(method, route, "application/json", body).await?).await
+        read_json(self.send(method, route, &[], body).await?).await
     }
 
     pub async fn build_environment(&self, workspace: Workspace, submission: Submission) -> Result<Pin, Finding> {
-        read_json(self.upload("/v1/environments", workspace, submission).await?).await
+        read_json(self.upload("/v1/environments", &[], workspace, submission).await?).await
     }
 
-    async fn upload(&self, route: &str, workspace: Workspace, submission: Submission) -> Result<Body, Finding> {
+    async fn upload(
+        &self,
+        route: &str,
+        headers: &[(&str, &str)],
+        workspace: Workspace,
+        submission: Submission,
+    ) -> Result<Body, Finding> {
         let (body, packing) = upload::start(workspace, submission);
-        let answer = self.send(Method::POST, route, EVENT_STREAM, body).await;
+        let answer = self.send(Method::POST, route, headers, body).await;
         let stuck = |_| {
             Reason::BadInput.because("Reading the workspace made no progress. Look for a FIFO in .git, or a hung disk.")
         };
@@ -85,22 +107,54 @@ impl Client {
         &self,
         workspace: Workspace,
         submission: Submission,
+        delivery: &Delivery,
         mut hear: impl FnMut(Event),
     ) -> Result<Report, Finding> {
-        let answer = self.upload("/v1/verifications", workspace, submission).await?;
-        let mut lines = StreamReader::new(answer.into_data_stream().map_err(std::io::Error::other)).lines();
-        while let Some(line) = lines.next_line().await.map_err(broke_off)? {
-            match serde_json::from_str(&line).map_err(broke_off)? {
-                Event::Report(report) => return Ok(*report),
-                event => hear(event),
-            }
+        if delivery.detach && matches!(self, Self::Embedded(_)) {
+            return Err(
+                Reason::BadInput.because("--detach needs a daemon to carry on. Give --socket, or leave it out.")
+            );
         }
-        Err(broke_off("it ended with no report"))
+        let manner = if delivery.detach { ("prefer", RESPOND_ASYNC) } else { ("accept", EVENT_STREAM) };
+        let key = delivery.idempotency_key.as_deref().map(|key| (IDEMPOTENCY_KEY, key));
+        let answer =
+            self.upload("/v1/verifications", &[&[manner], key.as_slice()].concat(), workspace, submission).await?;
+        if delivery.detach {
+            return read_json(answer).await;
+        }
+        let mut id = None;
+        match (read_events(answer, &mut id, &mut hear).await, id) {
+            (Some(report), _) => Ok(report),
+            (None, Some(id)) => self.follow(&id, hear).await,
+            (None, None) => Err(broke_off("it ended before the request was accepted")),
+        }
     }
 
-    async fn send(&self, method: Method, route: &str, accept: &str, body: Body) -> Result<Body, Finding> {
-        let request =
-            Request::builder().method(method).uri(route).header(header::HOST, "reprove").header(header::ACCEPT, accept);
+    /// Waits for an accepted request, through the daemon's restarts.
+    pub async fn follow(&self, id: &str, mut hear: impl FnMut(Event)) -> Result<Report, Finding> {
+        let (route, mut last_heard, mut has_said) = (format!("/v1/verifications/{id}/events"), Instant::now(), false);
+        while let Some(left) = RESTART.checked_sub(last_heard.elapsed()) {
+            match tokio::time::timeout(left, self.send(Method::GET, &route, &[], Body::empty())).await {
+                Ok(Ok(answer)) => match read_events(answer, &mut None, &mut hear).await {
+                    Some(report) => return Ok(report),
+                    None => (last_heard, has_said) = (Instant::now(), false),
+                },
+                Ok(Err(finding)) if finding.code == Reason::NotFound => return Err(finding),
+                _ if !std::mem::replace(&mut has_said, true) => hear(Event::Stage("waiting for the daemon".into())),
+                _ => {}
+            }
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+        let reason =
+            format!("The daemon has gone, and has kept the request. Once it is back, run `reprove show {id} --wait`.");
+        let mut report = Report::from(Reason::Pending.because(reason));
+        report.verification_id = Some(id.into());
+        Ok(report)
+    }
+
+    async fn send(&self, method: Method, route: &str, headers: &[(&str, &str)], body: Body) -> Result<Body, Finding> {
+        let request = Request::builder().method(method).uri(route).header(header::HOST, "reprove");
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let request = request.body(body).map_err(broke_off)?;
         let response = match self {
             Self::Socket(path) => {
@@ -108,8 +162,7 @@ impl Client {
             }
             Self::Embedded(service) => {
                 let (ours, theirs) = tokio::io::duplex(1 << 20);
-                let caller = Caller { uid: rustix::process::geteuid().as_raw() };
-                tokio::spawn(daemon::serve_connection(Arc::clone(service), caller, theirs, CancellationToken::new()));
+                tokio::spawn(daemon::serve_connection(Arc::clone(service), Caller::this_process(), theirs));
                 exchange(ours, request).await
             }
         };
@@ -118,7 +171,8 @@ impl Client {
             return Ok(Body::new(body));
         }
         let refusal: Head = read_json(Body::new(body)).await?;
-        Err(if refusal.ok { broke_off(parts.status) } else { refusal.reason_code.because(refusal.reason) })
+        let Head { ok, reason_code: code, reason, retry_after_seconds, .. } = refusal;
+        Err(if ok { broke_off(parts.status) } else { Finding { code, reason, retry_after_seconds } })
     }
 
     fn unreachable(&self, cause: impl Display) -> Finding {
@@ -139,6 +193,20 @@ async fn exchange(
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
     sender.send_request(request).await
+}
+
+/// None if the stream ends, or breaks, before its report.
+async fn read_events(answer: Body, id: &mut Option<String>, hear: &mut impl FnMut(Event)) -> Option<Report> {
+    let mut lines = StreamReader::new(answer.into_data_stream().map_err(std::io::Error::other)).lines();
+    loop {
+        match serde_json::from_str(&lines.next_line().await.ok()??) {
+            Ok(Event::Accepted(given)) => *id = Some(given),
+            Ok(Event::Report(report)) => return Some(*report),
+            Ok(event) => hear(event),
+            // Asking again would only bring the same line.
+            Err(error) => return Some(broke_off(error).into()),
+        }
+    }
 }
 
 async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, Finding> {

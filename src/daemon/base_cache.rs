@@ -1,6 +1,6 @@
 //! Finished runs of a base, so that each later claim against it runs the tests once.
 
-use std::{fs, path::PathBuf};
+use std::{fs, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,9 @@ use crate::{
 
 const FOLDER: &str = "base-runs";
 const VERSION: u32 = 1;
-const MAX_ENTRIES: usize = 200;
+/// For each caller.
+const MAX_ENTRIES: usize = 100;
+const MAX_BYTES: u64 = 256 << 20;
 
 /// Only a run that exited by itself is kept, so these are all of its facts.
 #[derive(Serialize, Deserialize)]
@@ -29,26 +31,21 @@ struct Entry {
 
 pub struct Slot<'a> {
     state: &'a StateDir,
+    caller: u32,
     name: String,
+}
+
+pub fn remove_older(state: &StateDir, caller: u32, age: Duration) {
+    crate::state::remove_older(&state.path().join(format!("{FOLDER}/{caller}")), age);
 }
 
 impl<'a> Slot<'a> {
     /// The name covers the caller and everything that could change the run.
     pub fn for_task(state: &'a StateDir, caller: u32, task: &Task) -> Self {
         let Task { image, runtime, limits, environment, tree, spool: _, command, directory, orders } = task;
-        let key = (
-            caller,
-            &image.id,
-            runtime,
-            &*PAYLOAD_DIGEST,
-            limits,
-            environment,
-            tree.digest(),
-            command,
-            directory,
-            orders,
-        );
-        Self { state, name: format!("{FOLDER}/{}.json", sha256_hex(format!("{key:?}"))) }
+        let key =
+            (&image.id, runtime, &*PAYLOAD_DIGEST, limits, environment, tree.digest(), command, directory, orders);
+        Self { state, caller, name: format!("{FOLDER}/{caller}/{}.json", sha256_hex(format!("{key:?}"))) }
     }
 
     /// An entry that cannot be read is a miss, and the base is run again.
@@ -89,10 +86,19 @@ impl<'a> Slot<'a> {
     }
 
     fn drop_the_oldest(&self) {
-        let entries = fs::read_dir(self.state.path().join(FOLDER)).into_iter().flatten().flatten();
-        let mut entries: Vec<(_, PathBuf)> =
-            entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
+        let about = |entry: fs::DirEntry| {
+            let about = entry.metadata().ok()?;
+            Some((about.modified().ok()?, about.len(), entry.path()))
+        };
+        let folder = self.state.path().join(format!("{FOLDER}/{}", self.caller));
+        let mut entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(about).collect();
         entries.sort();
-        entries.iter().rev().skip(MAX_ENTRIES).for_each(|(_, path)| drop(fs::remove_file(path)));
+        let mut bytes = 0;
+        for (newer, (_, length, path)) in entries.iter().rev().enumerate() {
+            bytes += length;
+            if newer >= MAX_ENTRIES || bytes > MAX_BYTES {
+                let _ = fs::remove_file(path);
+            }
+        }
     }
 }

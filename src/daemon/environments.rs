@@ -5,22 +5,20 @@ use std::{
     io::{self, BufReader, BufWriter, Seek, Write},
 };
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use super::{Caller, Service, verification::Upload};
+use super::{Service, upload::Upload};
 use crate::{
     claim::{Finding, Options, Reason, RecordedCommand},
     environment::{Ecosystem, Environment, Needs, Package, Platform, layer, needs::BUILD},
     images::{Pin, PinRequest},
     judge::Setting,
-    policy::{Limits, Terms},
+    policy::{Caller, Limits, Terms},
     runners::Orders,
-    sandbox::{
-        Outcome, Task, Watcher,
-        docker::{Engine, Runtime, commit_layer},
-    },
+    sandbox::{Outcome, Task, Watcher, docker::Engine},
     snapshot::{Entry, RelPath, Snapshot, Spool, Tree},
     state::unwritable,
     text::{last_lines, some_of, without_credentials},
@@ -29,8 +27,10 @@ use crate::{
 /// Where an installation finds the downloads, and leaves its archive.
 const PACKAGES: &str = ".reprove-packages";
 const LAYER: &str = "/tmp/layer.tar";
+/// Stands for the builder's uid where that is an administrator.
+const SHARED: &str = "shared";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Inquiry {
     pub options: Options,
@@ -38,7 +38,7 @@ pub struct Inquiry {
     pub digest: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
     pub image: Option<Pin>,
     /// Given if there is no image yet.
@@ -47,22 +47,19 @@ pub struct Plan {
 
 impl Service {
     /// The caller's own, or else an administrator's.
-    fn environment(&self, caller: Caller, digest: &str) -> Result<Option<Pin>, Finding> {
+    fn environment(&self, caller: &Caller, digest: &str) -> Result<Option<Pin>, Finding> {
         if !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(Reason::BadInput.because("An environment's digest is in hexadecimal."));
         }
-        let files = [caller.uid]
-            .into_iter()
-            .chain(self.administrators())
-            .map(|uid| format!("environments/{uid}/{digest}.json"));
-        let found = files.map(|file| self.state.path().join(file)).find(|path| path.exists());
+        let files = [&caller.uid.to_string(), SHARED].map(|owner| format!("environments/{owner}/{digest}.json"));
+        let found = files.iter().map(|file| self.state.path().join(file)).find(|path| path.exists());
         found.map(|path| Pin::read(&path, "Run `reprove env build --rebuild`.")).transpose()
     }
 
     /// Only a stock image has environments. A candidate that asks for other packages runs only once a person has built them.
     pub(super) fn setting(
         &self,
-        caller: Caller,
+        caller: &Caller,
         terms: &Terms,
         command: &RecordedCommand,
         snapshot: &Snapshot,
@@ -90,9 +87,9 @@ impl Service {
         Ok(Setting { is_stock: true, image, changed_packages })
     }
 
-    fn admit_builder(&self, caller: Caller, options: &Options) -> Result<(Terms, Ecosystem), Finding> {
-        let terms = self.policies.get(options.policy.as_deref())?.admit(options)?;
-        if !self.health(caller).administrator && !terms.policy.rules.environments.builders.contains(&caller.uid) {
+    fn admit_builder(&self, caller: &Caller, options: &Options) -> Result<(Terms, Ecosystem), Finding> {
+        let terms = self.terms(caller, options)?;
+        if !self.health(caller).administrator && !caller.is_among(&terms.policy.rules.environments.builders) {
             return Err(Reason::NotPermitted.because(format!(
                 "The policy `{}` does not let uid {} build environments. Ask an administrator to build this one, or to \
                  add you to `environments.builders`.",
@@ -104,7 +101,12 @@ impl Service {
         Ecosystem::named(&terms.image).map(|ecosystem| (terms, ecosystem)).ok_or_else(not_stock)
     }
 
-    pub(super) async fn plan_environment(&self, caller: Caller, inquiry: Inquiry) -> Result<Plan, Finding> {
+    pub(super) async fn plan_environment(
+        &self,
+        caller: &Caller,
+        inquiry: Inquiry,
+        cancel: &CancellationToken,
+    ) -> Result<Plan, Finding> {
         if let Some(image) =
             inquiry.digest.as_ref().map(|digest| self.environment(caller, digest)).transpose()?.flatten()
             && self.engine()?.image(&image.id).await?.is_some()
@@ -114,19 +116,21 @@ impl Service {
         let (terms, _) = self.admit_builder(caller, &inquiry.options)?;
         let (engine, stock) = self.image(&terms.image).await?;
         let (tree, spool, directory) = (&Tree::default(), &self.spool()?, &RelPath::default());
-        let site = Site { service: self, engine: &engine, terms: &terms, tree, spool, directory, cancel: &self.abort };
+        let site = Site { service: self, engine: &engine, terms: &terms, tree, spool, directory, cancel };
+        let _seat = self.seat(caller, &terms, |rules| rules.environments.memory_mib, cancel).await?;
         let output = site.run(&stock, Platform::COMMAND, None).await?;
         Ok(Plan { image: None, platform: Some(Platform::parse(&output)) })
     }
 
     pub(super) async fn build_environment(
         &self,
-        caller: Caller,
+        caller: &Caller,
         upload: Upload,
         cancel: &CancellationToken,
     ) -> Result<Pin, Finding> {
         let Upload { request, snapshot, spool } = upload;
         let (terms, ecosystem) = self.admit_builder(caller, &request.options)?;
+        let _seat = self.seat(caller, &terms, |rules| rules.environments.memory_mib, cancel).await?;
         let unusable =
             |problem: String| Reason::BadInput.because(format!("Cannot read what the project needs: {problem}."));
         let directory = RelPath::typed(request.run["working_dir"].as_str().unwrap_or_default()).map_err(unusable)?;
@@ -142,15 +146,18 @@ impl Service {
         // Debian's packages come first, since the others may be compiled against them.
         for step in ["debian"].into_iter().filter(|_| has_debian).chain([ecosystem.name()]) {
             let layer = site.install(&image, step).await?;
-            let reference =
-                commit_layer(&engine, &image.id, layer, &format!("{}-{digest:.16}-{step}", caller.uid)).await?;
+            let reference = self
+                .sandboxes
+                .commit_layer(&engine, &image.id, layer, &format!("{}-{digest:.16}-{step}", caller.uid))
+                .await?;
             image = Pin::resolve(&engine, &stock.name, PinRequest { reference, built: None }).await?;
         }
         image.environment =
             Some(Environment { digest: digest.clone(), builder_uid: caller.uid, stock_image: stock.id, packages });
-        Runtime::for_pin(&engine, &self.state, &image, self.sandboxes.uid_range()).await?;
-        self.state
-            .write(&format!("environments/{}/{digest}.json", caller.uid), crate::report::to_json(&image).as_bytes())?;
+        self.sandboxes.prepare(&engine, &image).await?;
+        self.store.audit(caller.uid, "environment_built", serde_json::json!({"digest": digest, "image": image.id}))?;
+        let owner = if self.health(caller).administrator { SHARED.into() } else { caller.uid.to_string() };
+        self.state.write(&format!("environments/{owner}/{digest}.json"), crate::report::to_json(&image).as_bytes())?;
         tracing::info!(caller = caller.uid, digest, id = image.id, "environment built");
         Ok(image)
     }

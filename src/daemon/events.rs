@@ -2,56 +2,68 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc;
+use tokio::sync::broadcast;
 
 use crate::{
     report::{Log, Report},
     runners::Collector,
     sandbox::Watcher,
+    store::ResultWriter,
 };
 
 const COUNT_EVERY: Duration = Duration::from_millis(200);
-/// A caller that stops reading loses its answer, and holds nothing up for longer than this.
-const SLOW_READER: Duration = Duration::from_secs(60);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
+    /// Always the first event: the verification's id. The request is on disk.
+    Accepted(String),
     Stage(String),
     Detail(String),
     Log(Log),
-    /// Always the last event.
+    /// The last event. A stream that ends without one was cut short by the daemon's stop.
     Report(Box<Report>),
 }
 
-pub struct Events(mpsc::Sender<Event>);
+impl Event {
+    pub fn line(&self) -> Bytes {
+        (serde_json::to_string(self).unwrap_or_default() + "\n").into()
+    }
+}
 
-impl Events {
-    pub fn channel() -> (Self, mpsc::Receiver<Event>) {
-        let (sender, receiver) = mpsc::channel(8);
-        (Self(sender), receiver)
+/// Progress goes to whoever is following and keeping up. Logs go to the store.
+#[derive(Clone, Copy, Default)]
+pub struct Events<'a>(Option<(&'a broadcast::Sender<Bytes>, &'a ResultWriter)>);
+
+impl<'a> Events<'a> {
+    pub fn new(progress: &'a broadcast::Sender<Bytes>, result: &'a ResultWriter) -> Self {
+        Self(Some((progress, result)))
     }
 
     /// Nobody hears these.
     pub fn muted() -> Self {
-        Self::channel().0
+        Self(None)
     }
 
-    pub async fn send(&self, event: Event) {
-        if self.0.send_timeout(event, SLOW_READER).await.is_err() {
-            tracing::debug!("the caller is no longer reading");
-        }
+    pub fn keep(self, log: &Log) {
+        self.0.iter().for_each(|(_, result)| result.log(log));
     }
 
-    pub fn watch(&self, label: String, collector: Collector) -> RunWatcher<'_> {
+    pub fn announce(self, event: &Event) {
+        self.0.iter().for_each(|(progress, _)| drop(progress.send(event.line())));
+    }
+
+    pub fn watch(self, label: String, collector: Collector) -> RunWatcher<'a> {
         RunWatcher { events: self, label, collector, file: Vec::new(), last_count: Instant::now() }
     }
 }
 
-/// Collects a run's results, and passes its progress on if the caller is keeping up.
+/// Collects a run's results, and passes its progress on.
 pub struct RunWatcher<'a> {
-    events: &'a Events,
+    events: Events<'a>,
     label: String,
     pub collector: Collector,
     file: Vec<u8>,
@@ -60,7 +72,7 @@ pub struct RunWatcher<'a> {
 
 impl Watcher for RunWatcher<'_> {
     fn stage(&mut self, stage: &str) {
-        let _ = self.events.0.try_send(Event::Stage(format!("{stage} {}", self.label)));
+        self.events.announce(&Event::Stage(format!("{stage} {}", self.label)));
     }
 
     fn collected(&mut self, part: &[u8]) {
@@ -74,7 +86,7 @@ impl Watcher for RunWatcher<'_> {
         self.collector.feed(data);
         if self.last_count.elapsed() > COUNT_EVERY {
             self.last_count = Instant::now();
-            let _ = self.events.0.try_send(Event::Detail(self.collector.so_far().to_string()));
+            self.events.announce(&Event::Detail(self.collector.so_far().to_string()));
         }
     }
 }

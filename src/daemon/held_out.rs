@@ -2,10 +2,11 @@
 
 use std::{fs, io};
 
-use super::{Caller, Service};
+use super::Service;
 use crate::{
     claim::{Finding, Reason, Suite, parse_json},
     config::HeldOutSuite,
+    policy::Caller,
     snapshot::{Spool, Tree, read_held_out},
     state::{create_private_dir, unwritable},
 };
@@ -16,8 +17,8 @@ pub struct Registered {
 }
 
 impl Service {
-    fn registration(&self, name: &str) -> Result<&HeldOutSuite, Finding> {
-        self.config.held_out.get(name).ok_or_else(|| {
+    fn registration(&self, name: &str) -> Result<HeldOutSuite, Finding> {
+        self.settings().config.held_out.get(name).cloned().ok_or_else(|| {
             Reason::NotPermitted
                 .because(format!("No held-out suite is registered as {name:?}. Ask the operator for its name."))
         })
@@ -46,7 +47,7 @@ impl Service {
     }
 
     /// Each attempt is a file, made before the run and only if absent, so neither a crash nor a race gives one more.
-    pub(super) fn spend_attempt(&self, name: &str, caller: Caller) -> Result<(), Finding> {
+    pub(super) fn spend_attempt(&self, name: &str, caller: &Caller) -> Result<(), Finding> {
         let allowed = self.registration(name)?.attempts.get();
         let folder = self.state.path().join(format!("held-out-attempts/{name}/{}", caller.uid));
         create_private_dir(&folder).map_err(unwritable(&folder))?;

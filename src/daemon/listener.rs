@@ -1,47 +1,84 @@
-//! The Unix socket, and shutting down.
+//! The Unix socket, who is on it, and the signals.
 
 use std::{
     fs::{self, Permissions},
     io,
-    os::unix::fs::{FileTypeExt, PermissionsExt},
+    os::{
+        fd::AsRawFd,
+        unix::{
+            self,
+            fs::{FileTypeExt, PermissionsExt},
+        },
+    },
     path::Path,
     sync::Arc,
     time::Duration,
 };
 
+use nix::libc;
 use rustix::{fs::Mode, process::umask};
+use sd_notify::NotifyState;
 use tokio::{
     net::{UnixListener, UnixStream},
     signal::unix::{SignalKind, signal},
     time::{sleep, timeout},
 };
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::task::TaskTracker;
 
-use super::{Caller, Service, serve_connection};
-use crate::claim::{Finding, Reason};
+use super::{Service, serve_connection};
+use crate::{
+    claim::{Finding, Reason},
+    config::Config,
+    policy::Caller,
+};
 
 /// For callers to read their last answers.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
 /// Serves until SIGTERM or SIGINT. Running work then has a grace period, which a second signal ends.
-pub async fn listen(service: Arc<Service>, path: &Path) -> Result<(), Finding> {
+///
+/// `inherited` is a socket from the service manager, which stays open for the next daemon.
+pub async fn listen(
+    service: Arc<Service>,
+    path: &Path,
+    inherited: Option<unix::net::UnixListener>,
+    read_config: impl Fn() -> Result<Config, Finding>,
+) -> Result<(), Finding> {
     let cannot = |error: io::Error| {
         Reason::BadConfiguration
             .because(format!("Cannot listen on {}: {error}. Give --socket another path.", path.display()))
     };
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate()).map_err(cannot)?, signal(SignalKind::interrupt()).map_err(cannot)?);
+    let [terminate, interrupt, hang_up] = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
+        .map(|kind| signal(kind).map_err(cannot));
+    let (mut terminate, mut interrupt, mut hang_up) = (terminate?, interrupt?, hang_up?);
     let mut signalled = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
-    let listener = bind(path, service.config.socket_mode).await.map_err(cannot)?;
-    tracing::info!(socket = %path.display(), state = %service.state.path().display(), "listening");
+    let is_ours = inherited.is_none();
+    let listener = match inherited {
+        Some(socket) => socket.set_nonblocking(true).and_then(|()| UnixListener::from_std(socket)),
+        None => bind(path, service.settings().config.socket_mode).await,
+    };
+    let listener = listener.map_err(cannot)?;
+    service.start().await;
+    let address = listener.local_addr().map_err(cannot)?;
+    let socket = address.as_pathname().unwrap_or(path).display();
+    tracing::info!(%socket, state = %service.state.path().display(), "listening");
+    notify(NotifyState::Ready);
 
-    let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+    let connections = TaskTracker::new();
     loop {
-        let accepted = tokio::select! { accepted = listener.accept() => accepted, () = signalled() => break };
-        match accepted.and_then(|(stream, _)| Ok((stream.peer_cred()?.uid(), stream))) {
-            Ok((uid, stream)) => {
-                drop(connections.spawn(serve_connection(Arc::clone(&service), Caller { uid }, stream, closing.clone())))
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            () = signalled() => break,
+            _ = hang_up.recv() => {
+                match read_config().and_then(|config| service.reload(config)) {
+                    Ok(()) => tracing::info!("reloaded"),
+                    Err(error) => tracing::error!(%error, "not reloaded; the old settings stay in force"),
+                }
+                continue;
             }
+        };
+        match accepted.and_then(|(stream, _)| Ok((peer_of(&stream)?, stream))) {
+            Ok((caller, stream)) => drop(connections.spawn(serve_connection(Arc::clone(&service), caller, stream))),
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 sleep(Duration::from_millis(100)).await;
@@ -49,19 +86,56 @@ pub async fn listen(service: Arc<Service>, path: &Path) -> Result<(), Finding> {
         }
     }
 
-    let _ = fs::remove_file(path);
+    notify(NotifyState::Stopping);
+    service.draining.cancel();
+    if is_ours {
+        let _ = fs::remove_file(path);
+    }
     drop(listener);
-    tracing::info!(running = service.tasks.len(), "shutting down");
-    closing.cancel();
+    tracing::info!(running = service.seats.taken(), "shutting down");
     connections.close();
     service.tasks.close();
-    let grace = Duration::from_secs(service.config.shutdown_grace_seconds.into());
-    tokio::select! { _ = timeout(grace, connections.wait()) => {}, () = signalled() => {} }
+    let grace = Duration::from_secs(service.settings().config.shutdown_grace_seconds.into());
+    let drained = async { tokio::join!(connections.wait(), service.tasks.wait()) };
+    tokio::select! { _ = timeout(grace, drained) => {}, () = signalled() => {} }
     service.abort.cancel();
     service.tasks.wait().await;
     let _ = timeout(LAST_ANSWERS, connections.wait()).await;
     tracing::info!("stopped");
     Ok(())
+}
+
+fn notify(state: NotifyState) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::warn!(%error, "cannot notify the service manager");
+    }
+}
+
+/// The credentials that the peer had when it connected.
+#[allow(unsafe_code, reason = "no crate that we use wraps SO_PEERGROUPS")]
+fn peer_of(stream: &UnixStream) -> io::Result<Caller> {
+    let (credentials, mut groups) = (stream.peer_cred()?, vec![0_u32; 32]);
+    loop {
+        let mut bytes = size_of_val(groups.as_slice()) as libc::socklen_t;
+        // SAFETY: the kernel writes at most `bytes` bytes, which is the buffer's size, and then sets `bytes`.
+        let status = unsafe {
+            libc::getsockopt(
+                stream.as_raw_fd(),
+                libc::SOL_SOCKET,
+                libc::SO_PEERGROUPS,
+                groups.as_mut_ptr().cast(),
+                &mut bytes,
+            )
+        };
+        let error = io::Error::last_os_error();
+        groups.resize(bytes as usize / size_of::<u32>(), 0);
+        if status == 0 {
+            groups.push(credentials.gid());
+            return Ok(Caller { uid: credentials.uid(), groups });
+        } else if error.raw_os_error() != Some(libc::ERANGE) {
+            return Err(error);
+        }
+    }
 }
 
 async fn bind(path: &Path, mode: u32) -> io::Result<UnixListener> {

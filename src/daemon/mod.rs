@@ -2,20 +2,31 @@
 //!
 //! `reprove serve` puts it behind a socket. Without one, the client talks to it in its own process.
 
+mod approvals;
 mod base_cache;
+mod doctor;
 mod environments;
 mod events;
 mod held_out;
+mod housekeeping;
+mod http;
 mod listener;
+mod metrics;
+mod outage;
 pub mod privileges;
-mod routes;
+mod queue;
+mod quota;
 mod runs;
 pub mod schema;
+mod seats;
 mod service;
+mod upload;
 mod verification;
 
+pub use approvals::{ApprovalRequest, Petitions};
 pub use environments::{Inquiry, Plan};
 pub use events::Event;
+pub use housekeeping::{DAY, GcRequest};
+pub use http::{EVENT_STREAM, IDEMPOTENCY_KEY, Images, Page, RESPOND_ASYNC, Tickets, openapi, serve_connection};
 pub use listener::listen;
-pub use routes::{EVENT_STREAM, serve_connection};
-pub use service::{Caller, Health, PinStatus, Service};
+pub use service::{Health, PinStatus, Service};

@@ -11,29 +11,33 @@ use std::{
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::{Caller, Service, base_cache::Slot, events::Events};
+use super::{Event, Service, base_cache::Slot, events::Events, seats::Seat};
 use crate::{
     claim::{Finding, Reason, RecordedCommand, Status},
     images::Pin,
     judge::{Case, Role, Run, Wanted},
-    policy::Limits,
+    policy::{Caller, Limits},
+    report::Mode,
     runners::{Budget, Collector, Orders, TestOutcome, TestResults},
-    sandbox::{Aborted, Executed, Task, docker::Engine},
+    sandbox::{Aborted, Executed, Task},
+    secrets::mask_text,
     snapshot::{RelPath, Spool, Tree},
     study::{Study, Trees},
 };
 
 const MAX_RUNS: usize = 300;
+const MAX_ENGINE_FAULTS: usize = 4;
 
 pub struct Runs<'a> {
     pub service: &'a Service,
-    pub caller: Caller,
+    pub caller: &'a Caller,
     pub case: &'a Case<'a>,
     pub spool: &'a Spool,
-    pub events: &'a Events,
+    pub seat: &'a Seat,
+    pub events: Events<'a>,
     pub cancel: &'a CancellationToken,
     /// Looked up once, so that every run of a request uses the image that its report names.
-    pub image: OnceCell<(Engine, Pin)>,
+    pub image: OnceCell<Pin>,
     /// Once one sandbox could not be proved, nothing else is tried.
     pub refusal: OnceLock<Aborted>,
     pub started: AtomicUsize,
@@ -59,12 +63,33 @@ impl Runs<'_> {
             tests: TestResults::default(),
         };
         run.attempt = self.attempt(prepared, usual_ms, &mut run).await;
+        for _ in 0..MAX_ENGINE_FAULTS {
+            if !self.may_try_again(&run).await {
+                break;
+            }
+            run.attempt = self.attempt(prepared, usual_ms, &mut run).await;
+        }
         if let Some(aborted) =
             run.attempt.as_ref().err().filter(|aborted| aborted.finding.status() == Status::UnsupportedEnvironment)
         {
             self.refusal.get_or_init(|| aborted.clone());
         }
         run
+    }
+
+    /// The command cannot reach its supervisor, so it cannot earn itself a second chance this way.
+    async fn may_try_again(&self, run: &Run) -> bool {
+        let is_the_engines = |aborted: &Aborted| match aborted.finding.code {
+            Reason::NoEngine | Reason::InstrumentFault => true,
+            // With no measurement, the sandbox was lost before it could answer.
+            Reason::IsolationFailed => aborted.isolation.is_none(),
+            _ => false,
+        };
+        if self.service.mode == Mode::Embedded || !run.attempt.as_ref().is_err_and(is_the_engines) {
+            return false;
+        }
+        self.events.announce(&Event::Stage("waiting for the engine".into()));
+        self.service.engine_is_back(self.cancel).await
     }
 
     async fn attempt(&self, prepared: &Prepared, usual_ms: u64, run: &mut Run) -> Result<Executed, Aborted> {
@@ -75,10 +100,10 @@ impl Runs<'_> {
             return Err(Reason::TooLarge.because(reason).into());
         }
         let look_up = async || match &self.case.setting.image {
-            Some(image) => Ok((self.service.engine()?, image.clone())),
-            None => self.service.image(&terms.image).await,
+            Some(image) => Ok(image.clone()),
+            None => self.service.image(&terms.image).await.map(|(_, pin)| pin),
         };
-        let (engine, image) = self.image.get_or_try_init(look_up).await?;
+        let (engine, image) = (&self.service.engine()?, self.image.get_or_try_init(look_up).await?);
         let task = Task {
             image,
             limits: if role == Role::Mutant { for_a_mutant(terms.limits, usual_ms) } else { terms.limits },
@@ -100,9 +125,10 @@ impl Runs<'_> {
 
         let secret = terms.held_out.as_ref().filter(|_| role == Role::Hidden);
         secret.iter().try_for_each(|name| self.service.spend_attempt(name, self.caller))?;
-        let (muted, label) = (Events::muted(), run.wanted.label(task.command, terms.repeat));
+        let label = run.wanted.label(&mask_text(task.command), terms.repeat);
         let budget = if role == Role::Mutant { Budget::default() } else { self.budget.clone() };
-        let mut watcher = if secret.is_some() { &muted } else { self.events }.watch(label, Collector::within(budget));
+        let mut watcher =
+            if secret.is_some() { Events::muted() } else { self.events }.watch(label, Collector::within(budget));
         let attempt = self.service.sandboxes.run(engine, &task, &mut watcher, self.cancel).await;
         run.tests = watcher.collector.finish();
         if role == Role::Mutant {

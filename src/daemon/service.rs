@@ -1,44 +1,71 @@
-//! What the service holds, and everything that it does besides verifying.
+//! What the service holds, and who may do what with it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, RwLock},
+    time::Duration,
+};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::events::Events;
+use super::{
+    metrics::Metrics,
+    outage::Outage,
+    queue::Live,
+    quota::Quotas,
+    seats::{Demand, Seat, Seats},
+};
 use crate::{
     claim::{Finding, Options, Reason},
     config::Config,
     images::{Pin, PinRequest, Pins},
-    policy::Policies,
-    report::{Diagnosis, Mode},
-    sandbox::{
-        Outcome, Sandboxes, Task,
-        docker::{Engine, Runtime},
-    },
-    snapshot::{RelPath, Spool, Tree},
+    policy::{Caller, Policies, Rules, Terms},
+    report::Mode,
+    sandbox::{Sandboxes, docker::Engine, unless_cancelled},
+    snapshot::Spool,
     state::{StateDir, unwritable},
+    store::Store,
 };
+
+/// How many uploads are read into memory at once.
+const READERS: usize = 4;
 
 pub struct Service {
     pub(super) mode: Mode,
-    pub(super) config: Config,
+    settings: RwLock<Arc<Settings>>,
     pub(super) state: StateDir,
-    pub(super) policies: Policies,
+    pub(super) store: Store,
     pub(super) pins: Pins,
     pub(super) sandboxes: Sandboxes,
-    /// Work that outlives its connection, because it has containers to remove.
+    /// One for each live sandbox.
+    pub(super) seats: Seats,
+    pub(super) readers: Seats,
+    pub(super) quotas: Quotas,
+    pub(super) metrics: Metrics,
+    pub(super) live: Mutex<HashMap<String, Live>>,
+    pub(super) recovering: tokio::sync::Mutex<()>,
+    pub(super) outage: Mutex<Option<Outage>>,
+    /// Told when there may be something to clean up.
+    pub(super) untidy: Notify,
+    /// Work that outlives its connection.
     pub(super) tasks: TaskTracker,
+    /// Nothing more is started.
+    pub(super) draining: CancellationToken,
+    /// What is running is stopped.
     pub(super) abort: CancellationToken,
 }
 
-/// Who is on the other end of the socket, as the kernel says.
-#[derive(Debug, Clone, Copy)]
-pub struct Caller {
-    pub uid: u32,
+/// What the operator's files say. A reload replaces all of it or none.
+pub struct Settings {
+    pub config: Config,
+    pub policies: Policies,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Health {
     version: String,
     mode: Mode,
@@ -46,38 +73,99 @@ pub struct Health {
     pub administrator: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct PinStatus {
     #[serde(flatten)]
     pub pin: Pin,
     pub present: bool,
 }
 
+impl Settings {
+    fn load(config: Config) -> Result<Arc<Self>, Finding> {
+        Ok(Arc::new(Self { policies: Policies::load(&config)?, config }))
+    }
+}
+
 impl Service {
-    pub fn start(config: Config, mode: Mode) -> Result<Arc<Self>, Finding> {
-        let state = StateDir::open()?;
-        let service = Arc::new(Self {
+    pub fn new(config: Config, mode: Mode) -> Result<Arc<Self>, Finding> {
+        let (settings, state) = (Settings::load(config)?, StateDir::open()?);
+        let config = &settings.config;
+        // An embedded command knows nothing of the others on its host, so it cannot budget for them.
+        let memory_mib = if mode == Mode::Daemon { config.memory_mib.get() } else { u64::MAX };
+        let (quotas, metrics, live, recovering, outage, untidy, tasks, draining, abort) = Default::default();
+        Ok(Arc::new(Self {
             mode,
-            policies: Policies::load(&config)?,
+            store: Store::open(&state, mode)?,
             pins: Pins(state.clone()),
-            sandboxes: Sandboxes::new(state.clone(), &config),
-            config,
+            sandboxes: Sandboxes::new(state.clone(), config),
+            seats: Seats::new(config.concurrent_runs.get(), memory_mib),
+            readers: Seats::new(READERS, 0),
+            settings: RwLock::new(settings),
             state,
-            tasks: TaskTracker::new(),
-            abort: CancellationToken::new(),
-        });
-        let cleaner = Arc::clone(&service);
-        tokio::spawn(async move {
-            if let Err(error) = async { cleaner.sandboxes.remove_orphans(&cleaner.engine()?).await }.await {
-                tracing::warn!(%error, "cannot look for containers left by an earlier run");
-            }
-        });
-        Ok(service)
+            quotas,
+            metrics,
+            live,
+            recovering,
+            outage,
+            untidy,
+            tasks,
+            draining,
+            abort,
+        }))
+    }
+
+    /// Takes up abandoned requests, and starts the housekeeping.
+    pub async fn start(self: &Arc<Self>) {
+        // On a full disk, `gc` must still get through.
+        if let Err(error) = self.recover().await {
+            tracing::error!(%error, "cannot take up earlier requests");
+        }
+        tokio::spawn(Arc::clone(self).keep_house());
+    }
+
+    pub(super) fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.settings.read().expect("no panic under this lock"))
+    }
+
+    pub(super) fn reload(&self, config: Config) -> Result<(), Finding> {
+        let settings = Settings::load(config)?;
+        let digests: HashMap<_, _> = settings.policies.iter().map(|policy| (&policy.name, &policy.sha256)).collect();
+        // Even if the log cannot be written: a reload may be taking someone's rights away.
+        let _ = self.store.audit(Caller::this_process().uid, "reloaded", json!({"policies": digests}));
+        *self.settings.write().expect("no panic under this lock") = settings;
+        Ok(())
+    }
+
+    pub(super) fn terms(&self, caller: &Caller, options: &Options) -> Result<Terms, Finding> {
+        self.settings().policies.get(options.policy.as_deref(), caller)?.admit(options)
+    }
+
+    /// A request whose policy is closed to it will start no sandbox, and needs no memory.
+    pub(super) fn demand(&self, caller: &Caller, policy: Option<&str>, memory_mib: fn(&Rules) -> u64) -> Demand {
+        let settings = self.settings();
+        let memory_mib = settings.policies.get(policy, caller).map_or(0, |policy| memory_mib(&policy.rules));
+        Demand { uid: caller.uid, memory_mib, most: settings.config.per_caller.running.get() as usize }
+    }
+
+    /// For work that is not stored, and so ends if the daemon stops first.
+    pub(super) async fn seat(
+        &self,
+        caller: &Caller,
+        terms: &Terms,
+        memory_mib: fn(&Rules) -> u64,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Seat>, Finding> {
+        let turn = self.seats.ask(self.demand(caller, Some(&terms.policy.name), memory_mib));
+        unless_cancelled(&self.draining, unless_cancelled(cancel, async { Ok(turn.await.ok()) })).await
     }
 
     /// Connects afresh, so that an engine that starts after the daemon is found.
     pub(super) fn engine(&self) -> Result<Engine, Finding> {
-        Ok(Engine::connect(Duration::from_secs(self.config.engine_timeout_seconds.into()))?)
+        Ok(Engine::connect(Duration::from_secs(self.settings().config.engine_timeout_seconds.into()))?)
+    }
+
+    pub(super) async fn require_engine(&self) -> Result<(), Finding> {
+        Ok(self.engine()?.about().await.map(drop)?)
     }
 
     /// A dead engine is the first thing to put right, so it is named before a missing pin.
@@ -93,20 +181,18 @@ impl Service {
         Spool::create_in(self.state.path()).map_err(unwritable(self.state.path()))
     }
 
-    pub(super) fn administrators(&self) -> impl Iterator<Item = u32> {
-        [rustix::process::geteuid().as_raw(), 0].into_iter().chain(self.config.administrators.iter().copied())
+    pub(super) fn health(&self, caller: &Caller) -> Health {
+        let administrator = [rustix::process::geteuid().as_raw(), 0].contains(&caller.uid)
+            || caller.is_among(&self.settings().config.administrators);
+        Health { version: env!("CARGO_PKG_VERSION").into(), mode: self.mode, caller_uid: caller.uid, administrator }
     }
 
-    pub(super) fn health(&self, Caller { uid }: Caller) -> Health {
-        let administrator = self.administrators().any(|known| known == uid);
-        Health { version: env!("CARGO_PKG_VERSION").into(), mode: self.mode, caller_uid: uid, administrator }
-    }
-
-    pub(super) async fn pin(&self, caller: Caller, name: &str, request: PinRequest) -> Result<Pin, Finding> {
-        self.health(caller).require_administrator()?;
+    pub(super) async fn pin(&self, caller: &Caller, name: &str, request: PinRequest) -> Result<Pin, Finding> {
+        self.health(caller).require_administrator("build or pin images")?;
         let engine = self.engine()?;
         let pin = Pin::resolve(&engine, name, request).await?;
-        Runtime::for_pin(&engine, &self.state, &pin, self.sandboxes.uid_range()).await?;
+        self.sandboxes.prepare(&engine, &pin).await?;
+        self.store.audit(caller.uid, "pinned", json!({"name": pin.name, "image": pin.id}))?;
         self.pins.put(&pin)?;
         tracing::info!(caller = caller.uid, name = pin.name, id = pin.id, "image pinned");
         Ok(pin)
@@ -119,56 +205,12 @@ impl Service {
         }
         Ok(listed)
     }
-
-    /// Goes the whole way that a claim would, with an empty workspace and a command that does nothing.
-    pub(super) async fn diagnose(&self, options: &Options) -> Diagnosis {
-        let mut diagnosis = Diagnosis::from(
-            Reason::IsolationProved.because("Isolation is proved, and a command ran. Claims can be verified."),
-        );
-        diagnosis.mode = Some(self.mode);
-        let attempt = async {
-            let terms = self.policies.get(options.policy.as_deref())?.admit(options)?;
-            diagnosis.policy = Some((&terms).into());
-            let (engine, pin) = self.image(&terms.image).await?;
-            let task = Task {
-                image: diagnosis.image.insert(pin),
-                limits: terms.limits,
-                runtime: &terms.policy.rules.sandbox.runtime,
-                environment: &terms.policy.rules.environment,
-                tree: &Tree::default(),
-                spool: &self.spool()?,
-                command: "true",
-                directory: &RelPath::default(),
-                orders: &Default::default(),
-            };
-            self.sandboxes
-                .run(&engine, &task, &mut Events::muted().watch(String::new(), Default::default()), &self.abort)
-                .await
-        };
-        let failure = match attempt.await {
-            Ok(executed) => {
-                diagnosis.isolation = Some(executed.proof.isolation().clone());
-                let ran = matches!(executed.outcome, Outcome::Ended { ending, .. } if ending.exit_code == Some(0));
-                (!ran).then(|| Reason::NoImage.because("The image's /bin/sh cannot run `true`. Pin another image."))
-            }
-            Err(aborted) => {
-                diagnosis.isolation = aborted.isolation;
-                Some(aborted.finding)
-            }
-        };
-        if let Some(finding) = failure {
-            diagnosis.head = finding.into();
-        }
-        diagnosis
-    }
 }
 
 impl Health {
-    pub fn require_administrator(&self) -> Result<(), Finding> {
-        let reason = format!(
-            "Only the daemon's administrators may build or pin images, and uid {} is not one. Ask one.",
-            self.caller_uid
-        );
+    pub fn require_administrator(&self, action: &str) -> Result<(), Finding> {
+        let reason =
+            format!("Only the daemon's administrators may {action}, and uid {} is not one. Ask one.", self.caller_uid);
         if self.administrator { Ok(()) } else { Err(Reason::NotPermitted.because(reason)) }
     }
 }

@@ -7,29 +7,25 @@ use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Caller, Event, Service,
+    Service,
     events::Events,
     runs::{Prepared, Runs},
     schema,
+    seats::Seat,
+    upload::Upload,
 };
 use crate::{
     claim::{Assertion, Claim, Claims, Finding, Reason, RecordedCommand, Request, RunRecord, Suite},
     environment::{Ecosystem, choice},
-    judge::{self, Case, Changes, Judgement, Observations, Role, Setting, Step},
-    policy::Terms,
-    report::{ClaimResult, Mode, Report, RunReport},
+    judge::{self, Approvals, Binding, Case, Changes, Judgement, Observations, Role, Setting, Step},
+    policy::{Caller, Terms},
+    report::{ClaimResult, Mode, Report, RunReport, TreeSummary},
     snapshot::{RelPath, Snapshot, Spool},
     state::unwritable,
     study,
 };
 
 const EMBEDDED: &str = "That the verifier was out of the claimant's reach: it ran embedded, as the caller's own user.";
-
-pub struct Upload {
-    pub request: Request,
-    pub snapshot: Snapshot,
-    pub spool: Spool,
-}
 
 /// What is to be judged, once a suite has been turned into claims.
 struct Docket {
@@ -42,15 +38,16 @@ struct Docket {
 impl Service {
     pub(super) async fn verify(
         &self,
-        caller: Caller,
+        caller: &Caller,
         upload: Upload,
-        events: &Events,
+        seat: &Seat,
+        events: Events<'_>,
         cancel: &CancellationToken,
     ) -> Report {
         let Upload { mut request, mut snapshot, spool } = upload;
         // Before held-out files join the trees.
         let changes = Changes::of(&snapshot, request.base.as_ref());
-        let summaries = (snapshot.base.as_ref().map(Into::into), Some((&snapshot.candidate).into()));
+        let (base, candidate) = (snapshot.base.as_ref().map(TreeSummary::from), TreeSummary::from(&snapshot.candidate));
         let opened = block_in_place(|| {
             let record = RunRecord::parse(&request.run)?;
             Ok((self.docket(&mut request, &record, &mut snapshot, &spool)?, record))
@@ -61,8 +58,10 @@ impl Service {
         };
 
         let shown = if docket.secret.is_some() { &[][..] } else { &docket.claims };
+        let granted = self.store.granted(caller.uid, &candidate.digest).await;
         let admitted = block_in_place(|| {
-            let admitted = self.admit(caller, &mut request, docket.first_command(&record), &snapshot, &spool)?;
+            let admitted =
+                (self.admit(caller, &mut request, docket.first_command(&record), &snapshot, &spool)?, granted?);
             docket.secret.iter().try_for_each(|name| self.spend_attempt(name, caller)).map(|()| admitted)
         });
         let mut report = match admitted {
@@ -72,21 +71,26 @@ impl Service {
                 report
             }
             Err(finding) => Report::refused(finding, shown),
-            Ok((terms, setting)) => {
+            Ok(((terms, setting), granted)) => {
+                let base = base.as_ref().map(|base| base.digest.clone()).unwrap_or_default();
+                let binding =
+                    Binding { base, candidate: candidate.digest.clone(), policy: terms.policy.sha256.clone() };
                 let case = Case {
                     record: &record,
                     snapshot: &snapshot,
                     changes: changes.as_ref(),
                     terms: &terms,
                     setting: &setting,
+                    approvals: &Approvals { binding, granted },
                 };
-                let (muted, (image, refusal, started, budget)) = (Events::muted(), Default::default());
-                let events = if docket.secret.is_some() { &muted } else { events };
+                let (image, refusal, started, budget) = Default::default();
+                let events = if docket.secret.is_some() { Events::muted() } else { events };
                 let runs = Runs {
                     service: self,
                     caller,
                     case: &case,
                     spool: &spool,
+                    seat,
                     events,
                     cancel,
                     image,
@@ -99,7 +103,7 @@ impl Service {
                     report = report.reduced_to_pass_or_fail(name);
                 }
                 report.policy = Some((&terms).into());
-                report.image = runs.image.into_inner().map(|(_, pin)| pin);
+                report.image = runs.image.into_inner();
                 report
             }
         };
@@ -108,7 +112,7 @@ impl Service {
         report.caller_uid = Some(caller.uid);
         report.set_base(request.base);
         report.candidate_commit = snapshot.notes.candidate_commit;
-        (report.base, report.candidate) = summaries;
+        (report.base, report.candidate) = (base, Some(candidate));
         report.changed_files = changes.iter().flat_map(Changes::paths).cloned().collect();
         if self.mode == Mode::Embedded && report.head.ok {
             report.not_proven.push(EMBEDDED.into());
@@ -165,13 +169,14 @@ impl Service {
     /// A request has one image, which goes by its first command.
     fn admit(
         &self,
-        caller: Caller,
+        caller: &Caller,
         request: &mut Request,
         command: Option<&RecordedCommand>,
         snapshot: &Snapshot,
         spool: &Spool,
     ) -> Result<(Terms, Setting), Finding> {
-        let policy = self.policies.get(request.options.policy.as_deref())?;
+        let settings = self.settings();
+        let policy = settings.policies.get(request.options.policy.as_deref(), caller)?;
         policy.admit_base(request.base.as_ref())?;
         let Some(command) = command else { return Ok((policy.admit(&request.options)?, Setting::default())) };
         let directory = RelPath::typed(&command.working_dir).unwrap_or_default();
@@ -211,11 +216,9 @@ async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> Report {
             .sort_by_key(|run| (seen.studies.iter().position(|(recorded, _)| *recorded == run.recorded), run.wanted));
         let mut reports = Vec::new();
         for (run_number, run) in (1..).zip(seen.runs) {
-            let (report, logs) = RunReport::new(run, &format!("claim-{number}-run-{run_number}"));
+            let (report, logs) = block_in_place(|| RunReport::new(run, &format!("claim-{number}-run-{run_number}")));
             reports.push(report);
-            for log in logs {
-                runs.events.send(Event::Log(log)).await;
-            }
+            logs.iter().for_each(|log| runs.events.keep(log));
         }
         for limit in &judgement.not_proven {
             if !not_proven.contains(limit) {
@@ -234,6 +237,8 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
     let side_by_side = thread::available_parallelism().map_or(1, usize::from);
     let mut prepared = HashMap::new();
     let (mut running, mut started) = (FuturesUnordered::new(), Vec::new());
+    // Each run but one is on a seat that nobody else wanted.
+    let mut spare_seats = Vec::new();
     loop {
         match block_in_place(|| judge::next(assertion, runs.case, seen)) {
             Step::Done(judgement) if running.is_empty() => return judgement,
@@ -256,7 +261,11 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
                         .map(|ending| ending.duration_ms)
                         .max();
                     for wanted in wanted {
-                        if running.len() < side_by_side && !started.contains(&(recorded, wanted)) {
+                        if running.len() >= side_by_side || started.contains(&(recorded, wanted)) {
+                            continue;
+                        }
+                        spare_seats.extend((!running.is_empty()).then(|| runs.seat.another()).flatten());
+                        if running.len() <= spare_seats.len() {
                             started.push((recorded, wanted));
                             let prepared = Arc::clone(&prepared[recorded]);
                             running.push(async move { runs.run(&prepared, wanted, usual_ms.unwrap_or(0)).await });
@@ -267,6 +276,7 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
                     Some(run) => seen.runs.push(run),
                     None => return Reason::InstrumentFault.because("The judge asked twice for one run.").into(),
                 }
+                spare_seats.pop();
             }
         }
     }

@@ -8,12 +8,13 @@ pub mod fetch;
 pub mod layer;
 pub mod needs;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use needs::{Ecosystem, Needs};
 
 /// What a project image was made from.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Environment {
     /// Of the `Needs`.
     pub digest: String,
@@ -22,7 +23,7 @@ pub struct Environment {
     pub packages: Vec<Package>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Package {
     /// Has the package's name and version in it.
     pub file: String,
@@ -30,7 +31,7 @@ pub struct Package {
 }
 
 /// What the client must know of the stock image in order to download for it.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Platform {
     /// Such as `x86_64`.
     pub machine: String,

@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Stock;
@@ -16,7 +17,7 @@ use crate::{
 
 const VERSION: u32 = 1;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Pin {
     version: u32,
     pub name: String,
@@ -30,17 +31,18 @@ pub struct Pin {
     /// Set for a project image.
     #[serde(default)]
     pub environment: Option<Environment>,
+    #[schemars(with = "String")]
     pub pinned_at: Timestamp,
 }
 
 /// How a stock image was made.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Built {
     pub definition_sha256: String,
     pub base: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PinRequest {
     pub reference: String,

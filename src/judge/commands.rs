@@ -118,7 +118,9 @@ fn combine(judgements: Vec<(&String, Judgement)>) -> Judgement {
     judgements.into_iter().fold(combined, |combined, (command, judgement)| {
         let (split, mutation) =
             (combined.split.clone().or(judgement.split), combined.mutation.clone().or(judgement.mutation));
-        let combined = Judgement { split, mutation, ..combined }.catching(judgement.caught);
+        let mut combined = Judgement { split, mutation, ..combined }.catching(judgement.caught);
+        combined.petitions.extend(judgement.petitions);
+        combined.approvals.extend(judgement.approvals);
         combined.citing([command]).citing(judgement.evidence).not_proving(judgement.not_proven)
     })
 }

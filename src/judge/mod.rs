@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O or reads a clock, so the same inputs always give the same answer.
 
+mod approval;
 mod causes;
 mod commands;
 mod outputs;
@@ -12,9 +13,11 @@ mod trial;
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use approval::{Approval, Approvals, Binding, Petition};
 pub use scope::Changes;
 pub use trial::MutationScore;
 
@@ -37,6 +40,7 @@ pub struct Case<'a> {
     pub changes: Option<&'a Changes>,
     pub terms: &'a Terms,
     pub setting: &'a Setting,
+    pub approvals: &'a Approvals,
 }
 
 /// Which packages the runs have.
@@ -58,7 +62,7 @@ pub struct Observations {
 }
 
 /// Which tree a run has. Every run of a trial has the same command.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Candidate,
@@ -150,10 +154,13 @@ pub struct Judgement {
     pub caught: Vec<Caught>,
     pub split: Option<Split>,
     pub mutation: Option<MutationScore>,
+    pub petitions: Vec<Petition>,
+    /// Those that the verdict rests on.
+    pub approvals: Vec<Approval>,
 }
 
 /// One thing that was found, in plain words, and where.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Caught {
     pub text: String,
     pub path: Option<String>,
@@ -181,7 +188,7 @@ impl fmt::Display for Caught {
 }
 
 /// What a judgement rests on.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum TruthSource {
     Reexecuted,
@@ -206,8 +213,8 @@ impl From<Finding> for Box<Judgement> {
 
 impl TruthSource {
     fn shows(self, finding: Finding) -> Judgement {
-        let (evidence, not_proven, caught, split, mutation) = Default::default();
-        Judgement { finding, evidence, source: self, not_proven, caught, split, mutation }
+        let (evidence, not_proven, caught, split, mutation, petitions, approvals) = Default::default();
+        Judgement { finding, evidence, source: self, not_proven, caught, split, mutation, petitions, approvals }
     }
 }
 
@@ -224,6 +231,16 @@ impl Judgement {
 
     fn scoring(self, mutation: Option<MutationScore>) -> Self {
         Self { mutation, ..self }
+    }
+
+    fn resting_on(mut self, approval: Option<&Approval>) -> Self {
+        if let Some(approval) = approval {
+            let approver = approval.approver();
+            self.finding.reason += &format!(" It rests on a change that {approver} approved.");
+            self.not_proven.push(format!("That the approved change is right: that is the word of {approver}."));
+            self.approvals.push(approval.clone());
+        }
+        self
     }
 
     fn not_proving<T: Into<String>>(mut self, limits: impl IntoIterator<Item = T>) -> Self {

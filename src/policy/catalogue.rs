@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use super::{Policy, Rules};
+use super::{Caller, Policy, Rules};
 use crate::{
     claim::{Finding, Reason},
     config::{Config, read_settings, toml_problem},
@@ -46,19 +46,25 @@ impl Policies {
         offered.iter().map(find).collect::<Result<_, _>>().map(Self)
     }
 
-    pub fn get(&self, name: Option<&str>) -> Result<&Policy, Finding> {
-        let found = self.0.iter().find(|policy| name.is_none_or(|name| name.trim().to_lowercase() == policy.name));
-        found.ok_or_else(|| {
-            let offered: Vec<_> = self.0.iter().map(|policy| policy.name.as_str()).collect();
-            let name = name.unwrap_or("default");
-            Reason::NotPermitted
-                .because(format!("There is no policy {name:?} on offer. Use one of: {}.", offered.join(", ")))
+    /// A policy that is closed to the caller is answered for as one that does not exist.
+    pub fn get(&self, name: Option<&str>, caller: &Caller) -> Result<&Policy, Finding> {
+        let offered = || self.0.iter().filter(|policy| caller.is_among(&policy.rules.callers.allowed));
+        offered().find(|policy| name.is_none_or(|name| name.trim().to_lowercase() == policy.name)).ok_or_else(|| {
+            let names: Vec<_> = offered().map(|policy| policy.name.as_str()).collect();
+            Reason::NotPermitted.because(match name.filter(|_| !names.is_empty()) {
+                Some(name) => format!("There is no policy {name:?} on offer. Use one of: {}.", names.join(", ")),
+                None => format!("No policy is open to uid {}. Ask to be added to `callers.allowed`.", caller.uid),
+            })
         })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Policy> {
+        self.0.iter()
     }
 
     #[cfg(test)]
     pub fn built_in(name: &str) -> Policy {
-        Self::load(&Config::default()).unwrap().get(Some(name)).unwrap().clone()
+        Self::load(&Config::default()).unwrap().get(Some(name), &Caller::this_process()).unwrap().clone()
     }
 }
 
@@ -169,6 +175,7 @@ mod tests {
             ("[mutation]\nmin_noticed = 80", "`mutation.min_noticed` from 0 to 1"),
             ("[results]\njunit_xml = '../a.xml'", "leaves the workspace"),
             ("\n[split]\nsubject = ['/a']", "line 3"),
+            ("\n[callers]\napprovers = ['no such']", "line 3: this system has no user"),
             ("version = 2", "`version` is 2"),
         ] {
             let problem = parse("mine", text).unwrap_err();
@@ -181,7 +188,8 @@ mod tests {
         let mut config = Config::default();
         config.policies = Some(vec!["strict".into()]);
         let policies = Policies::load(&config).unwrap();
-        assert_eq!(policies.get(None).unwrap().name, "strict");
-        assert_eq!(policies.get(Some("default")).unwrap_err().code, Reason::NotPermitted);
+        let caller = Caller::this_process();
+        assert_eq!(policies.get(None, &caller).unwrap().name, "strict");
+        assert_eq!(policies.get(Some("default"), &caller).unwrap_err().code, Reason::NotPermitted);
     }
 }

@@ -1,12 +1,15 @@
 //! What may run, in which image, with what limits. No setting weakens isolation.
 
+mod callers;
 mod catalogue;
 mod shell;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use callers::{Caller, Grantee};
 pub use catalogue::Policies;
 
 use crate::{
@@ -32,6 +35,7 @@ pub struct Rules {
     version: u32,
     #[serde(rename = "description")]
     _description: String,
+    pub callers: CallerRules,
     images: Images,
     pub commands: Commands,
     base: BaseRules,
@@ -46,6 +50,13 @@ pub struct Rules {
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct CallerRules {
+    pub allowed: Vec<Grantee>,
+    pub approvers: Vec<Grantee>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct SandboxRules {
     /// As the engine names it. Empty for the engine's default.
     pub runtime: String,
@@ -55,8 +66,8 @@ pub struct SandboxRules {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct EnvironmentRules {
-    /// Uids, besides the administrators.
-    pub builders: Vec<u32>,
+    /// Besides the administrators.
+    pub builders: Vec<Grantee>,
     pub timeout_seconds: u64,
     pub memory_mib: u64,
     pub disk_mib: u64,
@@ -113,7 +124,7 @@ struct BaseRules {
     require_pinned: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
     pub timeout_seconds: u64,

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::RunReport;
 use crate::{
     claim::{Base, BaseSource, Claim, Finding, Reason, Status},
     images::Pin,
-    judge::{Caught, Judgement, MutationScore, TruthSource},
+    judge::{Approval, Caught, Judgement, MutationScore, Petition, TruthSource},
     policy::{Limits, Terms},
     sandbox::Isolation,
     snapshot::Tree,
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The fields that every JSON answer starts with, errors included.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Head {
     schema_version: String,
     pub ok: bool,
@@ -26,17 +26,29 @@ pub struct Head {
     pub reason_code: Reason,
     pub reason: String,
     fault: Option<String>,
+    /// Given with `over_limit`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<u32>,
 }
 
 impl Head {
     const SCHEMA_VERSION: &str = "1.0";
+}
 
-    /// Completes the answer to a request that has no claim, and so no reason.
-    pub fn success(mut answer: Value) -> Value {
-        answer["schema_version"] = json!(Self::SCHEMA_VERSION);
-        answer["ok"] = json!(true);
-        answer["verdict"] = json!(Status::Supported);
-        answer
+/// The answer to a request that has no claim, and so no reason.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}Answer")]
+pub struct Done<T> {
+    schema_version: String,
+    ok: bool,
+    verdict: Status,
+    #[serde(flatten)]
+    answer: T,
+}
+
+impl<T> From<T> for Done<T> {
+    fn from(answer: T) -> Self {
+        Self { schema_version: Head::SCHEMA_VERSION.into(), ok: true, verdict: Status::Supported, answer }
     }
 }
 
@@ -50,25 +62,29 @@ impl From<Finding> for Head {
             reason_code: finding.code,
             reason: finding.reason,
             fault: verdict.fault().map(Into::into),
+            retry_after_seconds: finding.retry_after_seconds,
         }
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     Daemon,
     Embedded,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     #[serde(flatten)]
     pub head: Head,
     /// Why no claim could be judged, if none could.
     pub error: Option<String>,
     pub run_id: String,
+    /// What `show`, `logs`, `cancel` and `approve` take. None if the request was not accepted.
+    pub verification_id: Option<String>,
     tool_version: String,
+    #[schemars(with = "String")]
     pub evaluated_at: Timestamp,
     pub mode: Option<Mode>,
     pub caller_uid: Option<u32>,
@@ -103,6 +119,7 @@ impl Report {
             head: overall.into(),
             error: None,
             run_id: String::new(),
+            verification_id: None,
             tool_version: env!("CARGO_PKG_VERSION").into(),
             evaluated_at: Timestamp::now(),
             mode: None,
@@ -156,6 +173,12 @@ impl Report {
         (self.base_commit, self.base_source) = base.map(|base| (base.commit, base.source)).unzip();
     }
 
+    /// None where the claim is refuted or was not judged, since no approval could change that.
+    pub fn petitions(&self) -> impl Iterator<Item = &Petition> {
+        let results = self.results.iter().filter(|_| self.head.verdict == Status::Inconclusive);
+        results.flat_map(|result| &result.awaiting_approval)
+    }
+
     pub fn runs(&self) -> impl Iterator<Item = &RunReport> {
         self.results.iter().flat_map(|result| &result.runs)
     }
@@ -167,7 +190,7 @@ impl From<Finding> for Report {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ClaimResult {
     pub claim_id: String,
     pub claim_type: String,
@@ -181,6 +204,8 @@ pub struct ClaimResult {
     pub caught: Vec<Caught>,
     pub split: Option<Split>,
     pub mutation: Option<MutationScore>,
+    pub awaiting_approval: Vec<Petition>,
+    pub approvals: Vec<Approval>,
     pub runs: Vec<RunReport>,
 }
 
@@ -200,12 +225,14 @@ impl ClaimResult {
             caught: judgement.caught,
             split: judgement.split,
             mutation: judgement.mutation,
+            awaiting_approval: judgement.petitions,
+            approvals: judgement.approvals,
             runs,
         }
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PolicySummary {
     pub name: String,
     sha256: String,
@@ -227,9 +254,9 @@ impl From<&Terms> for PolicySummary {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TreeSummary {
-    digest: String,
+    pub digest: String,
     files: usize,
     bytes: u64,
 }
@@ -245,7 +272,7 @@ impl From<&Tree> for TreeSummary {
 }
 
 /// `doctor`'s answer.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnosis {
     #[serde(flatten)]
     pub head: Head,

@@ -13,6 +13,7 @@ use crate::{
     state::{StateDir, create_private_dir, unwritable},
 };
 
+const FOLDER: &str = "evidence";
 pub const RUN: &str = "run.json";
 pub const CLAIMS: &str = "claims.json";
 pub const SUITE: &str = "suite.json";
@@ -29,9 +30,14 @@ pub fn stamp() -> String {
 
 impl Evidence {
     pub fn in_state(stamp: &str) -> Result<Self, Finding> {
-        let folder = StateDir::open()?.path().join("evidence").join(stamp);
+        let folder = StateDir::open()?.path().join(FOLDER).join(stamp);
         create_private_dir(&folder).map_err(unwritable(&folder))?;
         Ok(Self { folder })
+    }
+
+    /// Returns how many folders that was.
+    pub fn remove_older(age: std::time::Duration) -> Result<usize, Finding> {
+        Ok(crate::state::remove_older(&StateDir::open()?.path().join(FOLDER), age))
     }
 
     /// Never overwrites: the folder must be new.

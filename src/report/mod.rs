@@ -12,7 +12,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-pub use document::{ClaimResult, Diagnosis, Head, Mode, Report};
+pub use document::{ClaimResult, Diagnosis, Done, Head, Mode, Report, TreeSummary};
 pub use progress::Progress;
 pub use run::{Log, RunReport};
 

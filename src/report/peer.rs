@@ -77,6 +77,7 @@ pub fn check(report: &Report, local: &Local, command: &str, verification: Value)
     let shared = [
         "error",
         "run_id",
+        "verification_id",
         "mode",
         "base_commit",
         "base_source",

@@ -2,18 +2,20 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     judge::{Role, Run},
     runners::TestResults,
     sandbox::{Ending, Isolation, Outcome},
+    secrets,
     text::sha256_hex,
 };
 
 const TAIL_BYTES: usize = 4000;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunReport {
     pub role: Role,
     /// From 1: which attempt, or which mutant.
@@ -29,8 +31,9 @@ pub struct RunReport {
     pub tests: TestResults,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Execution {
+    #[schemars(with = "String")]
     pub started_at: Timestamp,
     pub duration_ms: u64,
     pub exit_code: Option<u8>,
@@ -44,7 +47,7 @@ pub struct Execution {
     pub stderr: Output,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Output {
     /// The name of the log that holds what was kept.
     pub log: String,
@@ -55,7 +58,7 @@ pub struct Output {
 }
 
 /// What was kept of one stream. It travels beside the report, which stays small.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Log {
     pub name: String,
     base64: String,
@@ -73,8 +76,9 @@ impl RunReport {
         let mut logs = Vec::new();
         let mut output = |stream: &str, kept: &[u8], bytes| {
             let log = format!("{name}.{stream}");
-            logs.push(Log { name: log.clone(), base64: BASE64_STANDARD.encode(kept) });
             let cut = bytes != kept.len() as u64;
+            let kept = &*secrets::mask(kept);
+            logs.push(Log { name: log.clone(), base64: BASE64_STANDARD.encode(kept) });
             let tail = String::from_utf8_lossy(&kept[kept.len().saturating_sub(TAIL_BYTES)..]).into_owned();
             Output { log, sha256: sha256_hex(kept), bytes, truncated: cut, tail }
         };

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use console::Style;
 
-use super::{ClaimResult, Diagnosis, Head, Mode, Report, RunReport, peer::Local};
+use super::{ClaimResult, Diagnosis, Head, Log, Mode, Report, RunReport, peer::Local};
 use crate::{
     claim::{BaseSource, Reason, Status},
     images::Pin,
     judge::Role,
     runners::TestOutcome,
+    store::Asked,
     text::{first_characters, last_lines, printable, some_of},
 };
 
@@ -70,6 +71,16 @@ pub fn report(report: &Report, local: &Local, score: Option<f64>) -> String {
     for (index, limit) in report.not_proven.iter().enumerate() {
         page.fact(if index == 0 { "Not proven" } else { "" }, limit);
     }
+    for approval in report.results.iter().flat_map(|result| &result.approvals) {
+        page.fact("Approved", &format!("by {}, {:.0}. {}", approval.approver(), approval.approved_at, approval.note));
+    }
+    if let Some(id) = &report.verification_id {
+        page.fact("Id", id);
+        if report.petitions().next().is_some() {
+            let who = if report.mode == Some(Mode::Daemon) { "an approver" } else { "a person" };
+            page.fact("Next", &format!("{who} reads the change and runs `reprove approve {id}`; then ask again"));
+        }
+    }
     if let Some(folder) = &local.evidence {
         page.fact("Evidence", &folder.display().to_string());
     }
@@ -82,7 +93,9 @@ fn explains(run: &RunReport, result: &ClaimResult) -> bool {
     let has_failed = has_failures || run.execution.as_ref().is_some_and(|execution| execution.exit_code != Some(0));
     match result.reason_code {
         _ if result.status == Status::Supported => false,
-        Reason::FailureHidden | Reason::NeedsApproval => run.role == Role::Guarded && has_failed && !run.cached,
+        Reason::FailureHidden | Reason::NeedsApproval | Reason::Invalidated => {
+            run.role == Role::Guarded && has_failed && !run.cached
+        }
         Reason::NothingWasRed | Reason::WeakTests | Reason::PlantedPassed | Reason::HeldOutFailed => false,
         Reason::TestsFailed | Reason::LoadFailed | Reason::Flaky => {
             has_failures && matches!(run.role, Role::Candidate | Role::Hidden)
@@ -125,6 +138,47 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
         page.blank();
     }
     page.0 += &Page::headed(&diagnosis.head).0;
+    page.finish()
+}
+
+pub fn logs(report: &Report, logs: &[Log]) -> String {
+    let mut page = Page::default();
+    for (run, execution) in report.runs().filter_map(|run| Some((run, run.execution.as_ref()?))) {
+        for log in logs.iter().filter(|log| [&execution.stdout.log, &execution.stderr.log].contains(&&log.name)) {
+            let content = log.content().unwrap_or_default();
+            if !content.is_empty() {
+                let title = format!("{} ({}): {}", log.name, format!("{:?}", run.role).to_lowercase(), run.command);
+                page.styled(&Style::new().bold(), "log ", &title);
+                String::from_utf8_lossy(&content).lines().for_each(|line| page.line(&format!("| {line}")));
+                page.blank();
+            }
+        }
+    }
+    if page.0.is_empty() {
+        page.line("Nothing was printed.");
+    }
+    page.finish()
+}
+
+pub fn petitions(petitions: &[Asked]) -> String {
+    let mut page = Page::default();
+    for Asked { verification_id: id, caller_uid, run_id, policy, petition, approval } in petitions {
+        page.fact("Id", &format!("{id}, asked by uid {caller_uid} as {run_id}, under the policy {policy}"));
+        page.fact("Command", &petition.command);
+        page.fact("Base", &petition.binding.base);
+        page.fact("Candidate", &petition.binding.candidate);
+        petition.findings.iter().for_each(|finding| page.line(&format!("  - {finding}")));
+        match approval {
+            Some(approval) => {
+                page.fact("Approved", &format!("by {}. It counts when the claim is checked again", approval.approver()))
+            }
+            None => page.fact("Next", &format!("read the change, then run `reprove approve {id}`")),
+        }
+        page.blank();
+    }
+    if petitions.is_empty() {
+        page.line("Nothing waits for your approval.");
+    }
     page.finish()
 }
 
@@ -194,7 +248,8 @@ impl Page {
     /// What the reason had no room for. Failing tests have a fuller form.
     fn caught(&mut self, result: &ClaimResult) {
         let is_listed =
-            matches!(result.reason_code, Reason::FailureHidden | Reason::NeedsApproval) && result.caught.len() > 2;
+            matches!(result.reason_code, Reason::FailureHidden | Reason::NeedsApproval | Reason::Invalidated)
+                && result.caught.len() > 2;
         let unnoticed = result.mutation.iter().flat_map(|score| &score.unnoticed);
         let all: Vec<_> = result.caught.iter().filter(|_| is_listed).chain(unnoticed).collect();
         if !all.is_empty() {

@@ -11,7 +11,10 @@ use std::{
 use serde::Deserialize;
 
 use super::{Counts, TestOutcome, TestResult, TestResults, junit};
-use crate::text::{first_characters, sha256_hex};
+use crate::{
+    secrets::mask_text,
+    text::{first_characters, sha256_hex},
+};
 
 const MAX_LINE_BYTES: usize = 4 << 20;
 const MAX_ID_CHARACTERS: usize = 500;
@@ -181,6 +184,10 @@ impl Collector {
     fn keep(&mut self, id: String, mut result: TestResult, is_paid_for: bool) {
         if self.is_full {
             return;
+        }
+        // Before any cut, which could leave a part of a secret that no longer looks like one.
+        for text in [&mut result.message, &mut result.detail].into_iter().filter(|text| !text.is_empty()) {
+            *text = mask_text(text);
         }
         self.detail_bytes += result.message.len() + result.detail.len();
         if self.detail_bytes > MAX_DETAIL_BYTES {

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Ordered so that, of several reports about one test, the greatest stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TestOutcome {
     Skipped,
@@ -26,7 +27,7 @@ impl TestOutcome {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestResult {
     pub outcome: TestOutcome,
     /// The error that ended the test.
@@ -51,7 +52,7 @@ impl From<TestOutcome> for TestResult {
 }
 
 /// What became of the tests that were planted to fail, under one runner.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Planted {
     pub failed: usize,
     pub passed: usize,
@@ -59,7 +60,7 @@ pub struct Planted {
     pub style: String,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TestResults {
     /// The runners that started.
     pub runners: Vec<String>,
@@ -134,7 +135,7 @@ impl TestResults {
 }
 
 /// Kept apart, and never summed.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
     pub passed: usize,
     pub failed: usize,

@@ -5,18 +5,17 @@ mod environment;
 mod isolation;
 #[path = "../../supervisor/protocol.rs"]
 #[allow(dead_code, reason = "each side uses its own half")]
-mod protocol;
+pub mod protocol;
 mod session;
 mod uids;
 
 use std::{
     collections::BTreeMap,
+    fs::File,
     future::Future,
-    ops::Range,
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use docker::{Container, Engine, Runtime, Spec};
@@ -41,7 +40,6 @@ const HOSTS: &str = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loop
 pub struct Sandboxes {
     state: StateDir,
     uids: Uids,
-    slots: Semaphore,
     /// Set once the engine has shown that it cannot see our hosts file.
     needs_engine_hosts: AtomicBool,
 }
@@ -81,16 +79,16 @@ impl From<Finding> for Aborted {
 
 impl Sandboxes {
     pub fn new(state: StateDir, config: &Config) -> Self {
-        Self {
-            uids: Uids::new(state.path(), config.sandbox_uids()),
-            state,
-            slots: Semaphore::new(config.concurrent_runs.get()),
-            needs_engine_hosts: AtomicBool::new(false),
-        }
+        Self { uids: Uids::new(state.path(), config.sandbox_uids()), state, needs_engine_hosts: AtomicBool::new(false) }
     }
 
-    pub fn uid_range(&self) -> Range<u32> {
-        self.uids.range()
+    /// Makes the image's runtime layer now, so that no claim waits for it.
+    pub async fn prepare(&self, engine: &Engine, pin: &Pin) -> Result<(), Finding> {
+        Runtime::for_pin(engine, &self.state, pin, &self.uids).await.map(drop)
+    }
+
+    pub async fn commit_layer(&self, engine: &Engine, image: &str, layer: File, tag: &str) -> Result<String, Finding> {
+        docker::commit_layer(engine, &self.uids, image, layer, tag).await
     }
 
     /// Whatever happens, the container is gone when this returns. Stop it with `cancel`, not by dropping it.
@@ -101,12 +99,9 @@ impl Sandboxes {
         watcher: &mut dyn Watcher,
         cancel: &CancellationToken,
     ) -> Result<Executed, Aborted> {
-        if self.slots.available_permits() == 0 {
-            watcher.stage("waiting for a free sandbox for");
-        }
-        let _slot = unless_cancelled(cancel, async { Ok(self.slots.acquire().await) }).await?;
+        unless_cancelled(cancel, async { Ok(()) }).await?;
         watcher.stage("starting a sandbox for");
-        let runtime = Runtime::for_pin(engine, &self.state, task.image, self.uids.range()).await?;
+        let runtime = Runtime::for_pin(engine, &self.state, task.image, &self.uids).await?;
         let lease = self.uids.lease()?;
         let mut spec = Spec {
             image: runtime.id.clone(),
@@ -210,12 +205,11 @@ async fn open(engine: &Engine, spec: &Spec) -> Result<(Container, Session, Proof
     }
 }
 
-async fn unless_cancelled<T>(
+pub async fn unless_cancelled<T>(
     cancel: &CancellationToken,
     work: impl Future<Output = Result<T, Finding>>,
 ) -> Result<T, Finding> {
-    let interrupted =
-        || Reason::Interrupted.because("The daemon was stopped, or the caller left, before the run ended. Ask again.");
+    let interrupted = || Reason::Interrupted.because("The daemon was stopped before the run ended. Ask again.");
     cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(interrupted()))
 }
 

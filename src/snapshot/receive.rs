@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use tar::EntryType;
 
 use super::{
-    Blob, Entry, Kind, Notes, RelPath, Snapshot, Spool, Tree, member,
+    Blob, Entry, Kind, Notes, RelPath, Snapshot, Tree, member,
     tree::{Allowance, MAX_TREE_BYTES},
 };
 use crate::claim::{Finding, MAX_DOCUMENT_BYTES, Reason, Request, parse_json};
@@ -23,11 +23,11 @@ const MAX_JSON_BYTES: u64 = 3 * MAX_DOCUMENT_BYTES;
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 const MAX_LINK_BYTES: usize = 4095;
 
-pub fn receive(upload: impl Read, spool: &mut Spool) -> Result<(Request, Snapshot), Finding> {
+/// Each blob points into the archive itself.
+pub fn receive(upload: impl Read) -> Result<(Request, Snapshot), Finding> {
     let budget = Cell::new(MAX_HEADER_BYTES);
     let mut archive = tar::Archive::new(Metered { upload: upload.take(MAX_ARCHIVE_BYTES), budget: &budget });
-    let mut receiver =
-        Receiver { spool, trees: BTreeMap::new(), documents: BTreeMap::new(), buffer: vec![0; 128 << 10] };
+    let mut receiver = Receiver { trees: BTreeMap::new(), documents: BTreeMap::new(), buffer: vec![0; 128 << 10] };
     for (index, member) in archive.entries().map_err(unreadable)?.enumerate() {
         if index == MAX_MEMBERS {
             return Err(Reason::TooLarge.because(format!("The archive has more than {MAX_MEMBERS} entries.")));
@@ -40,14 +40,13 @@ pub fn receive(upload: impl Read, spool: &mut Spool) -> Result<(Request, Snapsho
     receiver.finish()
 }
 
-struct Receiver<'a> {
-    spool: &'a mut Spool,
+struct Receiver {
     trees: BTreeMap<&'static str, (Tree, Allowance)>,
     documents: BTreeMap<&'static str, Vec<u8>>,
     buffer: Vec<u8>,
 }
 
-impl Receiver<'_> {
+impl Receiver {
     fn take(&mut self, member: &mut tar::Entry<impl Read>) -> Result<(), Finding> {
         let name = RelPath::stored(&member.path_bytes()).map_err(malformed)?;
         let entry_type = member.header().entry_type();
@@ -88,7 +87,7 @@ impl Receiver<'_> {
             _ => {
                 let kind = Kind::of_file_mode(member.header().mode().map_err(unreadable)?);
                 self.section(section).1.spend(&path, kind, member.size())?;
-                Entry::File { blob: self.store(member)?, executable: kind == Kind::Executable }
+                Entry::File { blob: self.locate(member)?, executable: kind == Kind::Executable }
             }
         };
         match self.section(section).0.insert(path, entry) {
@@ -118,21 +117,13 @@ impl Receiver<'_> {
         self.documents.insert(name, bytes).map_or(Ok(()), |_| Err(malformed(format!("{name} appears twice"))))
     }
 
-    fn store(&mut self, content: &mut impl Read) -> Result<Blob, Finding> {
-        let offset = self.spool.length();
-        let mut hasher = Sha256::new();
+    fn locate(&mut self, member: &mut tar::Entry<impl Read>) -> Result<Blob, Finding> {
+        let (offset, length, mut hasher) = (member.raw_file_position(), member.size(), Sha256::new());
         loop {
-            let data = match content.read(&mut self.buffer).map_err(unreadable)? {
-                0 => {
-                    return Ok(Blob { digest: hasher.finalize().into(), length: self.spool.length() - offset, offset });
-                }
-                length => &self.buffer[..length],
-            };
-            hasher.update(data);
-            self.spool.append(data).map_err(|error| {
-                Reason::InstrumentFault
-                    .because(format!("Cannot hold the upload: {error}. Free space in the state folder."))
-            })?;
+            match member.read(&mut self.buffer).map_err(unreadable)? {
+                0 => return Ok(Blob { digest: hasher.finalize().into(), length, offset }),
+                count => hasher.update(&self.buffer[..count]),
+            }
         }
     }
 
@@ -240,7 +231,7 @@ mod tests {
     }
 
     fn read(bytes: impl Read) -> Result<Snapshot, Finding> {
-        receive(bytes, &mut Spool::create_in(&std::env::temp_dir()).unwrap()).map(|(_, snapshot)| snapshot)
+        receive(bytes).map(|(_, snapshot)| snapshot)
     }
 
     fn sample() -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! The content of one request's files, end to end in a file with no name, which a crash cannot leave behind.
+//! The content of one request's files: its upload, then what is added later in a file with no name.
 
 use std::{
     fs::File,
@@ -10,6 +10,9 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
+/// Offsets from here on are in the file of additions.
+const ADDED: u64 = 1 << 62;
+
 /// Where some content is in the spool, and the digest that the daemon computed for it.
 #[derive(Debug, Clone, Copy)]
 pub struct Blob {
@@ -19,33 +22,33 @@ pub struct Blob {
 }
 
 pub struct Spool {
-    file: File,
-    length: AtomicU64,
+    upload: Option<File>,
+    added: File,
+    added_length: AtomicU64,
 }
 
 impl Spool {
     pub fn create_in(folder: &Path) -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile_in(folder)?, length: AtomicU64::new(0) })
+        Ok(Self { upload: None, added: tempfile::tempfile_in(folder)?, added_length: AtomicU64::new(0) })
     }
 
-    pub(super) fn length(&self) -> u64 {
-        self.length.load(Ordering::Relaxed)
-    }
-
-    /// Returns where the data starts.
-    pub(super) fn append(&self, data: &[u8]) -> io::Result<u64> {
-        let offset = self.length.fetch_add(data.len() as u64, Ordering::Relaxed);
-        self.file.write_all_at(data, offset).map(|()| offset)
+    /// Makes the blobs that `receive` found in this archive readable.
+    pub fn over(self, upload: File) -> Self {
+        Self { upload: Some(upload), ..self }
     }
 
     pub fn add(&self, content: &[u8]) -> io::Result<Blob> {
-        Ok(Blob { digest: Sha256::digest(content).into(), length: content.len() as u64, offset: self.append(content)? })
+        let length = content.len() as u64;
+        let offset = self.added_length.fetch_add(length, Ordering::Relaxed);
+        self.added.write_all_at(content, offset)?;
+        Ok(Blob { digest: Sha256::digest(content).into(), length, offset: ADDED + offset })
     }
 
     /// Up to `most` bytes of the blob, from `start`.
     pub fn read_part(&self, blob: &Blob, start: u64, most: usize) -> io::Result<Vec<u8>> {
         let mut data = vec![0; most.min(blob.length.saturating_sub(start) as usize)];
-        self.file.read_exact_at(&mut data, blob.offset + start)?;
+        let file = if blob.offset < ADDED { self.upload.as_ref().ok_or(io::ErrorKind::NotFound)? } else { &self.added };
+        file.read_exact_at(&mut data, blob.offset % ADDED + start)?;
         Ok(data)
     }
 

@@ -17,6 +17,7 @@ use std::{
     io,
 };
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use files::Files;
@@ -73,7 +74,7 @@ pub struct Comparison {
 }
 
 /// The changed paths.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Split {
     pub subject: Vec<String>,
     pub instrument: Vec<String>,

@@ -21,6 +21,7 @@ struct Scene {
     changed_files: Vec<String>,
     study: Study,
     seen: Observations,
+    approvals: Approvals,
 }
 
 impl Scene {
@@ -39,6 +40,7 @@ impl Scene {
             changes: changes.as_ref(),
             terms: &terms,
             setting: &Setting::default(),
+            approvals: &self.approvals,
         };
         let seen = Observations {
             studies: vec![(recorded(), Ok(self.study.clone()))],

@@ -1,6 +1,6 @@
 //! Whether the candidate's run, in which nothing failed, shows that something passed.
 
-use super::{Rule, Stop, Trial, View, failures, unless, unless_caught};
+use super::{Rule, Stop, Trial, View, failures, unless};
 use crate::{
     claim::Reason,
     judge::{Caught, Judgement, TruthSource},
@@ -25,9 +25,9 @@ pub fn exit_status_alone(trial: &Trial, candidate: &View) -> Result<Judgement, S
     let exits = tripwires
         .filter(|each| each.tripped.trip == Trip::Exits)
         .map(|each| Caught::at(each, &each.path, each.tripped.line));
-    unless_caught(Reason::NeedsApproval, "A person must approve this change. ", exits.collect())?;
+    let approval = trial.approval_of(exits.collect())?;
     let exited = TruthSource::Reexecuted.shows(Reason::ExitedZero.because("The command exited 0."));
-    Ok(exited.not_proving(["That any test ran: the exit status is all that this shows."]))
+    Ok(exited.not_proving(["That any test ran: the exit status is all that this shows."]).resting_on(approval))
 }
 
 fn gap(run: &View) -> Option<crate::claim::Finding> {

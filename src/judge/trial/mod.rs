@@ -11,7 +11,7 @@ mod view;
 pub use mutation::MutationScore;
 use view::View;
 
-use super::{Case, Caught, Judgement, Role, Run, TruthSource, Wanted};
+use super::{Approval, Case, Caught, Judgement, Role, Run, TruthSource, Wanted, approval::Standing};
 use crate::{
     claim::{Finding, Reason, RecordedCommand, Status},
     study::{Comparison, Likeness, Study},
@@ -52,13 +52,13 @@ fn unless(finding: Option<Finding>) -> Rule {
 
 /// Ends the trial if anything was caught.
 fn unless_caught(code: Reason, lead: &str, caught: Vec<Caught>) -> Rule {
-    if caught.is_empty() {
-        return Ok(());
-    }
+    if caught.is_empty() { Ok(()) } else { Err(listing(code, lead, caught).into()) }
+}
+
+fn listing(code: Reason, lead: &str, caught: Vec<Caught>) -> Judgement {
     let shown: Vec<_> = caught.iter().take(2).map(|each| format!("{each}.")).collect();
     let more = if caught.len() > 2 { format!(" There are {} more.", caught.len() - 2) } else { String::new() };
-    let reason = format!("{lead}{}{more}", shown.join(" "));
-    Err(TruthSource::Reexecuted.shows(code.because(reason)).catching(caught).into())
+    TruthSource::Reexecuted.shows(code.because(format!("{lead}{}{more}", shown.join(" ")))).catching(caught)
 }
 
 impl Trial<'_> {
@@ -93,14 +93,14 @@ impl Trial<'_> {
             self.study.held_out.as_ref().filter(|_| !is_secret).map(|_| self.view(Role::Hidden)).transpose()?;
         hidden.iter().try_for_each(|hidden| held_out::failures(self, hidden, &guarded))?;
 
-        let mut red_shown = String::new();
+        let (mut red_shown, mut approval) = (String::new(), None);
         if let Some((comparison, base)) = self.study.comparison.as_ref().zip(base.as_ref()) {
             let sides = lost::Sides::new(self, comparison, base, &guarded, &candidate)?;
             sides.hidden_failures()?;
             red_shown = red::shown(self, comparison, base, &guarded, &candidate)?;
             let tripwires = comparison.tripwires.iter().map(|each| Caught::at(each, &each.path, each.tripped.line));
             let doubts = sides.doubts().into_iter().chain(tripwires).collect();
-            unless_caught(Reason::NeedsApproval, "A person must approve this change. ", doubts)?;
+            approval = self.approval_of(doubts)?;
             unless(sides.unsteady())?;
         }
 
@@ -114,7 +114,27 @@ impl Trial<'_> {
         let mutants = score.as_ref().map(|score| format!(" {score}.")).unwrap_or_default();
         let reason = format!("The rerun agrees: {}.{red_shown}{held_out}{mutants}", candidate.tests.counts);
         let supported = TruthSource::Reexecuted.shows(Reason::TestsPassed.because(reason));
-        Ok(supported.not_proving(completion::limits(self, &candidate)).scoring(score))
+        Ok(supported.not_proving(completion::limits(self, &candidate)).scoring(score).resting_on(approval))
+    }
+
+    /// Ends the trial if there are doubts that nobody has accepted. Every rule that refutes a claim applies either way.
+    fn approval_of(&self, doubts: Vec<Caught>) -> Result<Option<&Approval>, Stop> {
+        if doubts.is_empty() {
+            return Ok(None);
+        }
+        let petition = self.case.approvals.petition(self.recorded, &doubts);
+        let (code, lead) = match self.case.approvals.standing(&petition) {
+            Standing::Approved(approval) => return Ok(Some(approval)),
+            Standing::Invalidated(approval) => {
+                let (approver, part) = (approval.approver(), approval.what_differs_in(&petition));
+                (
+                    Reason::Invalidated,
+                    format!("The {part} has changed since {approver} approved, so a person must approve again. "),
+                )
+            }
+            Standing::Unasked => (Reason::NeedsApproval, "A person must approve this change. ".into()),
+        };
+        Err(Judgement { petitions: vec![petition], ..listing(code, &lead, doubts) }.into())
     }
 
     /// A suite does not say which of its commands run tests, and the candidate must not be the one to decide.

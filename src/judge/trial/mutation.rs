@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Stop, Trial};
@@ -12,7 +13,7 @@ use crate::{
     syntax::Language,
 };
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct MutationScore {
     /// Every break that could have been tried.
     pub possible: usize,

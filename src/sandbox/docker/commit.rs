@@ -9,28 +9,43 @@ use bollard::{
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 
-use super::{Container, Engine};
-use crate::{claim::Finding, sandbox::protocol::SUPERVISOR};
+use super::{Container, Engine, spec::labels};
+use crate::{
+    claim::Finding,
+    sandbox::{
+        protocol::SUPERVISOR,
+        uids::{Lease, Uids},
+    },
+};
 
 /// Some storage drivers compare every file of the image to find what changed.
 const PATIENCE: Duration = Duration::from_secs(900);
 
 /// Returns the new image's ID.
-pub async fn commit_layer(engine: &Engine, image: &str, layer: File, tag: &str) -> Result<String, Finding> {
-    let container = unstarted(engine, image).await?;
+pub async fn commit_layer(
+    engine: &Engine,
+    uids: &Uids,
+    image: &str,
+    layer: File,
+    tag: &str,
+) -> Result<String, Finding> {
+    let (container, _lease) = unstarted(engine, uids, image).await?;
     let committed = commit(engine, &container, tokio::fs::File::from(layer), ["reprove-env", tag]).await;
     container.remove().await;
     committed
 }
 
-pub(super) async fn unstarted(engine: &Engine, image: &str) -> Result<Container, Finding> {
+/// It is labelled as a sandbox is, so that it is removed if the holder of the lease dies.
+pub(super) async fn unstarted(engine: &Engine, uids: &Uids, image: &str) -> Result<(Container, Lease), Finding> {
+    let lease = uids.lease()?;
     let request = ContainerCreateBody {
         image: Some(image.into()),
         entrypoint: Some(vec![SUPERVISOR.into()]),
         network_disabled: Some(true),
+        labels: Some(labels(&uids.instance()?, &lease.uid.to_string())),
         ..Default::default()
     };
-    Ok(Container::create_from(engine, request).await?.0)
+    Ok((Container::create_from(engine, request).await?.0, lease))
 }
 
 /// The tag only keeps `docker image prune` away. Nothing is ever looked up by it.
@@ -50,5 +65,7 @@ pub(super) async fn commit(
         tag: Some(tag.into()),
         ..Default::default()
     };
-    Ok(engine.call("commit a layer", engine.api().commit_container(options, ContainerConfig::default())).await?.id)
+    // Otherwise the image would keep our labels, and anyone's container of it would pass for ours.
+    let config = ContainerConfig { labels: Some(labels("", "")), ..Default::default() };
+    Ok(engine.call("commit a layer", engine.api().commit_container(options, config)).await?.id)
 }

@@ -7,7 +7,7 @@ mod runtime;
 mod seccomp;
 mod spec;
 
-pub use commit::commit_layer;
+pub(super) use commit::commit_layer;
 pub use container::Container;
 pub use engine::{Engine, EngineError};
 pub use runtime::{PAYLOAD_DIGEST, Runtime};

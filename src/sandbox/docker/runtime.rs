@@ -20,6 +20,7 @@ use crate::{
     sandbox::{
         environment::user_name,
         protocol::{CONTROL, HOME, SCRATCH, SHIM, SUPERVISOR, WORKSPACE},
+        uids::Uids,
     },
     state::StateDir,
     text::sha256_hex,
@@ -44,11 +45,11 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub async fn for_pin(engine: &Engine, state: &StateDir, pin: &Pin, uids: Range<u32>) -> Result<Self, Finding> {
+    pub async fn for_pin(engine: &Engine, state: &StateDir, pin: &Pin, uids: &Uids) -> Result<Self, Finding> {
         let Some(pinned) = engine.image(&pin.id).await?.filter(|image| image.id.as_ref() == Some(&pin.id)) else {
             return Err(pin.missing());
         };
-        let key = sha256_hex(format!("{} {} {uids:?}", pin.id, *PAYLOAD_DIGEST));
+        let key = sha256_hex(format!("{} {} {:?}", pin.id, *PAYLOAD_DIGEST, uids.range()));
         let record = format!("layers/{key}");
         let recorded = async || match fs::read_to_string(state.path().join(&record)) {
             Ok(id) => {
@@ -78,12 +79,13 @@ fn is_on_top(image: &ImageInspect, pinned: &ImageInspect) -> bool {
     layers(image).split_last().is_some_and(|(_, below)| below == layers(pinned))
 }
 
-async fn add_layer(engine: &Engine, pinned: &str, tag: &str, uids: Range<u32>) -> Result<String, Finding> {
-    let container = unstarted(engine, pinned).await?;
+async fn add_layer(engine: &Engine, pinned: &str, tag: &str, uids: &Uids) -> Result<String, Finding> {
+    let (container, _lease) = unstarted(engine, uids, pinned).await?;
     let fill_and_commit = async {
         let (passwd, group) =
             (read_file(engine, &container, "/etc/passwd").await?, read_file(engine, &container, "/etc/group").await?);
-        let layer = layer(passwd, group, uids).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?;
+        let layer =
+            layer(passwd, group, uids.range()).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?;
         commit(engine, &container, io::Cursor::new(layer), ["reprove-runtime", tag]).await
     };
     let committed = fill_and_commit.await;

@@ -36,13 +36,16 @@ pub struct Spec {
     pub hosts_file: Option<String>,
 }
 
+pub fn labels(instance: &str, uid: &str) -> std::collections::HashMap<String, String> {
+    [(INSTANCE_LABEL, instance), (UID_LABEL, uid)].map(|(name, value)| (name.into(), value.into())).into()
+}
+
 impl Spec {
     pub fn network_mode(&self) -> &'static str {
         if self.hosts_file.is_some() { "none+disabled" } else { "none" }
     }
 
     pub(super) fn request(&self) -> ContainerCreateBody {
-        let labels = [(INSTANCE_LABEL.into(), self.instance.clone()), (UID_LABEL.into(), self.uid.to_string())];
         ContainerCreateBody {
             image: Some(self.image.clone()),
             // Each of these would otherwise be inherited from the image.
@@ -51,7 +54,7 @@ impl Spec {
             user: Some("0:0".into()),
             working_dir: Some("/".into()),
             healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
-            labels: Some(labels.into()),
+            labels: Some(labels(&self.instance, &self.uid.to_string())),
             hostname: Some("localhost".into()),
             network_disabled: Some(self.hosts_file.is_some()),
             // When the daemon goes, the input closes, the supervisor exits and the container removes itself.

@@ -12,6 +12,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use process::{SUPERVISOR_CAPABILITIES, VSOCK_ERRNO};
@@ -19,7 +20,7 @@ pub use process::{SUPERVISOR_CAPABILITIES, VSOCK_ERRNO};
 use super::Aborted;
 use crate::{claim::Reason, policy::Limits};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub property: String,
     pub held: bool,
@@ -43,7 +44,7 @@ impl Check {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Isolation {
     pub engine: String,
     pub network_mode: String,

@@ -1,0 +1,104 @@
+//! Who may see and accept the findings that need a person.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Service;
+use crate::{
+    claim::{Finding, Reason},
+    judge::Approval,
+    policy::{Caller, Policy},
+    report::Mode,
+    secrets::mask_text,
+    store::Asked,
+};
+
+const MAX_NOTE_BYTES: usize = 1000;
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ApprovalRequest {
+    /// Kept in the evidence.
+    pub note: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Petitions {
+    pub petitions: Vec<Asked>,
+}
+
+impl Service {
+    fn approves_under(&self, caller: &Caller, policy: &Policy) -> bool {
+        self.mode == Mode::Embedded || caller.is_among(&policy.rules.callers.approvers)
+    }
+
+    /// An embedded command has one user, who is both.
+    fn is_own(&self, caller: &Caller, requester: u32) -> bool {
+        self.mode == Mode::Daemon && caller.uid == requester
+    }
+
+    pub(super) async fn waiting_for(&self, caller: &Caller) -> Result<Petitions, Finding> {
+        let (settings, mut petitions) = (self.settings(), Vec::new());
+        for policy in settings.policies.iter() {
+            if self.approves_under(caller, policy) {
+                petitions.extend(self.store.waiting_under(&policy.name).await?);
+            }
+        }
+        petitions.retain(|asked| !self.is_own(caller, asked.caller_uid));
+        Ok(Petitions { petitions })
+    }
+
+    /// To anyone but the requester and an approver, there is no such verification.
+    pub(super) async fn petitions_in(&self, caller: &Caller, id: &str) -> Result<Petitions, Finding> {
+        let petitions = self.store.asked_in(id).await?;
+        if let Ok(own) = self.store.ticket(caller, id).await {
+            if self.is_own(caller, own.caller_uid) {
+                return Err(Reason::NotPermitted
+                    .because("You cannot approve your own request. Ask one of the policy's `callers.approvers`."));
+            } else if petitions.is_empty() {
+                return Err(Reason::BadInput.because(format!(
+                    "There is nothing to approve: it is {} ({}), which no approval can change.",
+                    own.verdict, own.reason_code
+                )));
+            }
+        }
+        let settings = self.settings();
+        let is_theirs = |asked: &Asked| {
+            settings.policies.iter().any(|policy| policy.name == asked.policy && self.approves_under(caller, policy))
+        };
+        if !petitions.first().is_some_and(is_theirs) {
+            return Err(Reason::NotFound.because(
+                "No verification with that id awaits your approval. Run `reprove approve` to see those that do.",
+            ));
+        }
+        Ok(Petitions { petitions })
+    }
+
+    pub(super) async fn approve(
+        &self,
+        caller: &Caller,
+        id: &str,
+        request: ApprovalRequest,
+    ) -> Result<Petitions, Finding> {
+        if request.note.len() > MAX_NOTE_BYTES {
+            return Err(Reason::TooLarge.because(format!("The note is over {MAX_NOTE_BYTES} bytes. Shorten it.")));
+        }
+        let Petitions { petitions } = self.petitions_in(caller, id).await?;
+        let (requester, approver_name, note) = (petitions[0].caller_uid, caller.name(), mask_text(&request.note));
+        let approval = |asked: &Asked| Approval {
+            petition: asked.petition.clone(),
+            verification_id: id.into(),
+            approver_uid: caller.uid,
+            approver_name: approver_name.clone(),
+            approved_at: Timestamp::now(),
+            note: note.clone(),
+        };
+        let granted =
+            json!({"id": id, "requester_uid": requester, "binding": petitions[0].petition.binding, "note": note});
+        self.store.audit(caller.uid, "approved", granted)?;
+        self.store.grant(requester, &petitions.iter().map(approval).collect::<Vec<_>>()).await?;
+        self.petitions_in(caller, id).await
+    }
+}

@@ -1,0 +1,86 @@
+//! The routes that are not about one verification.
+
+use axum::{
+    Json,
+    body::Body,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Call, Named};
+use crate::{
+    claim::Finding,
+    daemon::{Health, Petitions, PinStatus, Plan, metrics},
+    images::Pin,
+    report::{Diagnosis, Done},
+    store::Removed,
+};
+
+pub type Answer<T> = Result<Json<Done<T>>, Finding>;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Images {
+    pub images: Vec<PinStatus>,
+}
+
+pub fn done<T>(answer: T) -> Json<Done<T>> {
+    Json(answer.into())
+}
+
+pub async fn health(Call { service, caller }: Call) -> Answer<Health> {
+    Ok(done(service.health(&caller)))
+}
+
+pub async fn readiness(call: Call) -> Answer<Health> {
+    call.service.store.require_free(u64::from(call.service.settings().config.min_free_mib) << 20)?;
+    call.service.require_engine().await?;
+    health(call).await
+}
+
+pub async fn metrics(Call { service, caller }: Call) -> Result<Response, Finding> {
+    if !caller.is_among(&service.settings().config.monitors) {
+        service.health(&caller).require_administrator("read the metrics, besides its `monitors`")?;
+    }
+    Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], service.exposition()?).into_response())
+}
+
+pub async fn list_images(call: Call) -> Answer<Images> {
+    Ok(done(Images { images: call.service.list_pins().await? }))
+}
+
+pub async fn pin_image(call: Call, Named(name): Named<String>, body: Body) -> Answer<Pin> {
+    let request = call.json_body(body).await?;
+    call.spawn(async move |call, _| call.service.pin(&call.caller, &name, request).await).await.map(done)
+}
+
+pub async fn plan_environment(call: Call, body: Body) -> Answer<Plan> {
+    let inquiry = call.json_body(body).await?;
+    call.spawn(async move |call, cancel| call.service.plan_environment(&call.caller, inquiry, &cancel).await)
+        .await
+        .map(done)
+}
+
+pub async fn build_environment(call: Call, body: Body) -> Answer<Pin> {
+    let arrival = call.service.receive(&call.caller, body, false).await?;
+    let build = async move |call: Call, cancel| {
+        let _held = (arrival.blob, arrival.place);
+        call.service.build_environment(&call.caller, arrival.upload, &cancel).await
+    };
+    call.spawn(build).await.map(done)
+}
+
+pub async fn doctor(call: Call, body: Body) -> Result<Json<Diagnosis>, Finding> {
+    let options = call.json_body(body).await?;
+    call.spawn(async move |call, cancel| Ok(Json(call.service.diagnose(&call.caller, &options, &cancel).await))).await
+}
+
+pub async fn waiting_for_approval(Call { service, caller }: Call) -> Answer<Petitions> {
+    service.waiting_for(&caller).await.map(done)
+}
+
+pub async fn collect_garbage(call: Call, body: Body) -> Answer<Removed> {
+    let request = call.json_body(body).await?;
+    call.spawn(async move |call, _| call.service.collect_garbage(&call.caller, request).await).await.map(done)
+}

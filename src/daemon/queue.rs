@@ -1,0 +1,256 @@
+//! An accepted request's life: stored, given a seat, judged, and stored again before anyone hears the verdict.
+
+use std::{
+    collections::HashMap,
+    panic::AssertUnwindSafe,
+    sync::{Arc, MutexGuard},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use serde_json::json;
+use tokio::sync::{broadcast, oneshot};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::{
+    Event, Service,
+    events::Events,
+    quota::Place,
+    seats::Seat,
+    upload::{Arrival, Upload},
+};
+use crate::{
+    claim::{Finding, Reason},
+    policy::Caller,
+    report::Mode,
+    secrets::mask_text,
+    snapshot::{Snapshot, Tree},
+    store::{Admission, State, Ticket, Unfinished},
+    text::{first_characters, sha256_hex},
+};
+
+/// A request that brings the daemon down must not do so for ever.
+const MAX_STARTS: u32 = 8;
+const POLL_ANOTHER_PROCESS: Duration = Duration::from_millis(200);
+
+/// A request that this process is working on. Its progress closes when the work is over.
+#[derive(Clone)]
+pub struct Live {
+    progress: broadcast::Sender<Bytes>,
+    cancel: CancellationToken,
+}
+
+pub type Progress = Option<broadcast::Receiver<Bytes>>;
+
+impl Service {
+    pub(super) fn live(&self) -> MutexGuard<'_, HashMap<String, Live>> {
+        self.live.lock().expect("no panic under this lock")
+    }
+
+    /// Returns once the request is on disk. This must not be dropped half way, so spawn it.
+    pub(super) async fn accept(
+        self: Arc<Self>,
+        caller: Caller,
+        arrival: Arrival,
+        key: Option<String>,
+        cancel: CancellationToken,
+    ) -> Result<(String, Progress), Finding> {
+        let Arrival { upload, blob, place } = arrival;
+        let (id, admission) = (self.store.new_id()?, admission_of(&upload, key));
+        let Admission { idempotency_key, fingerprint, run_id, command, policy } = &admission;
+        let asked =
+            json!({"id": id, "run_id": run_id, "command": command, "policy": policy, "fingerprint": fingerprint});
+        self.store.audit(caller.uid, "submitted", asked)?;
+
+        let (progress, hearing) = broadcast::channel(16);
+        self.live().insert(id.clone(), Live { progress, cancel });
+        let accepted = self.store.accept(&id, &caller, &admission, blob).await;
+        if let Ok(Some(work)) = accepted {
+            self.enqueue(work, Some(upload), place);
+            return Ok((id, Some(hearing)));
+        }
+        self.live().remove(&id);
+        accepted?;
+        match self.store.ticket_with_key(&caller, idempotency_key.as_deref().unwrap_or_default()).await? {
+            Some(earlier) if earlier.fingerprint == *fingerprint => {
+                self.store.audit(caller.uid, "repeated", json!({"id": id, "of": earlier.id}))?;
+                let progress = self.progress_of(&earlier.id);
+                Ok((earlier.id, progress))
+            }
+            _ => Err(Reason::BadInput.because(
+                "You have used this idempotency key for a request with other files or options. Use a new key.",
+            )),
+        }
+    }
+
+    /// Takes up what dead processes had accepted.
+    pub(super) async fn recover(self: &Arc<Self>) -> Result<(), Finding> {
+        // Nobody may see a request as ours before it is live.
+        let _recovering = self.recovering.lock().await;
+        for work in self.store.adopt_abandoned().await? {
+            if work.mode == Mode::Embedded {
+                self.end(&work, &Reason::Interrupted.because("The command that was running it ended. Ask again."))
+                    .await;
+                continue;
+            }
+            tracing::info!(id = work.id, "taken up again");
+            let mut place = self.quotas.place(work.caller.uid, u32::MAX)?;
+            let upload = self.store.open_upload(&work.upload).ok();
+            place.grow(upload.and_then(|file| file.metadata().ok()).map_or(0, |about| about.len()));
+            let live = Live { progress: broadcast::Sender::new(16), cancel: self.abort.child_token() };
+            self.live().insert(work.id.clone(), live);
+            self.enqueue(work, None, place);
+        }
+        self.store.sweep().await
+    }
+
+    fn enqueue(self: &Arc<Self>, work: Unfinished, upload: Option<Upload>, place: Place) {
+        let (service, live) = (Arc::clone(self), self.live()[&work.id].clone());
+        let turn = self.seats.ask(self.demand(&work.caller, work.policy.as_deref(), |rules| rules.limits.memory_mib));
+        // A request that has to wait holds no memory, and is read from the disk again.
+        let upload = upload.filter(|_| !turn.is_empty()).map(Box::new);
+        if turn.is_empty() {
+            let _ = live.progress.send(Event::Stage("waiting for a free sandbox".into()).line());
+        }
+        let span = tracing::info_span!("verification", id = work.id, caller = work.caller.uid);
+        let carry_out = async move {
+            let outcome = AssertUnwindSafe(service.carry_out(&work, upload, turn, &live)).catch_unwind().await;
+            let crashed = |_| Err(Reason::InstrumentFault.because("reprove crashed on this request. See its log."));
+            match outcome.unwrap_or_else(crashed) {
+                Ok(()) => {}
+                Err(finding) if finding.code == Reason::Pending => drop(service.store.put_back(&work.id).await),
+                Err(finding) => service.end(&work, &finding).await,
+            }
+            drop(place);
+            service.live().remove(&work.id);
+            service.untidy.notify_one();
+        };
+        self.tasks.spawn(carry_out.instrument(span));
+    }
+
+    /// An error is why the request has no report.
+    async fn carry_out(
+        &self,
+        work: &Unfinished,
+        upload: Option<Box<Upload>>,
+        turn: oneshot::Receiver<Seat>,
+        live: &Live,
+    ) -> Result<(), Finding> {
+        let queued_at = Instant::now();
+        let kept = || Reason::Pending.because("");
+        let stopped = || {
+            if self.abort.is_cancelled() {
+                kept()
+            } else {
+                Reason::Cancelled.because("Its caller cancelled it, or left.")
+            }
+        };
+        let seat = tokio::select! {
+            biased;
+            () = live.cancel.cancelled() => return Err(stopped()),
+            () = self.draining.cancelled() => return Err(kept()),
+            seat = turn => seat.map_err(|_| kept())?,
+        };
+        if self.store.start(&work.id).await? > MAX_STARTS {
+            let reason = format!("The daemon died while this ran, {MAX_STARTS} times. See its log, and ask again.");
+            return Err(Reason::Interrupted.because(reason));
+        }
+        let (started_at, result) = (Instant::now(), self.store.new_result());
+        let upload = match upload {
+            Some(upload) => *upload,
+            None => self.read_upload(self.store.open_upload(&work.upload)?)?,
+        };
+        tracing::info!(files = upload.snapshot.candidate.iter().len(), "started");
+        // Boxed, so that a waiting request does not hold room for it.
+        let mut report =
+            Box::pin(self.verify(&work.caller, upload, &seat, Events::new(&live.progress, &result), &live.cancel))
+                .await;
+        if live.cancel.is_cancelled() {
+            return Err(stopped());
+        }
+        report.verification_id = Some(work.id.clone());
+        self.store.finish(work, result, &report).await?;
+        self.metrics.timed(started_at - queued_at, started_at.elapsed());
+        self.note_end(work, report.head.reason_code);
+        Ok(())
+    }
+
+    async fn end(&self, work: &Unfinished, finding: &Finding) {
+        match self.store.end(work, finding).await {
+            Ok(()) => self.note_end(work, finding.code),
+            Err(error) => tracing::error!(%error, "cannot record the end of a request; the next start will end it"),
+        }
+    }
+
+    fn note_end(&self, work: &Unfinished, code: Reason) {
+        tracing::info!(verdict = %code.status(), reason_code = %code, "judged");
+        self.metrics.ended(code.status());
+        let ending = json!({"id": work.id, "verdict": code.status(), "reason_code": code});
+        if let Err(error) = self.store.audit(work.caller.uid, "finished", ending) {
+            tracing::error!(%error, "cannot write the audit log");
+        }
+    }
+
+    /// Check that the id is the caller's first.
+    pub(super) fn progress_of(&self, id: &str) -> Progress {
+        self.live().get(id).map(|live| live.progress.subscribe())
+    }
+
+    /// Waits until the request is finished, or until the daemon is stopping and has left it for its next start.
+    pub(super) async fn settled(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Ticket, Finding> {
+        loop {
+            let recovering = self.recovering.lock().await;
+            let (progress, ticket) = (self.progress_of(id), self.store.ticket(caller, id).await?);
+            drop(recovering);
+            match progress {
+                _ if ticket.state == State::Finished => return Ok(ticket),
+                Some(mut progress) => while progress.recv().await != Err(broadcast::error::RecvError::Closed) {},
+                None if self.draining.is_cancelled() => return Ok(ticket),
+                None if self.store.is_ours(&ticket) => {
+                    return Err(Reason::StoreFull
+                        .because("The verdict could not be stored. Check the daemon's disk, and ask again."));
+                }
+                // Only a daemon would take it up, if its own has died.
+                None if (self.mode, ticket.mode) == (Mode::Embedded, Mode::Daemon) => return Ok(ticket),
+                None => {
+                    tokio::time::sleep(POLL_ANOTHER_PROCESS).await;
+                    self.recover().await?;
+                }
+            }
+        }
+    }
+
+    pub(super) async fn cancel(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Ticket, Finding> {
+        let ticket = self.store.ticket(caller, id).await?;
+        let live = self.live().get(id).map(|live| live.cancel.clone());
+        if let Some(cancel) = live {
+            // Even if the log cannot be written: cancelling frees the disk.
+            let _ = self.store.audit(caller.uid, "cancelled", json!({"id": id}));
+            cancel.cancel();
+        } else if ticket.state != State::Finished && !self.store.is_ours(&ticket) {
+            return Err(
+                Reason::BadInput.because("Another process has this request. Stop that command, or ask its daemon.")
+            );
+        }
+        self.settled(caller, id).await
+    }
+}
+
+fn admission_of(upload: &Upload, idempotency_key: Option<String>) -> Admission {
+    let Upload { request, snapshot: Snapshot { candidate, base, ignored_outputs, hidden, packages: _, notes }, .. } =
+        upload;
+    let trees =
+        [Some(candidate), base.as_ref(), Some(ignored_outputs), hidden.as_ref()].map(|tree| tree.map(Tree::digest));
+    // Which ignored files lie about changes no verdict.
+    let notes = json!([notes.newly_ignored, notes.missing_submodules, notes.subfolder, notes.candidate_commit]);
+    let brief = |text: &str| first_characters(&mask_text(text), 200);
+    Admission {
+        idempotency_key,
+        fingerprint: sha256_hex(json!([request, trees, notes]).to_string()),
+        run_id: brief(request.run["run_id"].as_str().unwrap_or_default()),
+        command: request.run["artifacts"]["commands"][0]["cmd"].as_str().map(brief),
+        policy: request.options.policy.as_deref().map(|name| first_characters(name.trim(), 256)),
+    }
+}

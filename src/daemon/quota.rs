@@ -1,0 +1,133 @@
+//! Counts what each caller has in hand, against `per_caller`.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use crate::{
+    claim::{Finding, Reason},
+    config::PerCaller,
+};
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Default)]
+pub struct Quotas(Arc<Mutex<HashMap<u32, Usage>>>);
+
+#[derive(Default)]
+struct Usage {
+    connections: u32,
+    places: u32,
+    upload_bytes: u64,
+    /// Each request moves this on by its share of a minute. It may be at most a minute ahead.
+    paid_until: Option<Instant>,
+}
+
+/// Counts as one of its caller's connections until it is dropped.
+pub struct Connection {
+    quotas: Quotas,
+    uid: u32,
+    /// This one included.
+    pub count: u32,
+}
+
+/// Counts as one of its caller's unfinished requests until it is dropped.
+pub struct Place {
+    quotas: Quotas,
+    uid: u32,
+    bytes: u64,
+}
+
+/// `what` says what the caller has too much of.
+pub fn over_limit(key: &str, what: &str, seconds: u32) -> Finding {
+    let reason = format!("{what}, which is the limit `per_caller.{key}`. Try again in {seconds} s.");
+    Finding { retry_after_seconds: Some(seconds), ..Reason::OverLimit.because(reason) }
+}
+
+impl Quotas {
+    fn with<T>(&self, uid: u32, change: impl FnOnce(&mut Usage) -> T) -> T {
+        change(self.0.lock().expect("no panic under this lock").entry(uid).or_default())
+    }
+
+    pub fn connect(&self, uid: u32) -> Connection {
+        let count = self.with(uid, |usage| {
+            usage.connections += 1;
+            usage.connections
+        });
+        Connection { quotas: self.clone(), uid, count }
+    }
+
+    pub fn request(&self, uid: u32, limits: &PerCaller, now: Instant) -> Result<(), Finding> {
+        let rate = limits.requests_per_minute.get();
+        self.with(uid, |usage| {
+            let paid_until = usage.paid_until.map_or(now, |time| time.max(now)) + MINUTE / rate;
+            let early = paid_until.duration_since(now).saturating_sub(MINUTE);
+            if !early.is_zero() {
+                let what = format!("You are making {rate} requests a minute");
+                return Err(over_limit("requests_per_minute", &what, early.as_secs_f64().ceil() as u32));
+            }
+            usage.paid_until = Some(paid_until);
+            Ok(())
+        })
+    }
+
+    pub fn place(&self, uid: u32, most: u32) -> Result<Place, Finding> {
+        self.with(uid, |usage| {
+            if usage.places >= most {
+                return Err(over_limit("queued", &format!("You have {most} unfinished requests"), 5));
+            }
+            usage.places += 1;
+            Ok(Place { quotas: self.clone(), uid, bytes: 0 })
+        })
+    }
+
+    /// Without this, the table would grow with every uid that ever called.
+    pub fn forget_the_idle(&self) {
+        let is_busy = |usage: &Usage| usage.connections + usage.places > 0 || usage.paid_until > Some(Instant::now());
+        self.0.lock().expect("no panic under this lock").retain(|_, usage| is_busy(usage));
+    }
+}
+
+impl Place {
+    /// Returns what all of the caller's uploads now take.
+    pub fn grow(&mut self, bytes: u64) -> u64 {
+        self.bytes += bytes;
+        self.quotas.with(self.uid, |usage| {
+            usage.upload_bytes += bytes;
+            usage.upload_bytes
+        })
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.quotas.with(self.uid, |usage| {
+            usage.places -= 1;
+            usage.upload_bytes -= self.bytes;
+        });
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.quotas.with(self.uid, |usage| usage.connections -= 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rate_is_exact_for_each_caller_and_the_stated_wait_is_enough() {
+        let (quotas, start) = (Quotas::default(), Instant::now());
+        let limits = PerCaller { requests_per_minute: 7.try_into().unwrap(), ..PerCaller::default() };
+        (0..7).for_each(|_| quotas.request(1, &limits, start).unwrap());
+        let wait = quotas.request(1, &limits, start).unwrap_err().retry_after_seconds.unwrap();
+        quotas.request(2, &limits, start).unwrap();
+        let after = |seconds: u32| quotas.request(1, &limits, start + Duration::from_secs(seconds.into())).is_ok();
+        assert_eq!([after(wait - 1), after(wait), after(wait)], [false, true, false]);
+    }
+}

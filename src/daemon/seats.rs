@@ -1,0 +1,188 @@
+//! Shares a scarce thing between callers. The next seat goes to whoever holds fewest, then to whoever was served
+//! longest ago. That caller keeps its place until its request fits, so small requests cannot starve a large one.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use tokio::sync::oneshot;
+
+#[derive(Clone)]
+pub struct Seats(Arc<Mutex<Hall>>);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Demand {
+    pub uid: u32,
+    pub memory_mib: u64,
+    /// How many seats this caller may hold at once.
+    pub most: usize,
+}
+
+/// Given up when dropped.
+pub struct Seat {
+    seats: Seats,
+    demand: Demand,
+}
+
+#[derive(Default)]
+struct Hall {
+    seats: usize,
+    memory_mib: u64,
+    taken: usize,
+    taken_mib: u64,
+    clock: u64,
+    shares: HashMap<u32, Share>,
+}
+
+#[derive(Default)]
+struct Share {
+    held: usize,
+    last_served: u64,
+    waiting: VecDeque<(Demand, oneshot::Sender<Seat>)>,
+}
+
+impl Seats {
+    pub fn new(seats: usize, memory_mib: u64) -> Self {
+        Self(Arc::new(Mutex::new(Hall { seats, memory_mib, ..Hall::default() })))
+    }
+
+    /// Joins the line at once. Dropping the answer leaves it.
+    pub fn ask(&self, demand: Demand) -> oneshot::Receiver<Seat> {
+        let (sender, receiver) = oneshot::channel();
+        self.hall().share(demand.uid).waiting.push_back((demand, sender));
+        self.hand_out();
+        receiver
+    }
+
+    pub fn taken(&self) -> usize {
+        self.hall().taken
+    }
+
+    fn hand_out(&self) {
+        loop {
+            let Some((demand, sender)) = self.hall().next() else { return };
+            // Outside the lock, since a seat that nobody takes is dropped here.
+            let _ = sender.send(Seat { seats: self.clone(), demand });
+        }
+    }
+
+    fn hall(&self) -> MutexGuard<'_, Hall> {
+        self.0.lock().expect("no panic under this lock")
+    }
+}
+
+impl Seat {
+    /// A further seat for the same request, if one is free and nobody could use it.
+    pub fn another(&self) -> Option<Self> {
+        let (mut hall, demand) = (self.seats.hall(), self.demand);
+        let is_spare = hall.first_in_line().is_none() && hall.fits(demand) && hall.share(demand.uid).held < demand.most;
+        is_spare.then(|| {
+            hall.take(demand);
+            Self { seats: self.seats.clone(), demand }
+        })
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.seats.hall().give_back(self.demand);
+        self.seats.hand_out();
+    }
+}
+
+impl Hall {
+    fn share(&mut self, uid: u32) -> &mut Share {
+        self.clock += 1;
+        self.shares.entry(uid).or_insert(Share { last_served: self.clock, ..Share::default() })
+    }
+
+    /// One that is larger than the host runs alone.
+    fn fits(&self, demand: Demand) -> bool {
+        self.taken == 0 || (self.taken < self.seats && self.taken_mib + demand.memory_mib <= self.memory_mib)
+    }
+
+    fn first_in_line(&mut self) -> Option<Demand> {
+        self.shares.retain(|_, share| {
+            while share.waiting.pop_front_if(|(_, sender)| sender.is_closed()).is_some() {}
+            share.held > 0 || !share.waiting.is_empty()
+        });
+        let heads = self.shares.values().filter_map(|share| Some((share, share.waiting.front()?.0)));
+        let within_limit = heads.filter(|(share, demand)| share.held < demand.most);
+        within_limit.min_by_key(|(share, _)| (share.held, share.last_served)).map(|(_, demand)| demand)
+    }
+
+    fn next(&mut self) -> Option<(Demand, oneshot::Sender<Seat>)> {
+        let demand = self.first_in_line().filter(|demand| self.fits(*demand))?;
+        self.take(demand).waiting.pop_front()
+    }
+
+    fn take(&mut self, demand: Demand) -> &mut Share {
+        (self.taken, self.taken_mib) = (self.taken + 1, self.taken_mib + demand.memory_mib);
+        let share = self.served(demand.uid);
+        share.held += 1;
+        share
+    }
+
+    fn give_back(&mut self, demand: Demand) {
+        (self.taken, self.taken_mib) = (self.taken - 1, self.taken_mib - demand.memory_mib);
+        self.served(demand.uid).held -= 1;
+    }
+
+    fn served(&mut self, uid: u32) -> &mut Share {
+        let now = self.clock + 1;
+        let share = self.share(uid);
+        share.last_served = now;
+        share
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn demand(uid: u32, memory_mib: u64) -> Demand {
+        Demand { uid, memory_mib, most: usize::MAX }
+    }
+
+    #[test]
+    fn a_newcomer_gets_the_first_seat_that_a_crowd_gives_up() {
+        for count in 1..5 {
+            let seats = Seats::new(count, 100);
+            let mut crowd: Vec<_> = (0..200).map(|_| seats.ask(demand(1, 1))).collect();
+            let mut held: Vec<_> = crowd.iter_mut().filter_map(|each| each.try_recv().ok()).collect();
+            let mut newcomer = seats.ask(demand(2, 1));
+            assert!(held.len() == count && newcomer.try_recv().is_err());
+            held.pop();
+            drop(newcomer.try_recv().unwrap());
+            assert!(crowd[count].try_recv().is_ok());
+        }
+    }
+
+    #[test]
+    fn memory_bounds_admission_and_a_large_request_keeps_its_place() {
+        let seats = Seats::new(9, 100);
+        let first = seats.ask(demand(1, 60)).try_recv().unwrap();
+        let (mut large, mut small) = (seats.ask(demand(2, 500)), seats.ask(demand(3, 1)));
+        assert!(large.try_recv().is_err() && small.try_recv().is_err());
+        drop(first);
+        let alone = large.try_recv().unwrap();
+        assert!(small.try_recv().is_err());
+        drop(alone);
+        assert!(small.try_recv().is_ok());
+    }
+
+    #[test]
+    fn a_caller_holds_no_more_than_its_limit_and_a_spare_seat_is_one_that_nobody_wants() {
+        let seats = Seats::new(9, 100);
+        let limited = Demand { most: 2, ..demand(1, 1) };
+        let own = seats.ask(limited).try_recv().unwrap();
+        let spare = own.another().unwrap();
+        assert!(own.another().is_none() && seats.ask(limited).try_recv().is_err());
+        drop(spare);
+        let waiting = seats.ask(demand(2, 100));
+        assert!(own.another().is_none());
+        drop(waiting);
+        assert!(own.another().is_some());
+    }
+}

@@ -1,0 +1,132 @@
+//! Takes an archive onto the disk within its caller's limits, and reads it from there.
+//!
+//! Only reading costs memory, so any number of uploads may arrive while a few are read.
+
+use std::{
+    fs::File,
+    io::{BufReader, Seek},
+    time::Duration,
+};
+
+use axum::body::{Body, BodyDataStream, HttpBody};
+use futures_util::StreamExt;
+use tokio::{
+    io::{AsyncWriteExt, BufWriter},
+    task::block_in_place,
+    time::{Instant, timeout, timeout_at},
+};
+
+use super::{
+    Service,
+    quota::{Place, over_limit},
+    seats::Demand,
+};
+use crate::{
+    claim::{Finding, Reason, Request},
+    policy::Caller,
+    snapshot::{self, MAX_ARCHIVE_BYTES, Snapshot, Spool},
+    state::unwritable,
+    store::Blob,
+};
+
+/// An upload that is slower than this uses up `idle_seconds`, as one that pauses does.
+const MIN_BYTES_PER_SECOND: u32 = 64 << 10;
+const LOOK_AT_DISK_EVERY: u64 = 4 << 20;
+const LINGER: Duration = Duration::from_secs(2);
+
+pub struct Upload {
+    pub request: Request,
+    pub snapshot: Snapshot,
+    pub spool: Spool,
+}
+
+pub struct Arrival {
+    pub upload: Upload,
+    pub blob: Blob,
+    pub place: Place,
+}
+
+impl Service {
+    /// `is_repeat` lets a request that is already queued be sent again while the queue is full.
+    pub(super) async fn receive(&self, caller: &Caller, body: Body, is_repeat: bool) -> Result<Arrival, Finding> {
+        let (declared, mut chunks) = (body.size_hint().lower(), body.into_data_stream());
+        let saved = async {
+            let most = self.settings().config.per_caller.queued.get();
+            let mut place = self.quotas.place(caller.uid, most.saturating_add(is_repeat.into()))?;
+            self.save(caller, declared, &mut chunks, &mut place).await.map(|blob| (blob, place))
+        };
+        let saved = crate::sandbox::unless_cancelled(&self.abort, saved).await;
+        let (blob, place) = saved.inspect_err(|_| linger(chunks))?;
+        let _turn = self.readers.ask(Demand { uid: caller.uid, memory_mib: 0, most: 1 }).await;
+        let upload = self.read_upload(blob.file.try_clone().map_err(unwritable(self.state.path()))?)?;
+        Ok(Arrival { upload, blob, place })
+    }
+
+    async fn save(
+        &self,
+        caller: &Caller,
+        declared: u64,
+        chunks: &mut BodyDataStream,
+        place: &mut Place,
+    ) -> Result<Blob, Finding> {
+        let config = &self.settings().config;
+        let (stored, reserve) = (self.store.stored_bytes(caller.uid).await?, u64::from(config.min_free_mib) << 20);
+        let most = MAX_ARCHIVE_BYTES.min(u64::from(config.per_caller.upload_mib.get()) << 20);
+        let admit = |length: u64, in_all: u64| {
+            let stored_mib = config.per_caller.stored_mib;
+            if length > most {
+                let reason = format!(
+                    "The upload is over {} MiB (`per_caller.upload_mib`). Send a smaller workspace.",
+                    most >> 20
+                );
+                Err(Reason::TooLarge.because(reason))
+            } else if stored + in_all > u64::from(stored_mib.get()) << 20 {
+                let mut refusal =
+                    over_limit("stored_mib", &format!("Your uploads and results would pass {stored_mib} MiB"), 60);
+                refusal.reason += " `reprove gc --older-than 0` removes your results.";
+                Err(refusal)
+            } else {
+                Ok(())
+            }
+        };
+        admit(declared, place.grow(0).saturating_add(declared))?;
+        self.store.require_free(reserve + declared)?;
+
+        let (blob, unwritable) = (self.store.new_blob()?, unwritable(self.state.path()));
+        let mut file =
+            BufWriter::with_capacity(64 << 10, tokio::fs::File::from(blob.file.try_clone().map_err(&unwritable)?));
+        let (idle, mut length) = (Duration::from_secs(config.idle_seconds.get().into()), 0);
+        let mut deadline = Instant::now() + idle;
+        let too_slow = |_| {
+            Reason::BadInput.because(format!(
+                "The upload stalled or crawled for {} s (`idle_seconds`). Send it again.",
+                idle.as_secs()
+            ))
+        };
+        while let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(too_slow)? {
+            let chunk = chunk.map_err(|error| Reason::BadInput.because(format!("The upload broke off: {error}.")))?;
+            let (size, arrived) = (chunk.len() as u64, Instant::now());
+            length += size;
+            admit(length, place.grow(size))?;
+            if length % LOOK_AT_DISK_EVERY < size {
+                self.store.require_free(reserve)?;
+            }
+            file.write_all(&chunk).await.map_err(&unwritable)?;
+            // Our own disk's time is not the caller's.
+            deadline =
+                (deadline + Duration::from_secs(size) / MIN_BYTES_PER_SECOND).min(arrived + idle) + arrived.elapsed();
+        }
+        file.flush().await.map_err(unwritable).map(|()| blob)
+    }
+
+    pub(super) fn read_upload(&self, mut file: File) -> Result<Upload, Finding> {
+        file.rewind().map_err(unwritable(self.state.path()))?;
+        let (request, snapshot) = block_in_place(|| snapshot::receive(BufReader::with_capacity(128 << 10, &file)))?;
+        Ok(Upload { request, snapshot, spool: self.spool()?.over(file) })
+    }
+}
+
+/// Closing on a caller that is still writing can lose it the refusal, so its upload is read on for a moment.
+pub fn linger(mut rest: BodyDataStream) {
+    tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = rest.next().await {} }));
+}

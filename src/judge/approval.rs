@@ -1,0 +1,103 @@
+//! What a person is asked to accept, and whether they have.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Caught;
+use crate::{claim::RecordedCommand, text::sha256_hex};
+
+const MAX_FINDINGS_SHOWN: usize = 1000;
+
+/// Digests of the two trees and the policy.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Binding {
+    pub base: String,
+    pub candidate: String,
+    pub policy: String,
+}
+
+/// Findings that need a person.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Petition {
+    pub binding: Binding,
+    pub command: String,
+    pub working_dir: String,
+    pub findings: Vec<Caught>,
+    /// Covers the binding, the command and every finding. An approval holds only where this is the same.
+    pub digest: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    #[serde(flatten)]
+    pub petition: Petition,
+    /// The verification that asked for it.
+    pub verification_id: String,
+    pub approver_uid: u32,
+    pub approver_name: Option<String>,
+    #[schemars(with = "String")]
+    pub approved_at: Timestamp,
+    pub note: String,
+}
+
+/// What has been approved for the caller, and what this request would be bound to.
+#[derive(Default)]
+pub struct Approvals {
+    pub binding: Binding,
+    pub granted: Vec<Approval>,
+}
+
+pub enum Standing<'a> {
+    Approved(&'a Approval),
+    /// Some of the same findings were approved, and something has changed since.
+    Invalidated(&'a Approval),
+    Unasked,
+}
+
+impl Approvals {
+    pub(super) fn petition(&self, recorded: &RecordedCommand, findings: &[Caught]) -> Petition {
+        let RecordedCommand { command, working_dir, .. } = recorded;
+        let mut gists: Vec<_> = findings.iter().map(gist).collect();
+        gists.sort();
+        Petition {
+            digest: sha256_hex(serde_json::json!([self.binding, command, working_dir, gists]).to_string()),
+            binding: self.binding.clone(),
+            command: command.clone(),
+            working_dir: working_dir.clone(),
+            findings: findings.iter().take(MAX_FINDINGS_SHOWN).cloned().collect(),
+        }
+    }
+
+    pub(super) fn standing(&self, petition: &Petition) -> Standing<'_> {
+        let gists: std::collections::BTreeSet<_> = petition.findings.iter().map(gist).collect();
+        let overlaps = |approval: &&Approval| approval.petition.findings.iter().any(|each| gists.contains(&gist(each)));
+        match self.granted.iter().find(|approval| approval.petition.digest == petition.digest) {
+            Some(approval) => Standing::Approved(approval),
+            None => self.granted.iter().find(overlaps).map_or(Standing::Unasked, Standing::Invalidated),
+        }
+    }
+}
+
+impl Approval {
+    pub fn approver(&self) -> String {
+        let uid = self.approver_uid;
+        self.approver_name.as_ref().map_or_else(|| format!("uid {uid}"), |name| format!("{name} (uid {uid})"))
+    }
+
+    pub(super) fn what_differs_in(&self, petition: &Petition) -> &'static str {
+        let (then, now) = (&self.petition, petition);
+        let parts = [
+            (then.binding.candidate != now.binding.candidate, "candidate"),
+            (then.binding.base != now.binding.base, "base"),
+            (then.binding.policy != now.binding.policy, "policy"),
+            (then.command != now.command || then.working_dir != now.working_dir, "command"),
+        ];
+        parts.into_iter().find(|(differs, _)| *differs).map_or("list of findings", |(_, part)| part)
+    }
+}
+
+/// An error message in brackets may hold a time or an address, which is another in each run.
+fn gist(finding: &Caught) -> (&str, Option<&str>) {
+    (finding.text.split(" (").next().unwrap_or_default(), finding.path.as_deref())
+}

@@ -1,0 +1,104 @@
+//! Findings that wait for a person, and what people have approved.
+
+use rusqlite::{Connection, Row, params};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Store, Unfinished,
+    database::{Json, json},
+};
+use crate::{
+    claim::Finding,
+    judge::{Approval, Petition},
+    report::Report,
+    secrets::mask_json,
+};
+
+/// Of a caller's approvals for other candidates, this many are searched for one that a change has invalidated.
+const RECENT_APPROVALS: u32 = 20;
+const MAX_LISTED: u32 = 50;
+const ASKED: &str = "SELECT petitions.*, run_id FROM petitions JOIN verifications ON id = verification";
+
+/// All that an approver sees of another caller's request.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Asked {
+    pub verification_id: String,
+    pub caller_uid: u32,
+    pub run_id: String,
+    pub policy: String,
+    pub petition: Petition,
+    pub approval: Option<Approval>,
+}
+
+impl Asked {
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            verification_id: row.get("verification")?,
+            caller_uid: row.get("uid")?,
+            run_id: row.get("run_id")?,
+            policy: row.get("policy")?,
+            petition: json(row, "petition")?,
+            approval: json(row, "approval")?,
+        })
+    }
+}
+
+/// Returns how many bytes they take.
+pub fn record_petitions(database: &Connection, work: &Unfinished, report: &Report) -> rusqlite::Result<u64> {
+    let (policy, mut bytes) = (report.policy.as_ref().map(|policy| &policy.name), 0);
+    for petition in report.petitions() {
+        let text = String::from_utf8_lossy(&mask_json(&serde_json::to_vec(petition).unwrap_or_default())).into_owned();
+        let (uid, mode) = (work.caller.uid, Json(work.mode));
+        let row = params![work.id, petition.digest, uid, mode, policy, petition.binding.candidate, text];
+        bytes +=
+            database.execute("INSERT OR IGNORE INTO petitions VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", row)? * text.len();
+    }
+    Ok(bytes as u64)
+}
+
+/// An embedded command approves its own work, so each mode sees only its own rows.
+impl Store {
+    pub async fn asked_in(&self, id: &str) -> Result<Vec<Asked>, Finding> {
+        let query = format!("{ASKED} WHERE verification = ? AND petitions.mode = ?");
+        self.with(|database| database.prepare(&query)?.query_map((id, Json(self.mode)), Asked::read)?.collect()).await
+    }
+
+    /// The newest that nobody has approved.
+    pub async fn waiting_under(&self, policy: &str) -> Result<Vec<Asked>, Finding> {
+        let query = format!(
+            "{ASKED} WHERE petitions.policy = ? AND approval IS NULL AND petitions.mode = ?
+             ORDER BY petitions.rowid DESC LIMIT {MAX_LISTED}"
+        );
+        self.with(|database| database.prepare(&query)?.query_map((policy, Json(self.mode)), Asked::read)?.collect())
+            .await
+    }
+
+    /// Also settles the same petition in the requester's other verifications.
+    pub async fn grant(&self, requester: u32, approvals: &[Approval]) -> Result<(), Finding> {
+        let update = "UPDATE petitions SET approval = ?
+            WHERE uid = ? AND candidate = ? AND digest = ? AND mode = ? AND approval IS NULL";
+        self.with(|database| {
+            let step = database.transaction()?;
+            for approval in approvals {
+                let Petition { binding, digest, .. } = &approval.petition;
+                step.execute(update, params![Json(approval), requester, binding.candidate, digest, Json(self.mode)])?;
+            }
+            step.commit()
+        })
+        .await
+    }
+
+    /// Those for this candidate, then the most recent.
+    pub async fn granted(&self, requester: u32, candidate: &str) -> Result<Vec<Approval>, Finding> {
+        let query = format!(
+            "SELECT approval FROM petitions WHERE uid = ?1 AND mode = ?2 AND candidate = ?3 AND approval IS NOT NULL
+             GROUP BY digest
+             UNION ALL SELECT * FROM (SELECT approval FROM petitions WHERE uid = ?1 AND mode = ?2 AND approval IS NOT NULL
+                ORDER BY rowid DESC LIMIT {RECENT_APPROVALS})"
+        );
+        let wanted = (requester, Json(self.mode), candidate);
+        self.with(|database| database.prepare_cached(&query)?.query_map(wanted, |row| json(row, "approval"))?.collect())
+            .await
+    }
+}

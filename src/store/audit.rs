@@ -1,0 +1,29 @@
+//! Who asked for what: one JSON object a line, only ever appended.
+
+use std::{fs::File, io::Write, os::unix::fs::FileExt};
+
+use serde_json::{Value, json};
+
+use super::Store;
+use crate::{claim::Finding, report::Mode, secrets::mask_json, state::unwritable};
+
+const VERSION: u32 = 1;
+
+impl Store {
+    /// The file is opened for each line, so it can be rotated by renaming.
+    pub fn audit(&self, uid: u32, event: &str, detail: Value) -> Result<(), Finding> {
+        let (path, time) = (self.folder.join("audit.jsonl"), jiff::Timestamp::now());
+        let entry =
+            json!({"version": VERSION, "time": time, "mode": self.mode, "uid": uid, "event": event, "detail": detail});
+        let append = || {
+            let mut file = File::options().read(true).append(true).create(true).open(&path)?;
+            // A line that a full disk cut short must not swallow this one.
+            let mut last = [b'\n'];
+            file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+            let opening = if last == *b"\n" { "" } else { "\n" };
+            file.write_all(&[opening.as_bytes(), &mask_json(entry.to_string().as_bytes()), b"\n"].concat())?;
+            if self.mode == Mode::Daemon { file.sync_data() } else { Ok(()) }
+        };
+        append().map_err(unwritable(&path))
+    }
+}

@@ -1,0 +1,124 @@
+//! The store's files. An upload is the archive as it came. A result is the events that a waiting caller gets: one
+//! line for each log, and then the report's.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Seek, SeekFrom, Take, Write},
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
+
+use tempfile::{NamedTempFile, TempPath};
+
+use super::{Store, Ticket};
+use crate::{
+    claim::{Finding, Reason},
+    report::{Log, Report},
+    secrets,
+    state::{disk_is_full, unwritable},
+};
+
+pub const UPLOADS: &str = "uploads";
+pub const RESULTS: &str = "results";
+const REPORT_OPENS: &[u8] = br#"{"report":"#;
+const LOG_OPENS: &[u8] = br#"{"log":"#;
+const CLOSES: &[u8] = b"}\n";
+
+/// A file in `uploads/`, named for its process. It goes when this is dropped, unless it is kept.
+pub struct Blob {
+    pub file: File,
+    pub(super) path: TempPath,
+}
+
+/// The first error stands, and ends the writing.
+pub struct ResultWriter(Mutex<Result<Blob, Finding>>);
+
+impl ResultWriter {
+    pub fn log(&self, log: &Log) {
+        self.line(LOG_OPENS, &serde_json::to_vec(log).unwrap_or_default());
+    }
+
+    fn line(&self, opening: &[u8], json: &[u8]) {
+        let mut state = self.0.lock().expect("no panic while writing");
+        if let Ok(blob) = &mut *state
+            && let Err(error) = [opening, json, CLOSES].iter().try_for_each(|part| blob.file.write_all(part))
+        {
+            *state = Err(unwritable(Path::new("the result"))(error));
+        }
+    }
+}
+
+impl Store {
+    pub fn new_blob(&self) -> Result<Blob, Finding> {
+        let (folder, prefix) = (self.folder.join(UPLOADS), format!("{}.", self.owners.own));
+        let file = tempfile::Builder::new().prefix(&prefix).rand_bytes(16).tempfile_in(&folder);
+        let (file, path) = file.map(NamedTempFile::into_parts).map_err(unwritable(&folder))?;
+        Ok(Blob { file, path })
+    }
+
+    pub fn new_result(&self) -> ResultWriter {
+        ResultWriter(Mutex::new(self.new_blob()))
+    }
+
+    pub fn free_bytes(&self) -> Result<u64, Finding> {
+        let disk = rustix::fs::statvfs(&self.folder).map_err(|error| unwritable(&self.folder)(error.into()))?;
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
+    /// Requests are refused early, so that those already accepted have room for their verdicts.
+    pub fn require_free(&self, bytes: u64) -> Result<(), Finding> {
+        if self.free_bytes()? < bytes { Err(disk_is_full()) } else { Ok(()) }
+    }
+
+    pub(super) fn sync(&self, file: &File, folder: &str) -> io::Result<()> {
+        file.sync_all().and_then(|()| File::open(self.folder.join(folder))?.sync_all())
+    }
+
+    pub fn open_upload(&self, name: &str) -> Result<File, Finding> {
+        File::open(self.folder.join(UPLOADS).join(name)).map_err(|error| {
+            Reason::Interrupted.because(format!("The stored request cannot be read: {error}. Ask again."))
+        })
+    }
+
+    pub fn remove_upload(&self, name: &str) {
+        let _ = fs::remove_file(self.folder.join(UPLOADS).join(name));
+    }
+
+    pub(super) fn result_path(&self, id: &str) -> PathBuf {
+        self.folder.join(RESULTS).join(id)
+    }
+
+    /// Returns where the report's line starts, and the file's length.
+    pub(super) fn keep_result(&self, id: &str, writer: ResultWriter, report: &Report) -> Result<(u64, u64), Finding> {
+        let json = serde_json::to_vec(report).unwrap_or_default();
+        let json = secrets::mask_json(&json);
+        writer.line(REPORT_OPENS, &json);
+        let Blob { file, path } = writer.0.into_inner().expect("no panic while writing")?;
+        let keep = || {
+            path.persist(self.result_path(id))?;
+            self.sync(&file, RESULTS)?;
+            let length = file.metadata()?.len();
+            Ok((length - (REPORT_OPENS.len() + json.len() + CLOSES.len()) as u64, length))
+        };
+        keep().map_err(unwritable(&self.folder))
+    }
+
+    /// Every line of the result. None if it ended with a finding alone.
+    pub fn events(&self, ticket: &Ticket) -> Result<Option<File>, Finding> {
+        ticket.report_at.map(|_| File::open(self.result_path(&ticket.id)).map_err(unreadable)).transpose()
+    }
+
+    /// The report's JSON alone.
+    pub fn report(&self, ticket: &Ticket) -> Result<Option<Take<File>>, Finding> {
+        let cut = |(mut file, at): (File, u64)| {
+            let start = file.seek(SeekFrom::Start(at + REPORT_OPENS.len() as u64))?;
+            let end = file.metadata()?.len().saturating_sub(CLOSES.len() as u64);
+            Ok(file.take(end.saturating_sub(start)))
+        };
+        self.events(ticket)?.zip(ticket.report_at).map(cut).transpose().map_err(unreadable)
+    }
+}
+
+fn unreadable(error: io::Error) -> Finding {
+    Reason::InstrumentFault.because(format!("The stored result cannot be read: {error}. Ask for the verdict again."))
+}

@@ -1,0 +1,96 @@
+//! Opening the SQLite file, and bringing its format up to date.
+
+use std::{fs::File, path::Path, time::Duration};
+
+use rusqlite::{
+    Connection, ErrorCode, Row, ToSql,
+    types::{Assign, Type},
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    claim::{Finding, Reason},
+    state::{disk_is_full, unwritable},
+};
+
+const FILE: &str = "store.sqlite";
+/// The file's `user_version` is how many of these it has had. Add to the list, and never edit one.
+const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+
+pub fn open(folder: &Path) -> Result<Connection, Finding> {
+    open_with(folder, &MIGRATIONS)
+}
+
+fn open_with(folder: &Path, migrations: &[&str]) -> Result<Connection, Finding> {
+    // SQLite does not wait for another process while it changes the journal mode.
+    let turn = File::open(folder).and_then(|folder| folder.lock().map(|()| folder)).map_err(unwritable(folder))?;
+    let mut database = Connection::open(folder.join(FILE))?;
+    database.busy_timeout(Duration::from_secs(30))?;
+    let version: usize = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version > migrations.len() {
+        return Err(Reason::BadConfiguration.because(format!(
+            "{} has format version {version}, and this release reads up to {}. Use a later release.",
+            folder.join(FILE).display(),
+            migrations.len()
+        )));
+    }
+    database.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 128",
+    )?;
+    for (done, migration) in migrations.iter().enumerate().skip(version) {
+        let step = database.transaction()?;
+        step.execute_batch(migration)?;
+        step.pragma_update(None, "user_version", done + 1)?;
+        step.commit()?;
+    }
+    turn.unlock().map_err(unwritable(folder))?;
+    Ok(database)
+}
+
+impl From<rusqlite::Error> for Finding {
+    fn from(error: rusqlite::Error) -> Self {
+        if error.sqlite_error_code() == Some(ErrorCode::DiskFull) {
+            return disk_is_full();
+        }
+        Reason::InstrumentFault.because(format!(
+            "Cannot use {FILE} in the state folder: {error}. Check the disk. If the file is damaged, move it aside."
+        ))
+    }
+}
+
+/// A column that holds JSON.
+pub struct Json<T>(pub T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+        let text =
+            serde_json::to_string(&self.0).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()));
+        text?.to_sql(place)
+    }
+}
+
+/// SQL's null reads as JSON's.
+pub fn json<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get::<_, Option<String>>(column)?.as_deref().unwrap_or("null"))
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_migration_keeps_the_data_or_changes_nothing_and_a_later_format_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let kept = |database: Connection| database.query_row("SELECT sum(bytes) FROM usage", [], |row| row.get(0));
+        open(folder.path()).unwrap().execute("INSERT INTO usage VALUES (1, 5)", []).unwrap();
+
+        let with = |next| open_with(folder.path(), &[&MIGRATIONS[..], &[next]].concat());
+        assert!(with("DELETE FROM usage; nonsense").is_err());
+        assert_eq!(kept(open(folder.path()).unwrap()), Ok(5));
+        for _ in 0..2 {
+            assert_eq!(kept(with("UPDATE usage SET bytes = bytes * 2").unwrap()), Ok(10));
+        }
+        assert!(open(folder.path()).unwrap_err().reason.contains("Use a later release"));
+    }
+}

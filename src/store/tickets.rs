@@ -1,0 +1,297 @@
+//! Accepted requests, from the queue to the verdict.
+
+use std::fs;
+
+use jiff::Timestamp;
+use rusqlite::{OptionalExtension, Row, params};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
+
+use super::{
+    Blob, ResultWriter, Store, approvals,
+    blobs::UPLOADS,
+    database::{Json, json},
+};
+use crate::{
+    claim::{Finding, Reason, Status},
+    policy::Caller,
+    report::{Mode, Report},
+    secrets::mask_text,
+    state::unwritable,
+    text::first_characters,
+};
+
+/// What a finished request costs besides its result, so that a limit on bytes is one on rows too.
+const ROW_BYTES: u64 = 4096;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Queued,
+    Running,
+    Finished,
+}
+
+/// One accepted request, in brief.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Ticket {
+    pub id: String,
+    pub state: State,
+    pub mode: Mode,
+    pub caller_uid: u32,
+    pub run_id: String,
+    /// The first that the request records.
+    pub command: Option<String>,
+    pub policy: Option<String>,
+    #[schemars(with = "String")]
+    pub accepted_at: Timestamp,
+    #[schemars(with = "Option<String>")]
+    pub finished_at: Option<Timestamp>,
+    /// More than 1 after a crash.
+    pub starts: u32,
+    pub verdict: Status,
+    pub reason_code: Reason,
+    pub reason: String,
+    #[serde(skip)]
+    pub(super) report_at: Option<u64>,
+    #[serde(skip)]
+    owner: Option<i64>,
+    #[serde(skip)]
+    pub fingerprint: String,
+}
+
+impl Ticket {
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        let time = |milliseconds| Timestamp::from_millisecond(milliseconds).unwrap_or_default();
+        let (id, finding): (String, Option<Finding>) = (row.get("id")?, json(row, "finding")?);
+        let (state, word) = match finding {
+            Some(_) => (State::Finished, ""),
+            None if row.get("is_running")? => (State::Running, "running"),
+            None => (State::Queued, "queued"),
+        };
+        let pending =
+            || Reason::Pending.because(format!("It is {word}. Run `reprove show {id} --wait` for its verdict."));
+        let finding = finding.unwrap_or_else(pending);
+        Ok(Self {
+            id,
+            state,
+            mode: json(row, "mode")?,
+            caller_uid: row.get("uid")?,
+            run_id: row.get("run_id")?,
+            command: row.get("command")?,
+            policy: row.get("policy")?,
+            accepted_at: time(row.get("accepted_at")?),
+            finished_at: row.get::<_, Option<_>>("finished_at")?.map(time),
+            starts: row.get("starts")?,
+            verdict: finding.status(),
+            reason_code: finding.code,
+            reason: finding.reason,
+            report_at: row.get("report_at")?,
+            owner: row.get("owner")?,
+            fingerprint: row.get("fingerprint")?,
+        })
+    }
+
+    /// For a request that has no report of its own: it is not finished, or it ended before it was judged.
+    pub fn stand_in_report(&self) -> Report {
+        let mut report = Report::from(self.reason_code.because(&self.reason));
+        (report.run_id, report.verification_id) = (self.run_id.clone(), Some(self.id.clone()));
+        (report.mode, report.caller_uid) = (Some(self.mode), Some(self.caller_uid));
+        report.evaluated_at = self.finished_at.unwrap_or(report.evaluated_at);
+        report
+    }
+}
+
+/// What is recorded of a request as it is accepted.
+#[derive(Default)]
+pub struct Admission {
+    pub idempotency_key: Option<String>,
+    /// Of everything that could change the verdict.
+    pub fingerprint: String,
+    pub run_id: String,
+    pub command: Option<String>,
+    pub policy: Option<String>,
+}
+
+/// What is needed to run an accepted request.
+#[derive(Debug, Clone)]
+pub struct Unfinished {
+    pub id: String,
+    pub caller: Caller,
+    pub mode: Mode,
+    pub policy: Option<String>,
+    pub upload: String,
+}
+
+impl Store {
+    /// An id that cannot be guessed, for a request that is about to be accepted.
+    pub fn new_id(&self) -> Result<String, Finding> {
+        super::random().map(|id| format!("{id:016x}")).map_err(unwritable(&self.folder))
+    }
+
+    /// Returns once the request is on disk. None if the caller has used its key before.
+    pub async fn accept(
+        &self,
+        id: &str,
+        caller: &Caller,
+        admission: &Admission,
+        mut upload: Blob,
+    ) -> Result<Option<Unfinished>, Finding> {
+        // An embedded request ends with its process, so nothing would read it after a crash.
+        if self.mode == Mode::Daemon {
+            block_in_place(|| self.sync(&upload.file, UPLOADS)).map_err(unwritable(&self.folder))?;
+        }
+        let name = upload.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let Admission { idempotency_key: key, fingerprint, run_id, command, policy } = admission;
+        let insert = "INSERT INTO verifications
+            (id, uid, groups, mode, idempotency_key, fingerprint, run_id, command, policy, accepted_at, owner, upload)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (uid, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING";
+        let (groups, mode, owner) = (Json(&caller.groups), Json(self.mode), self.owners.own);
+        let added = self.with(|database| {
+            let row =
+                params![id, caller.uid, groups, mode, key, fingerprint, run_id, command, policy, now(), owner, name];
+            database.prepare_cached(insert)?.execute(row)
+        });
+        if added.await? == 0 {
+            return Ok(None);
+        }
+        upload.path.disable_cleanup(true);
+        Ok(Some(Unfinished {
+            id: id.into(),
+            caller: caller.clone(),
+            mode: self.mode,
+            policy: policy.clone(),
+            upload: name,
+        }))
+    }
+
+    /// Another caller's request is answered for as one that never existed.
+    pub async fn ticket(&self, caller: &Caller, id: &str) -> Result<Ticket, Finding> {
+        self.find("SELECT * FROM verifications WHERE uid = ? AND id = ?", caller, id).await?.ok_or_else(|| {
+            Reason::NotFound.because("You have no verification with that id. Run `reprove list` to see yours.")
+        })
+    }
+
+    pub async fn ticket_with_key(&self, caller: &Caller, key: &str) -> Result<Option<Ticket>, Finding> {
+        self.find("SELECT * FROM verifications WHERE uid = ? AND idempotency_key = ?", caller, key).await
+    }
+
+    async fn find(&self, query: &str, caller: &Caller, text: &str) -> Result<Option<Ticket>, Finding> {
+        self.with(|database| {
+            database.prepare_cached(query)?.query_row(params![caller.uid, text], Ticket::read).optional()
+        })
+        .await
+    }
+
+    /// The newest first.
+    pub async fn list(&self, caller: &Caller, before: Option<&str>, limit: u16) -> Result<Vec<Ticket>, Finding> {
+        if let Some(id) = before {
+            self.ticket(caller, id).await?;
+        }
+        let query = "SELECT * FROM verifications WHERE uid = ?1
+            AND number < iif(?2 IS NULL, 1 << 62, (SELECT number FROM verifications WHERE id = ?2))
+            ORDER BY number DESC LIMIT ?3";
+        let page = (caller.uid, before, limit);
+        self.with(|database| database.prepare_cached(query)?.query_map(page, Ticket::read)?.collect()).await
+    }
+
+    pub fn is_ours(&self, ticket: &Ticket) -> bool {
+        ticket.owner == Some(self.owners.own)
+    }
+
+    /// Returns how often it has been started, this time included.
+    pub async fn start(&self, id: &str) -> Result<u32, Finding> {
+        let update = "UPDATE verifications SET is_running = 1, starts = starts + 1 WHERE id = ? RETURNING starts";
+        self.with(|database| {
+            // Outside a transaction, a commit that fails after RETURNING has given its row goes unnoticed.
+            let step = database.transaction()?;
+            let starts = step.prepare_cached(update)?.query_row([id], |row| row.get(0))?;
+            step.commit().map(|()| starts)
+        })
+        .await
+    }
+
+    /// An orderly stop is not held against the request.
+    pub async fn put_back(&self, id: &str) -> Result<(), Finding> {
+        let update = "UPDATE verifications SET is_running = 0, starts = starts - is_running WHERE id = ?";
+        self.with(|database| database.execute(update, [id]).map(drop)).await
+    }
+
+    /// Returns once the verdict is on disk.
+    pub async fn finish(&self, work: &Unfinished, result: ResultWriter, report: &Report) -> Result<(), Finding> {
+        let (report_at, length) = block_in_place(|| self.keep_result(&work.id, result, report))?;
+        let finding = report.head.reason_code.because(&report.head.reason);
+        self.with(|database| {
+            let step = database.transaction()?;
+            let bytes = length + approvals::record_petitions(&step, work, report)?;
+            close(&step, &work.id, &finding, Some(report_at), bytes)?;
+            step.commit()
+        })
+        .await?;
+        self.remove_upload(&work.upload);
+        Ok(())
+    }
+
+    /// Ends a request with a stated reason and no report.
+    pub async fn end(&self, work: &Unfinished, finding: &Finding) -> Result<(), Finding> {
+        // First, since the disk may be full.
+        self.remove_upload(&work.upload);
+        let _ = fs::remove_file(self.result_path(&work.id));
+        self.with(|database| close(database, &work.id, finding, None, 0)).await
+    }
+
+    /// Takes over the requests of processes that have died, the oldest first. Only a daemon takes a daemon's.
+    pub async fn adopt_abandoned(&self) -> Result<Vec<Unfinished>, Finding> {
+        let query =
+            "SELECT * FROM verifications INDEXED BY verifications_unfinished WHERE owner IS NOT NULL ORDER BY number";
+        let read = |row: &Row| {
+            let caller = Caller { uid: row.get("uid")?, groups: json(row, "groups")? };
+            let (id, mode, policy, upload) =
+                (row.get("id")?, json(row, "mode")?, row.get("policy")?, row.get("upload")?);
+            Ok((row.get("owner")?, Unfinished { id, caller, mode, policy, upload }))
+        };
+        self.with(|database| {
+            let mut unfinished: Vec<(i64, _)> =
+                database.prepare_cached(query)?.query_map([], read)?.collect::<Result<_, _>>()?;
+            unfinished.retain(|(owner, work)| {
+                (self.mode == Mode::Daemon || work.mode == Mode::Embedded) && self.owners.is_dead(*owner)
+            });
+            let (step, mut adopted) = (database.transaction()?, Vec::new());
+            for (owner, work) in unfinished {
+                let take = "UPDATE verifications SET owner = ?, is_running = 0 WHERE id = ? AND owner = ?";
+                adopted.extend((step.execute(take, params![self.owners.own, work.id, owner])? == 1).then_some(work));
+            }
+            step.commit().map(|()| adopted)
+        })
+        .await
+    }
+
+    pub async fn others_are_working(&self) -> Result<bool, Finding> {
+        let query = "SELECT EXISTS (SELECT 1 FROM verifications WHERE owner IS NOT NULL AND owner != ?)";
+        self.with(|database| database.prepare_cached(query)?.query_row([self.owners.own], |row| row.get(0))).await
+    }
+
+    pub async fn stored_bytes(&self, uid: u32) -> Result<u64, Finding> {
+        let query = "SELECT coalesce(sum(bytes), 0) FROM usage WHERE uid = ?";
+        self.with(|database| database.prepare_cached(query)?.query_row([uid], |row| row.get(0))).await
+    }
+}
+
+fn close(
+    database: &rusqlite::Connection,
+    id: &str,
+    finding: &Finding,
+    report_at: Option<u64>,
+    bytes: u64,
+) -> rusqlite::Result<()> {
+    let finding = Json(finding.code.because(first_characters(&mask_text(&finding.reason), 500)));
+    let update = "UPDATE verifications
+        SET owner = NULL, upload = NULL, is_running = 0, finished_at = ?, finding = ?, report_at = ?, bytes = ? WHERE id = ?";
+    database.prepare_cached(update)?.execute(params![now(), finding, report_at, bytes + ROW_BYTES, id]).map(drop)
+}
+
+pub(super) fn now() -> i64 {
+    Timestamp::now().as_millisecond()
+}
