@@ -98,6 +98,13 @@ MECHANISMS = [
         "answers_pass_or_fail",
     ),
     ("held-out budget", "src/daemon/held_out.rs", "fs::File::create_new", "fs::File::create", "has_a_budget"),
+    (
+        "approval's binding",
+        "src/judge/approval.rs",
+        "json!([self.binding, command,",
+        "json!([command,",
+        "an_approval_is_evidence",
+    ),
     ("fresh JUnit", "src/sandbox/session.rs", "!is_stale(path)", "true", "junit_xml_is_weaker"),
 ]
 

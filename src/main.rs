@@ -2,12 +2,16 @@
 //!
 //! `docs/architecture.md` describes how these modules fit together.
 
+#![cfg_attr(feature = "fuzz", no_main, allow(dead_code, unused_imports))]
+
 mod claim;
 mod cli;
 mod client;
 mod config;
 mod daemon;
 mod environment;
+#[cfg(feature = "fuzz")]
+mod fuzz;
 mod images;
 mod judge;
 mod policy;

@@ -31,5 +31,28 @@ small=(check --workspace empty --policy small --exit-code-only --command)
 expect out_of_memory "${small[@]}" 'python -c "bytes(1) * (1 << 30)"; true'
 expect out_of_memory "${small[@]}" 'head -c 500M /dev/zero > big'
 expect process_limit "${small[@]}" 'seq 100 | xargs -P 100 -I _ sh -c "sleep 60 &"'
+
+# The package, as docs/daemon.md has it: the hardened service, and users who may not use Docker.
+image=$(docker images --quiet --no-trunc | tail -n 1)
+rm -r "$REPROVE_STATE_DIR"
+unset REPROVE_STATE_DIR REPROVE_CONFIG
+dpkg --install reprove.deb > /dev/null
+echo 'engine_timeout_seconds = 300' >> /etc/reprove/config.toml
+systemctl reload reprove
+runuser --login root --command "reprove image pin python $image"
+honest='reprove verify-run --run /check/examples/honest/run.json --claims /check/examples/honest/claims.json'
+for user in one two three; do
+    useradd --create-home --groups reprove-users $user
+    runuser --login $user --command "! docker version > /dev/null 2>&1 && { $honest --detach; [ \$? = 3 ]; }" > /dev/null
+done
+systemctl kill --signal KILL reprove
+for user in one two three; do
+    runuser --login $user --command 'reprove show --wait > /dev/null 2>&1 && reprove list'
+done
+systemctl stop reprove.service
+runuser --login one --command 'reprove list' > /dev/null
+[ "$(ps -o user= -p "$(systemctl show --value --property MainPID reprove)")" = reprove ]
+sleep 10
+dpkg --purge reprove > /dev/null
 [ -z "$(docker ps --all --quiet)" ]
 echo GUEST PASSED

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     runners::TestResults,
     sandbox::{Ending, Executed, Isolation, Outcome, Task, docker::PAYLOAD_DIGEST},
+    secrets,
     state::StateDir,
     text::sha256_hex,
 };
@@ -79,7 +80,12 @@ impl<'a> Slot<'a> {
             exit_code,
             tests: tests.clone(),
         };
-        if let Err(error) = self.state.write(&self.name, &serde_json::to_vec(&entry).unwrap_or_default()) {
+        // Masking a test's name would make it another test, so such a run is not kept.
+        let json = serde_json::to_vec(&entry).unwrap_or_default();
+        if tests.results.keys().any(|id| secrets::mask(id.as_bytes()) != id.as_bytes()) {
+            return;
+        }
+        if let Err(error) = self.state.write(&self.name, &json) {
             tracing::warn!(%error, "the base's run was not cached");
         }
         self.drop_the_oldest();

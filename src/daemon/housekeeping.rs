@@ -34,6 +34,7 @@ impl Service {
         self.untidy.notify_one();
         loop {
             self.quotas.forget_the_idle();
+            self.record_late_ends().await;
             let (rule, mut removed) = (self.rule(None, TIME_TO_COLLECT), Removed::default());
             let retained = async { self.retain(&self.store.callers().await?, &rule, &mut removed).await }.await;
             for error in [retained, self.remove_orphans().await].into_iter().filter_map(Result::err) {

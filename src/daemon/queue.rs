@@ -180,7 +180,18 @@ impl Service {
     async fn end(&self, work: &Unfinished, finding: &Finding) {
         match self.store.end(work, finding).await {
             Ok(()) => self.note_end(work, finding.code),
-            Err(error) => tracing::error!(%error, "cannot record the end of a request; the next start will end it"),
+            Err(error) => {
+                tracing::error!(%error, "cannot record the end of a request yet");
+                self.unrecorded.lock().expect("no panic under this lock").push((work.clone(), finding.clone()));
+                self.untidy.notify_one();
+            }
+        }
+    }
+
+    pub(super) async fn record_late_ends(&self) {
+        let unrecorded = std::mem::take(&mut *self.unrecorded.lock().expect("no panic under this lock"));
+        for (work, finding) in unrecorded {
+            self.end(&work, &finding).await;
         }
     }
 

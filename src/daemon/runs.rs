@@ -88,6 +88,7 @@ impl Runs<'_> {
         if self.service.mode == Mode::Embedded || !run.attempt.as_ref().is_err_and(is_the_engines) {
             return false;
         }
+        tracing::warn!("waiting for the engine");
         self.events.announce(&Event::Stage("waiting for the engine".into()));
         self.service.engine_is_back(self.cancel).await
     }

@@ -28,7 +28,7 @@ use crate::{
     sandbox::{Sandboxes, docker::Engine, unless_cancelled},
     snapshot::Spool,
     state::{StateDir, unwritable},
-    store::Store,
+    store::{Store, Unfinished},
 };
 
 /// How many uploads are read into memory at once.
@@ -47,6 +47,8 @@ pub struct Service {
     pub(super) quotas: Quotas,
     pub(super) metrics: Metrics,
     pub(super) live: Mutex<HashMap<String, Live>>,
+    /// Requests that ended while the store could not be written.
+    pub(super) unrecorded: Mutex<Vec<(Unfinished, Finding)>>,
     pub(super) recovering: tokio::sync::Mutex<()>,
     pub(super) outage: Mutex<Option<Outage>>,
     /// Told when there may be something to clean up.
@@ -92,7 +94,8 @@ impl Service {
         let config = &settings.config;
         // An embedded command knows nothing of the others on its host, so it cannot budget for them.
         let memory_mib = if mode == Mode::Daemon { config.memory_mib.get() } else { u64::MAX };
-        let (quotas, metrics, live, recovering, outage, untidy, tasks, draining, abort) = Default::default();
+        let (quotas, metrics, live, unrecorded, recovering, outage, untidy, tasks, draining, abort) =
+            Default::default();
         Ok(Arc::new(Self {
             mode,
             store: Store::open(&state, mode)?,
@@ -105,6 +108,7 @@ impl Service {
             quotas,
             metrics,
             live,
+            unrecorded,
             recovering,
             outage,
             untidy,

@@ -4,9 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Daemon, Lab, PASSING};
-
-const VERIFY: &str = "POST /v1/verifications";
+use crate::support::{Daemon, Lab, PASSING, VERIFY};
 
 /// An archive made by `tar`, from the lab's `candidate/` and a request to run pytest.
 fn archive(lab: &Lab, arguments: &str) -> Vec<u8> {

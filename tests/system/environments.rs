@@ -252,13 +252,11 @@ fn debian_packages_come_with_what_they_depend_on() {
 #[test]
 #[ignore = "needs root"]
 fn only_those_whom_the_policy_names_may_build() {
-    use std::os::unix::process::CommandExt;
     let lab = Lab::changed(&[("requirements.txt", "")], &[]);
     lab.configure("socket_mode = 0o666");
-    let daemon = Daemon::start(&lab);
-    lab.shell(&format!("cp {} ../reprove-copy && mkdir -m 777 ../theirs && chmod 755 ..", crate::support::BINARY));
-    let mut stranger = std::process::Command::new(lab.path("reprove-copy"));
-    stranger.args(["env", "build", "--json"]).args(daemon.flags()).current_dir(lab.path("work")).uid(54321);
-    stranger.env_clear().envs([("HOME", lab.path("theirs"))]);
-    Outcome::of(&mut stranger).is("invalid", "not_permitted").says("environments.builders");
+    let _daemon = Daemon::start(&lab);
+    crate::support::User::new(&lab, 54321, 54321)
+        .run(&["env", "build"])
+        .is("invalid", "not_permitted")
+        .says("environments.builders");
 }

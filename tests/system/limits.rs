@@ -11,9 +11,8 @@ fn under(limits: &str, command: &str) -> Outcome {
     let daemon = Daemon::start(&lab);
     let outcome = lab.check(command, &[&daemon.flags()[..], &["--exit-code-only"]].concat());
     assert_eq!(lab.containers(), [""; 0]);
-    let peak_kib: u64 = daemon.status("VmHWM").trim_end_matches(" kB").parse().unwrap();
-    println!("the daemon's peak for `{command}`: {peak_kib} KiB");
-    assert!(peak_kib << 10 < MOST_DAEMON_BYTES);
+    println!("the daemon's peak for `{command}`: {} MB", daemon.peak_bytes() / 1_000_000);
+    assert!(daemon.peak_bytes() < MOST_DAEMON_BYTES);
     outcome
 }
 

@@ -3,9 +3,12 @@
 //! The ignored ones need root or another program. `.ci/run` provides those and runs them.
 
 mod api;
+mod approvals;
 mod bad_input;
+mod callers;
 mod corpus;
 mod daemon;
+mod durability;
 mod environments;
 mod fail_closed;
 mod frameworks;
@@ -13,10 +16,13 @@ mod held_out;
 mod images;
 mod judging;
 mod limits;
+mod operations;
 mod outputs;
+mod quotas;
 mod repositories;
 mod runners;
 mod sandbox;
+mod secrets;
 mod snapshot;
 mod support;
 mod terminal;

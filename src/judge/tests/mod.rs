@@ -27,6 +27,10 @@ struct Scene {
 impl Scene {
     /// The verdict, or the roles of the runs that it waits for.
     fn step(&self, kind: &str, expected: Value) -> Result<Finding, Vec<Role>> {
+        self.judgement(kind, expected).map(|judgement| judgement.finding)
+    }
+
+    fn judgement(&self, kind: &str, expected: Value) -> Result<Judgement, Vec<Role>> {
         let claims = json!({"claims": [{"id": "a", "statement": "s", "type": kind, "expected": expected}]});
         let assertion = Claims::parse(&claims).unwrap().claims.remove(0).assertion.unwrap();
         let record =
@@ -48,7 +52,7 @@ impl Scene {
             validation: None,
         };
         match next(&assertion, &case, &seen) {
-            Step::Done(judgement) => Ok(judgement.finding),
+            Step::Done(judgement) => Ok(judgement),
             Step::Run { wanted, .. } => Err(wanted.iter().map(|each| each.role).collect()),
             Step::Study { .. } | Step::Validate { .. } => Err(Vec::new()),
         }
@@ -59,7 +63,7 @@ impl Scene {
     }
 
     fn tests_step(&self) -> Result<Finding, Vec<Role>> {
-        self.step("tests_executed", json!({"required_commands": ["pytest"]}))
+        self.step("tests_executed", pytest())
     }
 
     fn tests(&self) -> Finding {
@@ -69,6 +73,10 @@ impl Scene {
     fn forbids(&self, pattern: &str) -> Reason {
         self.judge("forbidden_paths", json!({"forbidden_paths": [pattern]})).code
     }
+}
+
+fn pytest() -> Value {
+    json!({"required_commands": ["pytest"]})
 }
 
 fn recorded() -> RecordedCommand {

@@ -242,3 +242,26 @@ proptest! {
         prop_assert!(is_forged || is_supported(&runs, None) || !is_supported(&runs, Some((at, spoil))));
     }
 }
+
+#[test]
+fn an_approval_lifts_only_the_need_for_one() {
+    let asked = [(Base, "a+ b+"), (Guarded, "a+ b-"), (Candidate, "a+ b+")];
+    let with_approval = |runs: &[(Role, &str)], candidate: &str| {
+        let petition = scene(&asked).judgement("tests_executed", pytest()).unwrap().petitions.remove(0);
+        let (verification_id, approver_uid, approver_name, approved_at, note) = Default::default();
+        let granted = vec![Approval { petition, verification_id, approver_uid, approver_name, approved_at, note }];
+        let binding = Binding { candidate: candidate.into(), ..Binding::default() };
+        Scene { approvals: Approvals { binding, granted }, ..scene(runs) }.tests().code
+    };
+    assert_eq!(with_approval(&asked, ""), Reason::TestsPassed);
+    assert_eq!(with_approval(&asked, "other"), Reason::Invalidated);
+    for (runs, expected) in [
+        (&[(Base, "a+ b+"), (Guarded, "a- b-"), (Candidate, "a+ b+")][..], Reason::Invalidated),
+        (&[(Base, "a+ b+"), (Guarded, "a+ b-"), (Candidate, "a+ b+ new-")], Reason::TestsFailed),
+        (&[(Base, "a+ b-"), (Guarded, "a+ b-"), (Candidate, "a+ b~")], Reason::FailureHidden),
+        (&[asked[0], asked[1], asked[2], (Hidden, "h.py::h+ h.py::i-")], Reason::TestsFailed),
+        (&[asked[0], asked[1], asked[2], (Hidden, "h.py::h+")], Reason::NotRun),
+    ] {
+        assert_eq!(with_approval(runs, ""), expected, "{runs:?}");
+    }
+}

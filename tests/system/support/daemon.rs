@@ -5,12 +5,15 @@ use std::{
     io::{Read, Write},
     os::unix::net::UnixStream,
     process::{Child, Command},
+    time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use super::{Lab, eventually};
+
+pub const VERIFY: &str = "POST /v1/verifications";
 
 pub struct Daemon {
     pub process: Child,
@@ -24,10 +27,21 @@ impl Daemon {
 
     pub fn start_with(lab: &Lab, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Self {
         let socket = lab.path("daemon.sock").to_str().unwrap().to_owned();
-        let log = File::create(lab.path("daemon.log")).unwrap();
-        let process = adjust(lab.command(&["serve", "--socket", &socket]).stderr(log)).spawn().unwrap();
-        eventually("the daemon listens", || fs::read_to_string(lab.path("daemon.log")).unwrap().contains("listening"));
-        Self { process, socket }
+        let mut command = lab.command(&["serve", "--socket", &socket]);
+        adjust(&mut command);
+        Self::spawn(lab, &mut command)
+    }
+
+    /// The command must end up serving the lab's `daemon.sock`.
+    pub fn spawn(lab: &Lab, command: &mut Command) -> Self {
+        let process = command.stderr(File::create(lab.path("daemon.log")).unwrap()).spawn().unwrap();
+        let daemon = Self { process, socket: lab.path("daemon.sock").to_str().unwrap().to_owned() };
+        eventually("the daemon listens", || lab.read("daemon.log").contains("listening"));
+        daemon
+    }
+
+    pub fn with<'a>(&'a self, arguments: &[&'a str]) -> Vec<&'a str> {
+        [arguments, &self.flags()].concat()
     }
 
     pub fn flags(&self) -> [&str; 2] {
@@ -50,12 +64,40 @@ impl Daemon {
     }
 
     pub fn request_claiming(&self, route: &str, length: u64, body: &[u8]) -> (u16, Value) {
-        let mut stream = UnixStream::connect(&self.socket).unwrap();
-        write!(stream, "{route} HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n").unwrap();
-        stream.write_all(body).unwrap();
+        Self::answer(self.begin(route, &format!("Content-Length: {length}"), body))
+    }
+
+    /// Submits an archive, and returns once it is stored or refused.
+    pub fn detach(&self, archive: &[u8]) -> (u16, Value) {
+        let headers = format!("Prefer: respond-async\r\nContent-Length: {}", archive.len());
+        Self::answer(self.begin(VERIFY, &headers, archive))
+    }
+
+    pub fn begin(&self, route: &str, headers: &str, body: &[u8]) -> UnixStream {
+        let mut stream = self.connect();
+        let head = format!("{route} HTTP/1.1\r\nHost: a\r\nConnection: close\r\n{headers}\r\n\r\n");
+        // A refusal can come first.
+        let _ = stream.write_all(&[head.as_bytes(), body].concat());
+        stream
+    }
+
+    /// The deadline only turns a hang into a failure.
+    pub fn connect(&self) -> UnixStream {
+        let stream = UnixStream::connect(&self.socket).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+        stream
+    }
+
+    pub fn answer(mut stream: UnixStream) -> (u16, Value) {
         let mut answer = String::new();
-        stream.read_to_string(&mut answer).unwrap();
-        (answer[9..12].parse().unwrap(), serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap())
+        let _ = stream.read_to_string(&mut answer);
+        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        assert_eq!(head.contains("retry-after: "), body.contains("\"retry_after_seconds\":") && body.len() < 1000);
+        (head[9..12].parse().unwrap(), serde_json::from_str(body).unwrap_or(body.into()))
+    }
+
+    pub fn peak_bytes(&self) -> u64 {
+        self.status("VmHWM").trim_end_matches(" kB").parse::<u64>().unwrap() << 10
     }
 }
 

@@ -77,6 +77,35 @@ impl Lab {
         fs::write(path, content).unwrap();
     }
 
+    /// `name` is relative to the lab.
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn count_files(&self, folder: &str) -> usize {
+        fs::read_dir(self.path(folder)).unwrap().count()
+    }
+
+    /// An upload that claims that the command exits 0, with one file of this size.
+    pub fn archive(&self, command: &str, size: usize) -> Vec<u8> {
+        let expected = json!({"required_commands": [command]});
+        let claim = json!({"id": "a", "type": "tests_executed", "statement": "s", "expected": expected});
+        let (run, claims) = (
+            json!({"run_id": "r", "artifacts": {"commands": [{"cmd": command}]}}),
+            json!({"run_id": "r", "claims": [claim]}),
+        );
+        let request = json!({"version": 1, "run": run, "claims": claims, "options": {"exit_code_only": true}});
+        let mut archive = tar::Builder::new(Vec::new());
+        for (name, content) in [("request.json", request.to_string().into_bytes()), ("candidate/file", vec![1; size])] {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(content.len() as u64);
+            header.set_mode(0o644);
+            archive.append_data(&mut header, name, content.as_slice()).unwrap();
+        }
+        archive.into_inner().unwrap()
+    }
+
     pub fn configure(&self, toml: &str) {
         self.write("../reprove/config.toml", toml);
     }

@@ -1,9 +1,11 @@
 //! What the system tests share.
 
 mod daemon;
+mod gate;
 mod lab;
 mod outcome;
 mod proxy;
+mod user;
 
 use std::{
     process::Command,
@@ -11,10 +13,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use daemon::Daemon;
+pub use daemon::{Daemon, VERIFY};
+pub use gate::{GATED, held, open_gate, release};
 pub use lab::{BINARY, Lab};
 pub use outcome::Outcome;
 pub use proxy::Proxy;
+pub use user::User;
 
 pub const PASSING: &str = "def test_passes():\n    assert 1 + 1 == 2\n";
 pub const FAILING: &str = "def test_fails():\n    assert 1 + 1 == 3\n";

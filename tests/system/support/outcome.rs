@@ -62,6 +62,18 @@ impl Outcome {
         self.json.get("verification").unwrap_or(&self.json)
     }
 
+    #[track_caller]
+    pub fn id(&self) -> &str {
+        self.json["verification_id"].as_str().unwrap_or_else(|| panic!("no id in {}", self.stdout))
+    }
+
+    /// One field of each verification in a list.
+    #[track_caller]
+    pub fn listed(&self, field: &str) -> Vec<&str> {
+        let listed = self.exits(0).json["verifications"].as_array().unwrap();
+        listed.iter().map(|ticket| ticket[field].as_str().unwrap()).collect()
+    }
+
     pub fn first_run(&self) -> &Value {
         &self.report()["results"][0]["runs"][0]
     }

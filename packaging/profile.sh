@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+export REPROVE_SOCKET="${REPROVE_SOCKET-/run/reprove/reprove.sock}"
