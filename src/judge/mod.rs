@@ -126,6 +126,7 @@ pub enum Validation {
     NotCompleted(String),
 }
 
+#[allow(clippy::large_enum_variant, reason = "one is made at a time, and none is kept")]
 pub enum Step<'a> {
     Study {
         recorded: &'a RecordedCommand,

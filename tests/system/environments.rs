@@ -85,21 +85,21 @@ fn a_workspaces_members_come_from_the_tree_and_computed_needs_are_compared() {
             "import setuptools\nNEEDS = [{needs}]\nsetuptools.setup(name='six', py_modules=['six'], install_requires=NEEDS)"
         )
     };
-    let tests = "import importlib.metadata, six\ndef test_it():\n    assert six.OURS == 1 and importlib.metadata.version('iniconfig') == '2.0.0'";
+    let tests = "import importlib.metadata, six\ndef test_it():\n    assert six.ours() == 1 and importlib.metadata.version('iniconfig') == '2.0.0'";
     let manifest = "[project]\nname = 'root'\ndependencies = ['six']";
     let base = [
         ("pyproject.toml", manifest),
         ("uv.lock", lock),
         ("libs/six/setup.py", &setup("")),
-        ("libs/six/six.py", "OURS = 2"),
+        ("libs/six/six.py", "def ours(): return 2"),
         ("test_it.py", tests),
     ];
     let lab = Lab::changed(&base, &[]);
     assert!(!build(&lab, &[], &[]).exits(0).json["image"]["environment"]["packages"].to_string().contains("six-"));
 
-    lab.write("libs/six/setup.py", setup("") + "\nopen('six.py', 'w').write('OURS = 1')");
+    lab.write("libs/six/setup.py", setup("") + "\nopen('six.py', 'w').write('def ours(): return 1')");
     lab.run(&["check"]).is("inconclusive", "needs_approval");
-    lab.write("libs/six/six.py", "OURS = 1");
+    lab.write("libs/six/six.py", "def ours(): return 1");
     lab.write("libs/six/setup.py", setup("'idna'"));
     lab.run(&["check"]).is("inconclusive", "dependencies_changed").says("idna");
     lab.write("libs/six/setup.py", setup(""));
