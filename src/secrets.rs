@@ -5,32 +5,37 @@ use std::{borrow::Cow, sync::LazyLock};
 use bstr::ByteSlice;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
-const MASK: &[u8] = b"[masked]";
+pub const MASK: &str = "[masked]";
 
-/// Values whose issuer gives them a prefix.
+/// Values whose issuer gives them a prefix, which may follow an escape or a colour code.
+///
+/// In both patterns, no attempt can read far ahead and then fail, since many of those would take quadratic time.
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
     ascii(
         r"-----BEGIN[A-Z\x20]*PRIVATE\x20KEY[A-Z\x20]*-----
-            (?: (?s:.*?) -----END[A-Z\x20]*----- | (?: (?:\s|\\n)+ [A-Za-z0-9+/=]{16,} )+ )
-        | \b (?: (?:AKIA|ASIA)[0-9A-Z]{16}\b
+            (?: (?:\s|\\[nr]|E\x20)+ (?: [A-Za-z0-9+/=]{16,} | Proc-Type:\x204,ENCRYPTED | DEK-Info:\x20[A-Z0-9,-]+ ) )+
+            (?: (?:\s|\\[nr]|E\x20|[A-Za-z0-9+/=])* -----END[A-Z\x20]*----- )?
+        | (?<before> \b | \\[nrt] | \[[0-9;]*m | %3D ) (?: (?:AKIA|ASIA)[0-9A-Z]{16}\b
             | (?:gh[pousr]|hf|npm)_[A-Za-z0-9]{30,}
             | (?:github_pat_|glpat-|pypi-AgE|AIza|sk-ant-|sk-proj-|sk-svcacct-)[\w-]{20,}
             | xox[abeprs]-[0-9][\w-]{10,}
             | sk-[A-Za-z0-9]{20,}
             | [rs]k_(?:live|test)_[A-Za-z0-9]{16,}
-            | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]* )",
+            | eyJ[A-Za-z0-9]{8,}\.eyJ[\w.-]{8,} )",
     )
 });
 
 /// Values that only what stands before them gives away.
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
-    ascii(
-        r#"(?i) :// [^\s/:@]* : (?<password>[^\s/]+) @
-        | authorization \\?["']? \x20* [:=] \x20* \\?["']? (?:bearer|basic|token) \x20+ (?<header>[\w.~+/=-]{8,})
-        | (?<name> pass(?:word|wd|phrase) | secret | token | credentials? | (?:api|access|private|secret)[_-]?key )
-            \\?["']? \x20* (?: : | ==? | => ) \x20* b??
-            (?: \\?" (?<double>[^"\\\n]+) | ' (?<single>[^'\n]+) | (?<bare>[^\s"'\\,;&)}]+) )"#,
-    )
+    let names = "(?: PASS(?:WORD|WD|PHRASE) | SECRET | TOKEN | CREDENTIALS? | (?:API|ACCESS|PRIVATE|SECRET)[_-]?KEY(?:_BASE)? )";
+    ascii(&format!(
+        r#":// [^\s/:@]* : (?<password>[^\s/?\x23]+) @
+        | (?i: authorization \\?["']? \x20* [:=,] \x20* b? \\?["']? (?:bearer|basic|token) ) \x20+ (?<header>[\w.~+/=-]{{8,}})
+        | {names} = (?<variable>[^\s"'\\$=][^\s"'\\]{{3,}})
+        | --(?i:{names}) \x20+ (?<flag>[^\s"'\\$-][^\s"'\\]*)
+        | (?<name>(?i:{names})) \\?["']? (?<sign> [\x20\t]* (?: : | ==? | => ) [\x20\t]* ) b??
+            (?: \\?" (?<double>[^"\\\n]+) | ' (?<single>[^'\n]+) | (?<bare>[^\s"'\\,;&)\]}}]+) )"#
+    ))
 });
 
 fn ascii(source: &str) -> Regex {
@@ -38,7 +43,7 @@ fn ascii(source: &str) -> Regex {
 }
 
 pub fn mask(text: &[u8]) -> Cow<'_, [u8]> {
-    let text = TOKENS.replace_all(text, MASK);
+    let text = TOKENS.replace_all(text, b"${before}[masked]");
     match LABELLED.replace_all(&text, mask_value) {
         Cow::Owned(masked) => Cow::Owned(masked),
         Cow::Borrowed(_) => text,
@@ -50,29 +55,36 @@ pub fn mask_text(text: &str) -> String {
 }
 
 fn mask_value(found: &Captures) -> Vec<u8> {
-    let whole = found.get_match();
-    let value = ["password", "header", "double", "single", "bare"].into_iter().find_map(|group| found.name(group));
-    let is_bare = found.name("bare").is_some();
-    let is_secret =
-        |value: &[u8]| found.name("name").is_none_or(|name| could_be_secret(name.as_bytes(), value, is_bare));
+    let (whole, groups) = (found.get_match(), ["password", "header", "variable", "flag", "double", "single", "bare"]);
+    let value = groups
+        .into_iter()
+        .find_map(|group| found.name(group).filter(|value| is_secret(found, group, value.as_bytes())));
     let mut text = whole.as_bytes().to_vec();
-    if let Some(value) = value.filter(|value| is_secret(value.as_bytes())) {
-        text.splice(value.start() - whole.start()..value.end() - whole.start(), MASK.iter().copied());
+    if let Some(value) = value {
+        text.splice(value.start() - whole.start()..value.end() - whole.start(), MASK.bytes());
     }
     text
 }
 
-/// Tracebacks quote source, where such a name is mostly followed by an expression, or by a lexer's token.
-fn could_be_secret(name: &[u8], value: &[u8], is_bare: bool) -> bool {
+/// Tracebacks quote source, where a telling name is mostly followed by an expression, a message or a lexer's token.
+fn is_secret(found: &Captures, group: &str, value: &[u8]) -> bool {
     let has = |kind: fn(&u8) -> bool| value.iter().any(kind);
-    let is_a_variable = !name.iter().any(u8::is_ascii_lowercase);
-    let looks_random = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
-    if is_bare && (value.find_byteset("([{<").is_some() || value.starts_with(b":")) {
-        false
-    } else if name.eq_ignore_ascii_case(b"token") && !is_a_variable {
-        value.len() >= 10 && looks_random && !value.contains(&b' ')
-    } else {
-        value.len() >= 5 && (!is_bare || is_a_variable || looks_random)
+    let has_both_cases = has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase);
+    let looks_random = (has(u8::is_ascii_digit) || (value.len() >= 20 && has_both_cases)) && !value.contains(&b' ');
+    let name = found.name("name").map_or(&b""[..], |name| name.as_bytes());
+    let is_a_token = name.eq_ignore_ascii_case(b"token");
+    match group {
+        "flag" => value.len() >= 5 && (looks_random || !has(u8::is_ascii_uppercase)),
+        _ if name.is_empty() => true,
+        // `::` joins the parts of a test's id.
+        _ if value.len() < 5 || b"$):[".contains(&value[0]) => false,
+        "bare" if value.find_byteset("([{<").is_some() => false,
+        _ if is_a_token && (group == "bare" || name != b"TOKEN") => value.len() >= 10 && looks_random,
+        "bare" => {
+            looks_random
+                || (&found["sign"] == b"=" && value.find_byteset("._").is_none() && !value.eq_ignore_ascii_case(name))
+        }
+        _ => !(value.ends_with(b".") && value.contains(&b' ')),
     }
 }
 
@@ -112,6 +124,15 @@ mod tests {
             ("é ", format!("eyJ{random}.eyJ{random}.{random}"), " é"),
             ("a\n", format!("-----BEGIN RSA PRIVATE KEY-----\n{random}\n-----END RSA PRIVATE KEY-----"), "\nb"),
             ("", format!("-----BEGIN PRIVATE KEY-----\n{random}\n{random}"), "\ncut here"),
+            (r"'first\n", format!("ghp_{random}"), "'"),
+            ("\u{1b}[31m", format!("ghp_{random}"), "\u{1b}[0m"),
+            ("DB_PASSWORD=", "Xk9(q,L2".into(), " next"),
+            ("SECRET_KEY_BASE=", random.clone(), ""),
+            ("test_login[password=", "hunterhunter".into(), "]"),
+            ("password:\t", "83749261".into(), ""),
+            ("api_key: ", "QWErtyUIOpasDFGhjkLZXcvb".into(), ""),
+            ("('Authorization', 'Bearer ", "abcdefghij".into(), "')"),
+            ("login --password ", "hunter2".into(), " --user ann"),
             ("postgres://app:", "p@ss".into(), "@db/x"),
             ("{'Authorization': 'Bearer ", "abcdefghij".into(), "'}"),
             ("DB_PASSWORD=", "hunterhunter".into(), " PATH=/bin"),
@@ -131,12 +152,24 @@ mod tests {
             "test_tokenizer.py::test_secretary failed: 3 tokens, max_tokens=4096000000",
             "tests/test_token.py::test_password::test_v2_secret[utf8] PASSED",
             "token = self.tokenizer.next_token2()",
-            "assert token == 'identifier'",
+            "assert token == 'identifier'; Unexpected TOKEN: IDENTIFIER",
+            "'-----BEGIN PRIVATE KEY-----'\nFAILED test_a\n'-----END CERTIFICATE-----'",
+            "{'password': 'This field is required.'}; input(\"Password: \") or getpass(\"again\")",
+            "login(password=password); --password PASSWORD; password=\"$(cat file)\" API_KEY=$KEY",
+            "http://localhost:3000?email=ann@example.invalid",
             "Unexpected token: '}'; password: None; password = user.password",
             "https://example.invalid:8080/a@b sk-learn task-0123456789012345678901234",
             "sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
         ] {
             assert_eq!(mask_text(text), text);
+        }
+    }
+
+    /// In quadratic time, each of these would outlast any run of the tests.
+    #[test]
+    fn many_beginnings_with_no_end_are_read_once() {
+        for piece in ["-----BEGIN PRIVATE KEY----- AAAAAAAAAAAAAAAA.", "eyJabcdefgh-AKIAAAAAAAAAAAAAAAAA-"] {
+            assert_eq!(mask_text(&piece.repeat(20_000)).matches(MASK).count(), 20_000);
         }
     }
 

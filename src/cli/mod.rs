@@ -83,7 +83,7 @@ enum Command {
     /// Remove your old results and evidence
     Gc(gc::Arguments),
     /// Run the daemon. With --json, it logs one JSON object a line
-    Serve,
+    Serve(serve::Arguments),
     /// Start a real sandbox and show each isolation property
     Doctor(doctor::Arguments),
     /// Build an image with a project's dependencies
@@ -155,7 +155,7 @@ pub fn main() -> ExitCode {
         Command::Approve(arguments) => block_on(approve::run(arguments, &common)),
         Command::Gc(arguments) => block_on(gc::run(arguments, &common)),
         Command::Generate(command) => generate::run(command),
-        Command::Serve => match serve::run(&common) {
+        Command::Serve(arguments) => match serve::run(&arguments, &common) {
             Ok(()) => return ExitCode::SUCCESS,
             Err(finding) if common.json => Err(finding),
             Err(finding) => {

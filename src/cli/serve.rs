@@ -9,11 +9,22 @@ use super::{Common, block_on};
 use crate::{
     claim::{Finding, Reason},
     daemon::{self, Service},
+    policy::Policies,
     report::Mode,
     state::StateDir,
 };
 
-pub fn run(common: &Common) -> Result<(), Finding> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only read the configuration and the policies, and exit 2 if one is bad
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn run(arguments: &Arguments, common: &Common) -> Result<(), Finding> {
+    if arguments.check {
+        return Policies::load(&common.config()?).map(drop);
+    }
     daemon::privileges::drop_all()?;
     // This changes the environment, so it comes before any thread.
     let inherited = listenfd::ListenFd::from_env().take_unix_listener(0).map_err(|error| {

@@ -10,20 +10,23 @@ use std::{
 use bytes::Bytes;
 use futures_util::FutureExt;
 use serde_json::json;
-use tokio::sync::{broadcast, oneshot};
+use tokio::{
+    sync::{broadcast, oneshot},
+    task::block_in_place,
+};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{
     Event, Service,
     events::Events,
-    quota::Place,
+    quota::{Place, within_storage},
     seats::Seat,
     upload::{Arrival, Upload},
 };
 use crate::{
     claim::{Finding, Reason},
-    policy::Caller,
+    policy::{Caller, Policy},
     report::Mode,
     secrets::mask_text,
     snapshot::{Snapshot, Tree},
@@ -58,11 +61,13 @@ impl Service {
         cancel: CancellationToken,
     ) -> Result<(String, Progress), Finding> {
         let Arrival { upload, blob, place } = arrival;
-        let (id, admission) = (self.store.new_id()?, admission_of(&upload, key));
+        let settings = self.settings();
+        let policy = settings.policies.get(upload.request.options.policy.as_deref(), &caller)?;
+        let (id, admission) = (self.store.new_id()?, block_in_place(|| admission_of(&upload, policy, key)));
         let Admission { idempotency_key, fingerprint, run_id, command, policy } = &admission;
         let asked =
             json!({"id": id, "run_id": run_id, "command": command, "policy": policy, "fingerprint": fingerprint});
-        self.store.audit(caller.uid, "submitted", asked)?;
+        block_in_place(|| self.store.audit(caller.uid, "submitted", asked))?;
 
         let (progress, hearing) = broadcast::channel(16);
         self.live().insert(id.clone(), Live { progress, cancel });
@@ -79,9 +84,9 @@ impl Service {
                 let progress = self.progress_of(&earlier.id);
                 Ok((earlier.id, progress))
             }
-            _ => Err(Reason::BadInput.because(
-                "You have used this idempotency key for a request with other files or options. Use a new key.",
-            )),
+            Some(_) => Err(Reason::BadInput
+                .because("You have used this idempotency key with other files, options or policy. Use a new key.")),
+            None => Err(Reason::Interrupted.because("The request with this key has just ended undecided. Ask again.")),
         }
     }
 
@@ -157,6 +162,8 @@ impl Service {
             let reason = format!("The daemon died while this ran, {MAX_STARTS} times. See its log, and ask again.");
             return Err(Reason::Interrupted.because(reason));
         }
+        // The results of those before it in the queue count too.
+        within_storage(self.store.stored_bytes(work.caller.uid).await?, &self.settings().config.per_caller)?;
         let (started_at, result) = (Instant::now(), self.store.new_result());
         let upload = match upload {
             Some(upload) => *upload,
@@ -249,7 +256,7 @@ impl Service {
     }
 }
 
-fn admission_of(upload: &Upload, idempotency_key: Option<String>) -> Admission {
+fn admission_of(upload: &Upload, policy: &Policy, idempotency_key: Option<String>) -> Admission {
     let Upload { request, snapshot: Snapshot { candidate, base, ignored_outputs, hidden, packages: _, notes }, .. } =
         upload;
     let trees =
@@ -259,9 +266,9 @@ fn admission_of(upload: &Upload, idempotency_key: Option<String>) -> Admission {
     let brief = |text: &str| first_characters(&mask_text(text), 200);
     Admission {
         idempotency_key,
-        fingerprint: sha256_hex(json!([request, trees, notes]).to_string()),
+        fingerprint: sha256_hex(json!([request, trees, notes, policy.sha256]).to_string()),
         run_id: brief(request.run["run_id"].as_str().unwrap_or_default()),
         command: request.run["artifacts"]["commands"][0]["cmd"].as_str().map(brief),
-        policy: request.options.policy.as_deref().map(|name| first_characters(name.trim(), 256)),
+        policy: Some(policy.name.clone()),
     }
 }

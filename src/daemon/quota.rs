@@ -12,6 +12,7 @@ use crate::{
 };
 
 const MINUTE: Duration = Duration::from_secs(60);
+const LOGGED_REFUSALS_PER_MINUTE: u32 = 20;
 
 #[derive(Clone, Default)]
 pub struct Quotas(Arc<Mutex<HashMap<u32, Usage>>>);
@@ -21,9 +22,13 @@ struct Usage {
     connections: u32,
     places: u32,
     upload_bytes: u64,
-    /// Each request moves this on by its share of a minute. It may be at most a minute ahead.
-    paid_until: Option<Instant>,
+    requests: Pace,
+    logged_refusals: Pace,
 }
+
+/// Each event moves this time on by its share of a minute. It may be at most a minute ahead.
+#[derive(Default)]
+struct Pace(Option<Instant>);
 
 /// Counts as one of its caller's connections until it is dropped.
 pub struct Connection {
@@ -46,6 +51,25 @@ pub fn over_limit(key: &str, what: &str, seconds: u32) -> Finding {
     Finding { retry_after_seconds: Some(seconds), ..Reason::OverLimit.because(reason) }
 }
 
+pub fn within_storage(bytes: u64, limits: &PerCaller) -> Result<(), Finding> {
+    if bytes <= u64::from(limits.stored_mib.get()) << 20 {
+        return Ok(());
+    }
+    let mut refusal =
+        over_limit("stored_mib", &format!("Your uploads and results would pass {} MiB", limits.stored_mib), 60);
+    refusal.reason += " `reprove gc --older-than 0` removes your results.";
+    Err(refusal)
+}
+
+impl Pace {
+    /// An error is how long to wait.
+    fn admit(&mut self, per_minute: u32, now: Instant) -> Result<(), Duration> {
+        let paid_until = self.0.map_or(now, |time| time.max(now)) + MINUTE / per_minute;
+        let early = paid_until.duration_since(now).saturating_sub(MINUTE);
+        early.is_zero().then(|| self.0 = Some(paid_until)).ok_or(early)
+    }
+}
+
 impl Quotas {
     fn with<T>(&self, uid: u32, change: impl FnOnce(&mut Usage) -> T) -> T {
         change(self.0.lock().expect("no panic under this lock").entry(uid).or_default())
@@ -61,16 +85,15 @@ impl Quotas {
 
     pub fn request(&self, uid: u32, limits: &PerCaller, now: Instant) -> Result<(), Finding> {
         let rate = limits.requests_per_minute.get();
-        self.with(uid, |usage| {
-            let paid_until = usage.paid_until.map_or(now, |time| time.max(now)) + MINUTE / rate;
-            let early = paid_until.duration_since(now).saturating_sub(MINUTE);
-            if !early.is_zero() {
-                let what = format!("You are making {rate} requests a minute");
-                return Err(over_limit("requests_per_minute", &what, early.as_secs_f64().ceil() as u32));
-            }
-            usage.paid_until = Some(paid_until);
-            Ok(())
+        self.with(uid, |usage| usage.requests.admit(rate, now)).map_err(|wait| {
+            let what = format!("You are making {rate} requests a minute");
+            over_limit("requests_per_minute", &what, wait.as_secs_f64().ceil() as u32)
         })
+    }
+
+    /// Anyone who can connect can be refused, and must not fill the disk that way.
+    pub fn may_log_refusal(&self, uid: u32) -> bool {
+        self.with(uid, |usage| usage.logged_refusals.admit(LOGGED_REFUSALS_PER_MINUTE, Instant::now())).is_ok()
     }
 
     pub fn place(&self, uid: u32, most: u32) -> Result<Place, Finding> {
@@ -85,7 +108,9 @@ impl Quotas {
 
     /// Without this, the table would grow with every uid that ever called.
     pub fn forget_the_idle(&self) {
-        let is_busy = |usage: &Usage| usage.connections + usage.places > 0 || usage.paid_until > Some(Instant::now());
+        let is_busy = |usage: &Usage| {
+            usage.connections + usage.places > 0 || usage.requests.0.max(usage.logged_refusals.0) > Some(Instant::now())
+        };
         self.0.lock().expect("no panic under this lock").retain(|_, usage| is_busy(usage));
     }
 }

@@ -4,6 +4,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
 };
 
 use tokio::sync::oneshot;
@@ -23,6 +24,8 @@ pub struct Demand {
 pub struct Seat {
     seats: Seats,
     demand: Demand,
+    /// None while it is given up for another's turn.
+    held_since: Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -63,8 +66,12 @@ impl Seats {
         loop {
             let Some((demand, sender)) = self.hall().next() else { return };
             // Outside the lock, since a seat that nobody takes is dropped here.
-            let _ = sender.send(Seat { seats: self.clone(), demand });
+            let _ = sender.send(self.seat(demand));
         }
+    }
+
+    fn seat(&self, demand: Demand) -> Seat {
+        Seat { seats: self.clone(), demand, held_since: Mutex::new(Some(Instant::now())) }
     }
 
     fn hall(&self) -> MutexGuard<'_, Hall> {
@@ -73,21 +80,40 @@ impl Seats {
 }
 
 impl Seat {
+    /// Once the seat has been held for this long, lets in whoever has a better claim to it, and waits to have it back.
+    pub async fn take_turns(&self, turn: Duration) {
+        if self.held_since().take_if(|since| since.elapsed() >= turn).is_none() {
+            return;
+        }
+        let (sender, receiver) = oneshot::channel();
+        self.seats.hall().give_back(self.demand).waiting.push_front((self.demand, sender));
+        self.seats.hand_out();
+        if let Ok(seat) = receiver.await {
+            *self.held_since() = seat.held_since().take();
+        }
+    }
+
+    fn held_since(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.held_since.lock().expect("no panic under this lock")
+    }
+
     /// A further seat for the same request, if one is free and nobody could use it.
     pub fn another(&self) -> Option<Self> {
         let (mut hall, demand) = (self.seats.hall(), self.demand);
         let is_spare = hall.first_in_line().is_none() && hall.fits(demand) && hall.share(demand.uid).held < demand.most;
         is_spare.then(|| {
             hall.take(demand);
-            Self { seats: self.seats.clone(), demand }
+            self.seats.seat(demand)
         })
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.seats.hall().give_back(self.demand);
-        self.seats.hand_out();
+        if self.held_since().is_some() {
+            self.seats.hall().give_back(self.demand);
+            self.seats.hand_out();
+        }
     }
 }
 
@@ -124,9 +150,11 @@ impl Hall {
         share
     }
 
-    fn give_back(&mut self, demand: Demand) {
+    fn give_back(&mut self, demand: Demand) -> &mut Share {
         (self.taken, self.taken_mib) = (self.taken - 1, self.taken_mib - demand.memory_mib);
-        self.served(demand.uid).held -= 1;
+        let share = self.served(demand.uid);
+        share.held -= 1;
+        share
     }
 
     fn served(&mut self, uid: u32) -> &mut Share {
@@ -157,6 +185,25 @@ mod tests {
             drop(newcomer.try_recv().unwrap());
             assert!(crowd[count].try_recv().is_ok());
         }
+    }
+
+    #[test]
+    fn a_long_request_lets_another_caller_in_and_comes_back_before_its_own_queue() {
+        use futures_util::FutureExt;
+        let seats = Seats::new(1, 100);
+        let long = seats.ask(demand(1, 1)).try_recv().unwrap();
+        let mut own = seats.ask(demand(1, 1));
+        assert!(long.take_turns(Duration::ZERO).now_or_never().is_some());
+        let mut other = seats.ask(demand(2, 1));
+        assert!(long.take_turns(Duration::MAX).now_or_never().is_some() && other.try_recv().is_err());
+
+        let mut waiting = Box::pin(long.take_turns(Duration::ZERO));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        drop(other.try_recv().unwrap());
+        assert!(waiting.now_or_never().is_some() && own.try_recv().is_err());
+        drop(long);
+        drop(own.try_recv().unwrap());
+        assert_eq!(seats.taken(), 0);
     }
 
     #[test]

@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{
     Service,
-    quota::{Place, over_limit},
+    quota::{Place, within_storage},
     seats::Demand,
 };
 use crate::{
@@ -51,6 +51,8 @@ impl Service {
     pub(super) async fn receive(&self, caller: &Caller, body: Body, is_repeat: bool) -> Result<Arrival, Finding> {
         let (declared, mut chunks) = (body.size_hint().lower(), body.into_data_stream());
         let saved = async {
+            // Someone whom no policy allows gets no room on the disk.
+            self.settings().policies.get(None, caller)?;
             let most = self.settings().config.per_caller.queued.get();
             let mut place = self.quotas.place(caller.uid, most.saturating_add(is_repeat.into()))?;
             self.save(caller, declared, &mut chunks, &mut place).await.map(|blob| (blob, place))
@@ -73,20 +75,14 @@ impl Service {
         let (stored, reserve) = (self.store.stored_bytes(caller.uid).await?, u64::from(config.min_free_mib) << 20);
         let most = MAX_ARCHIVE_BYTES.min(u64::from(config.per_caller.upload_mib.get()) << 20);
         let admit = |length: u64, in_all: u64| {
-            let stored_mib = config.per_caller.stored_mib;
             if length > most {
                 let reason = format!(
                     "The upload is over {} MiB (`per_caller.upload_mib`). Send a smaller workspace.",
                     most >> 20
                 );
                 Err(Reason::TooLarge.because(reason))
-            } else if stored + in_all > u64::from(stored_mib.get()) << 20 {
-                let mut refusal =
-                    over_limit("stored_mib", &format!("Your uploads and results would pass {stored_mib} MiB"), 60);
-                refusal.reason += " `reprove gc --older-than 0` removes your results.";
-                Err(refusal)
             } else {
-                Ok(())
+                within_storage(stored + in_all, &config.per_caller)
             }
         };
         admit(declared, place.grow(0).saturating_add(declared))?;

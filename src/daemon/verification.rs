@@ -25,6 +25,8 @@ use crate::{
     study,
 };
 
+/// How long a request keeps its seat, from one sandbox to the next, while another caller waits.
+const TURN: std::time::Duration = std::time::Duration::from_secs(60);
 const EMBEDDED: &str = "That the verifier was out of the claimant's reach: it ran embedded, as the caller's own user.";
 
 /// What is to be judged, once a suite has been turned into claims.
@@ -254,6 +256,9 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
             }
             step => {
                 if let Step::Run { recorded, wanted } = step {
+                    if running.is_empty() {
+                        runs.cancel.run_until_cancelled(runs.seat.take_turns(TURN)).await;
+                    }
                     let candidate =
                         seen.runs.iter().filter(|run| run.recorded == *recorded && run.wanted.role == Role::Candidate);
                     let usual_ms = candidate

@@ -23,7 +23,9 @@ pub struct Petition {
     pub binding: Binding,
     pub command: String,
     pub working_dir: String,
+    /// The first 1,000.
     pub findings: Vec<Caught>,
+    pub finding_count: usize,
     /// Covers the binding, the command and every finding. An approval holds only where this is the same.
     pub digest: String,
 }
@@ -65,6 +67,7 @@ impl Approvals {
             binding: self.binding.clone(),
             command: command.clone(),
             working_dir: working_dir.clone(),
+            finding_count: findings.len(),
             findings: findings.iter().take(MAX_FINDINGS_SHOWN).cloned().collect(),
         }
     }

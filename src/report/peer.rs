@@ -92,7 +92,7 @@ pub fn check(report: &Report, local: &Local, command: &str, verification: Value)
         .into_iter()
         .for_each(|field| document[field] = verification["results"][0][field].clone());
     let added = json!({
-        "command": command,
+        "command": crate::secrets::mask_text(command),
         "original_workspace": shown(local.workspace.as_ref()),
         "snapshot_workspace": WORKSPACE,
         "report_path": shown(local.evidence.as_ref().map(|folder| folder.join(evidence::REPORT))),

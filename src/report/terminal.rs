@@ -162,11 +162,25 @@ pub fn logs(report: &Report, logs: &[Log]) -> String {
 
 pub fn petitions(petitions: &[Asked]) -> String {
     let mut page = Page::default();
-    for Asked { verification_id: id, caller_uid, run_id, policy, petition, approval } in petitions {
+    for asked in petitions {
+        let Asked { verification_id: id, caller_uid, run_id, policy, petition, approval, .. } = asked;
         page.fact("Id", &format!("{id}, asked by uid {caller_uid} as {run_id}, under the policy {policy}"));
         page.fact("Command", &petition.command);
-        page.fact("Base", &petition.binding.base);
-        page.fact("Candidate", &petition.binding.candidate);
+        if petition.command.contains(crate::secrets::MASK) {
+            page.fact("Warning", "a part of the command is masked, and you would approve that part too");
+        }
+        page.fact("Folder", &petition.working_dir);
+        let trees = [
+            ("Base", &petition.binding.base, &asked.base_commit),
+            ("Candidate", &petition.binding.candidate, &asked.candidate_commit),
+        ];
+        for (label, digest, commit) in trees {
+            page.fact(
+                label,
+                &commit.as_ref().map_or(digest.clone(), |commit| format!("{digest}, said to be {commit:.12}")),
+            );
+        }
+        page.fact("Findings", &petition.finding_count.to_string());
         petition.findings.iter().for_each(|finding| page.line(&format!("  - {finding}")));
         match approval {
             Some(approval) => {

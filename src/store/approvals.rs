@@ -17,7 +17,8 @@ use crate::{
 
 /// Of a caller's approvals for other candidates, this many are searched for one that a change has invalidated.
 const RECENT_APPROVALS: u32 = 20;
-const MAX_LISTED: u32 = 50;
+/// For each requester, so that none can bury another's.
+const MAX_LISTED: u32 = 10;
 const ASKED: &str = "SELECT petitions.*, run_id FROM petitions JOIN verifications ON id = verification";
 
 /// All that an approver sees of another caller's request.
@@ -27,6 +28,9 @@ pub struct Asked {
     pub caller_uid: u32,
     pub run_id: String,
     pub policy: String,
+    /// As the requester gave them. Only the digests in `petition` are the daemon's own.
+    pub base_commit: Option<String>,
+    pub candidate_commit: Option<String>,
     pub petition: Petition,
     pub approval: Option<Approval>,
 }
@@ -38,6 +42,8 @@ impl Asked {
             caller_uid: row.get("uid")?,
             run_id: row.get("run_id")?,
             policy: row.get("policy")?,
+            base_commit: row.get("base_commit")?,
+            candidate_commit: row.get("candidate_commit")?,
             petition: json(row, "petition")?,
             approval: json(row, "approval")?,
         })
@@ -47,12 +53,15 @@ impl Asked {
 /// Returns how many bytes they take.
 pub fn record_petitions(database: &Connection, work: &Unfinished, report: &Report) -> rusqlite::Result<u64> {
     let (policy, mut bytes) = (report.policy.as_ref().map(|policy| &policy.name), 0);
+    let [base, candidate] =
+        [&report.base_commit, &report.candidate_commit].map(|id| id.as_ref().map(|id| format!("{id:.64}")));
     for petition in report.petitions() {
         let text = String::from_utf8_lossy(&mask_json(&serde_json::to_vec(petition).unwrap_or_default())).into_owned();
         let (uid, mode) = (work.caller.uid, Json(work.mode));
-        let row = params![work.id, petition.digest, uid, mode, policy, petition.binding.candidate, text];
-        bytes +=
-            database.execute("INSERT OR IGNORE INTO petitions VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", row)? * text.len();
+        let row =
+            params![work.id, petition.digest, uid, mode, policy, petition.binding.candidate, base, candidate, text];
+        bytes += database.execute("INSERT OR IGNORE INTO petitions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)?
+            * text.len();
     }
     Ok(bytes as u64)
 }
@@ -67,8 +76,12 @@ impl Store {
     /// The newest that nobody has approved.
     pub async fn waiting_under(&self, policy: &str) -> Result<Vec<Asked>, Finding> {
         let query = format!(
-            "{ASKED} WHERE petitions.policy = ? AND approval IS NULL AND petitions.mode = ?
-             ORDER BY petitions.rowid DESC LIMIT {MAX_LISTED}"
+            "{ASKED} WHERE petitions.rowid IN (
+                SELECT newest FROM (
+                    SELECT max(rowid) AS newest, row_number() OVER (PARTITION BY uid ORDER BY max(rowid) DESC) AS place
+                    FROM petitions WHERE policy = ? AND approval IS NULL AND mode = ? GROUP BY uid, digest
+                ) WHERE place <= {MAX_LISTED}
+            ) ORDER BY petitions.rowid DESC"
         );
         self.with(|database| database.prepare(&query)?.query_map((policy, Json(self.mode)), Asked::read)?.collect())
             .await

@@ -107,7 +107,7 @@ impl Ticket {
 #[derive(Default)]
 pub struct Admission {
     pub idempotency_key: Option<String>,
-    /// Of everything that could change the verdict.
+    /// Of the request, its files and its policy.
     pub fingerprint: String,
     pub run_id: String,
     pub command: Option<String>,
@@ -147,7 +147,7 @@ impl Store {
         let insert = "INSERT INTO verifications
             (id, uid, groups, mode, idempotency_key, fingerprint, run_id, command, policy, accepted_at, owner, upload)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (uid, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING";
+            ON CONFLICT (uid, mode, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING";
         let (groups, mode, owner) = (Json(&caller.groups), Json(self.mode), self.owners.own);
         let added = self.with(|database| {
             let row =
@@ -169,20 +169,19 @@ impl Store {
 
     /// Another caller's request is answered for as one that never existed.
     pub async fn ticket(&self, caller: &Caller, id: &str) -> Result<Ticket, Finding> {
-        self.find("SELECT * FROM verifications WHERE uid = ? AND id = ?", caller, id).await?.ok_or_else(|| {
+        self.find("SELECT * FROM verifications WHERE uid = ? AND id = ?", (caller.uid, id)).await?.ok_or_else(|| {
             Reason::NotFound.because("You have no verification with that id. Run `reprove list` to see yours.")
         })
     }
 
+    /// An embedded verdict never answers a request to the daemon.
     pub async fn ticket_with_key(&self, caller: &Caller, key: &str) -> Result<Option<Ticket>, Finding> {
-        self.find("SELECT * FROM verifications WHERE uid = ? AND idempotency_key = ?", caller, key).await
+        let query = "SELECT * FROM verifications WHERE uid = ? AND mode = ? AND idempotency_key = ?";
+        self.find(query, (caller.uid, Json(self.mode), key)).await
     }
 
-    async fn find(&self, query: &str, caller: &Caller, text: &str) -> Result<Option<Ticket>, Finding> {
-        self.with(|database| {
-            database.prepare_cached(query)?.query_row(params![caller.uid, text], Ticket::read).optional()
-        })
-        .await
+    async fn find(&self, query: &str, values: impl rusqlite::Params) -> Result<Option<Ticket>, Finding> {
+        self.with(|database| database.prepare_cached(query)?.query_row(values, Ticket::read).optional()).await
     }
 
     /// The newest first.
@@ -222,7 +221,7 @@ impl Store {
     /// Returns once the verdict is on disk.
     pub async fn finish(&self, work: &Unfinished, result: ResultWriter, report: &Report) -> Result<(), Finding> {
         let (report_at, length) = block_in_place(|| self.keep_result(&work.id, result, report))?;
-        let finding = report.head.reason_code.because(&report.head.reason);
+        let finding = report.head.reason_code.because(mask_text(&report.head.reason));
         self.with(|database| {
             let step = database.transaction()?;
             let bytes = length + approvals::record_petitions(&step, work, report)?;
@@ -239,6 +238,7 @@ impl Store {
         // First, since the disk may be full.
         self.remove_upload(&work.upload);
         let _ = fs::remove_file(self.result_path(&work.id));
+        let finding = &finding.code.because(mask_text(&finding.reason));
         self.with(|database| close(database, &work.id, finding, None, 0)).await
     }
 
@@ -286,10 +286,13 @@ fn close(
     report_at: Option<u64>,
     bytes: u64,
 ) -> rusqlite::Result<()> {
-    let finding = Json(finding.code.because(first_characters(&mask_text(&finding.reason), 500)));
-    let update = "UPDATE verifications
-        SET owner = NULL, upload = NULL, is_running = 0, finished_at = ?, finding = ?, report_at = ?, bytes = ? WHERE id = ?";
-    database.prepare_cached(update)?.execute(params![now(), finding, report_at, bytes + ROW_BYTES, id]).map(drop)
+    // Any other ending may be another when asked again, as after an approval or an outage.
+    let keeps_key = matches!(finding.status(), Status::Supported | Status::Unsupported);
+    let finding = Json(finding.code.because(first_characters(&finding.reason, 500)));
+    let update = "UPDATE verifications SET owner = NULL, upload = NULL, is_running = 0, finished_at = ?, finding = ?,
+        report_at = ?, bytes = ?, idempotency_key = iif(?, idempotency_key, NULL) WHERE id = ?";
+    let values = params![now(), finding, report_at, bytes + ROW_BYTES, keeps_key, id];
+    database.prepare_cached(update)?.execute(values).map(drop)
 }
 
 pub(super) fn now() -> i64 {

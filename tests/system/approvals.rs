@@ -20,10 +20,12 @@ fn an_approval_is_evidence_and_ends_with_any_change() {
     let asked = lab.run(&CHECK);
     asked.is("inconclusive", "needs_approval");
     assert!(lab.run(&["approve", asked.id(), "--dry-run"]).exits(0).stdout.contains("test_price"));
-    lab.run(&CHECK).is("inconclusive", "needs_approval");
+    let keyed = [&CHECK[..], &["--idempotency-key", "job"]].concat();
+    lab.run(&keyed).is("inconclusive", "needs_approval");
+    assert_eq!(lab.run(&["approve"]).json["petitions"].as_array().unwrap().len(), 1);
 
     lab.run(&["approve", asked.id(), "--note", "the price rose"]).exits(0);
-    let approved = lab.run(&CHECK);
+    let approved = lab.run(&keyed);
     let approval = &approved.is("supported", "tests_passed").says("approved").report()["results"][0]["approvals"][0];
     assert_eq!([&approval["note"], &approval["verification_id"]], ["the price rose", asked.id()]);
     assert_eq!(approval["binding"]["candidate"], approved.report()["candidate"]["digest"]);
@@ -31,7 +33,7 @@ fn an_approval_is_evidence_and_ends_with_any_change() {
 
     // What an embedded command approved for itself counts for nothing with a daemon.
     let daemon = Daemon::start(&lab);
-    lab.run(&daemon.with(&CHECK)).is("inconclusive", "needs_approval");
+    lab.run(&daemon.with(&keyed)).is("inconclusive", "needs_approval");
 
     lab.write("notes.txt", "");
     lab.run(&CHECK).is("inconclusive", "invalidated").says("The candidate has changed");

@@ -83,6 +83,7 @@ fn policies_and_roles_are_granted_by_uid_and_by_group() {
     assert_eq!(check(&linter, &["true"]).is("supported", "exited_zero").report()["policy"]["name"], "lint");
     check(&linter, &["pytest"]).is("invalid", "not_permitted");
     check(&administrator, &["true"]).is("invalid", "not_permitted").says("callers.allowed");
+    assert_eq!(administrator.run(&["list"]).listed("id"), [""; 0]);
     administrator.run(&["doctor"]).is("invalid", "not_permitted");
     assert_eq!([&member, &linter, &administrator].map(|user| user.request("GET", "/v1/metrics").0), [403, 200, 200]);
 }

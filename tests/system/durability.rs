@@ -67,6 +67,11 @@ fn a_key_gives_one_run_and_is_refused_for_other_files() {
     assert_eq!(lab.check(GATED, &flags).is("supported", "exited_zero").id(), again.id());
     lab.write("file", "2");
     lab.check(GATED, &flags).is("invalid", "bad_input").says("new key");
+    lab.write("file", "1");
+    lab.policy("limits.pids = 99");
+    daemon.signal(rustix::process::Signal::HUP);
+    eventually("it reloads", || lab.read("daemon.log").contains("reloaded"));
+    lab.check(GATED, &flags).is("invalid", "bad_input").says("new key");
     assert_eq!(lab.run(&daemon.with(&["list"])).listed("id"), [again.id()]);
 }
 

@@ -31,6 +31,7 @@ fn a_reload_takes_good_files_and_keeps_the_old_ones_over_bad() {
         check("false").is("invalid", "not_permitted");
         check("true").is("supported", "exited_zero");
     }
+    lab.run(&["serve", "--check"]).is("invalid", "bad_configuration").says("alowed");
 }
 
 #[test]

@@ -77,10 +77,19 @@ fn stored_bytes() {
 }
 
 #[test]
+fn results_count_against_what_is_still_queued() {
+    let (lab, daemon) = daemon_with("concurrent_runs = 1\nper_caller.stored_mib = 1");
+    (0..2).for_each(|_| assert_eq!(daemon.detach(&lab.archive(&format!("seq 200000; {GATED}"), 1)).0, 202));
+    release(&lab);
+    lab.run(&daemon.with(&["show", "--wait"])).is("inconclusive", "over_limit").says("stored_mib");
+}
+
+#[test]
 fn request_rate() {
-    let (_lab, daemon) = daemon_with("per_caller.requests_per_minute = 1");
+    let (lab, daemon) = daemon_with("per_caller.requests_per_minute = 1");
     assert_eq!(daemon.request(HEALTH, b"").0, 200);
     (0..500).for_each(|_| is_over("per_caller.requests_per_minute", daemon.request(HEALTH, b"")));
+    assert!((20..100).contains(&lab.read("state/store/audit.jsonl").lines().count()));
 }
 
 #[test]

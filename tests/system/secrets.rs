@@ -19,7 +19,7 @@ fn a_credential_is_in_nothing_that_is_stored_or_shown() {
         .map(|command| lab.shell(&format!("{} {command} --socket {} || true", crate::support::BINARY, daemon.socket)));
     let kept = lab
         .shell("cd ..; find daemon.log state -type f ! -name run.json ! -name claims.json | xargs cat | tr -cd ' -~'");
-    for text in shown.iter().chain([&kept, &outcome.report().to_string(), &outcome.stderr]) {
+    for text in shown.iter().chain([&kept, &outcome.stdout, &outcome.stderr]) {
         assert!(
             text.contains("[masked]") && !text.contains("a1B2c3a1B2c3") && !text.contains("hunterhunter"),
             "{text}"

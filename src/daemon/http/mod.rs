@@ -115,8 +115,7 @@ impl Call {
         };
         if let Some(Finding { code, reason, .. }) = response.extensions().get() {
             service.metrics.refused(*code);
-            // No limit bounds how often a caller is over its limits, so those refusals are only counted.
-            if *code != Reason::OverLimit {
+            if service.quotas.may_log_refusal(caller.uid) {
                 tracing::info!(caller = caller.uid, ?route, reason_code = %code, ?reason, "refused");
                 let refused = json!({"route": route, "reason_code": code});
                 let _ = tokio::task::block_in_place(|| service.store.audit(caller.uid, "refused", refused));

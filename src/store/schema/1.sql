@@ -25,7 +25,8 @@ CREATE TABLE verifications (
 ) STRICT;
 
 CREATE INDEX verifications_by_caller ON verifications (uid, number);
-CREATE UNIQUE INDEX verifications_by_key ON verifications (uid, idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE UNIQUE INDEX verifications_by_key ON verifications (uid, mode, idempotency_key)
+    WHERE idempotency_key IS NOT NULL;
 CREATE INDEX verifications_unfinished ON verifications (owner) WHERE owner IS NOT NULL;
 CREATE INDEX verifications_by_age ON verifications (uid, finished_at) WHERE finished_at IS NOT NULL;
 
@@ -47,6 +48,8 @@ CREATE TABLE petitions (
     mode TEXT NOT NULL,
     policy TEXT NOT NULL,
     candidate TEXT NOT NULL,
+    base_commit TEXT,
+    candidate_commit TEXT,
     petition TEXT NOT NULL,
     approval TEXT,
     UNIQUE (verification, digest)
