@@ -66,9 +66,8 @@ fn results(data: &[u8]) {
     data.chunks(61).for_each(|piece| records.feed(piece));
     junit.feed_junit(data);
     for found in [records.finish(), junit.finish()] {
-        let json = serde_json::to_vec(&found).expect("string keys");
         let masked: crate::runners::TestResults =
-            serde_json::from_slice(&secrets::mask_json(&json)).expect("still JSON");
+            serde_json::from_str(&secrets::mask_json(&found)).expect("still JSON");
         assert_eq!((masked.results.len(), masked.counts), (found.results.len(), found.counts));
     }
 }

@@ -56,7 +56,7 @@ pub fn record_petitions(database: &Connection, work: &Unfinished, report: &Repor
     let [base, candidate] =
         [&report.base_commit, &report.candidate_commit].map(|id| id.as_ref().map(|id| format!("{id:.64}")));
     for petition in report.petitions() {
-        let text = String::from_utf8_lossy(&mask_json(&serde_json::to_vec(petition).unwrap_or_default())).into_owned();
+        let text = mask_json(petition);
         let (uid, mode) = (work.caller.uid, Json(work.mode));
         let row =
             params![work.id, petition.digest, uid, mode, policy, petition.binding.candidate, base, candidate, text];

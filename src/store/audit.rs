@@ -21,7 +21,7 @@ impl Store {
             let mut last = [b'\n'];
             file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
             let opening = if last == *b"\n" { "" } else { "\n" };
-            file.write_all(&[opening.as_bytes(), &mask_json(entry.to_string().as_bytes()), b"\n"].concat())?;
+            file.write_all(format!("{opening}{}\n", mask_json(&entry)).as_bytes())?;
             if self.mode == Mode::Daemon { file.sync_data() } else { Ok(()) }
         };
         append().map_err(unwritable(&path))

@@ -3,7 +3,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Seek, SeekFrom, Take, Write},
+    io::{self, BufWriter, Read, Seek, SeekFrom, Take, Write},
     path::{Path, PathBuf},
     sync::Mutex,
 };
@@ -35,13 +35,10 @@ pub struct ResultWriter(Mutex<Result<Blob, Finding>>);
 
 impl ResultWriter {
     pub fn log(&self, log: &Log) {
-        self.line(LOG_OPENS, &serde_json::to_vec(log).unwrap_or_default());
-    }
-
-    fn line(&self, opening: &[u8], json: &[u8]) {
         let mut state = self.0.lock().expect("no panic while writing");
+        let line = [LOG_OPENS, &serde_json::to_vec(log).unwrap_or_default(), CLOSES].concat();
         if let Ok(blob) = &mut *state
-            && let Err(error) = [opening, json, CLOSES].iter().try_for_each(|part| blob.file.write_all(part))
+            && let Err(error) = blob.file.write_all(&line)
         {
             *state = Err(unwritable(Path::new("the result"))(error));
         }
@@ -90,15 +87,15 @@ impl Store {
 
     /// Returns where the report's line starts, and the file's length.
     pub(super) fn keep_result(&self, id: &str, writer: ResultWriter, report: &Report) -> Result<(u64, u64), Finding> {
-        let json = serde_json::to_vec(report).unwrap_or_default();
-        let json = secrets::mask_json(&json);
-        writer.line(REPORT_OPENS, &json);
-        let Blob { file, path } = writer.0.into_inner().expect("no panic while writing")?;
+        let Blob { mut file, path } = writer.0.into_inner().expect("no panic while writing")?;
         let keep = || {
+            let (report_at, mut output) = (file.stream_position()?, BufWriter::new(&file));
+            output.write_all(REPORT_OPENS)?;
+            secrets::write_masked_json(report, &mut output)?;
+            output.write_all(CLOSES).and_then(|()| output.flush())?;
             path.persist(self.result_path(id))?;
             self.sync(&file, RESULTS)?;
-            let length = file.metadata()?.len();
-            Ok((length - (REPORT_OPENS.len() + json.len() + CLOSES.len()) as u64, length))
+            Ok((report_at, file.metadata()?.len()))
         };
         keep().map_err(unwritable(&self.folder))
     }

@@ -167,7 +167,7 @@ fn with_the_base_cached_the_suite_runs_once() {
     assert_eq!(cached(pytest(&lab, &["--require-red"]).is("supported", "tests_passed")), [false, true]);
     assert_eq!(cached(&lab.check("python -m pytest -q", &[])), [false, false]);
 
-    lab.shell("for entry in ../state/base-runs/*; do echo torn > $entry; done");
+    lab.shell("for entry in ../state/base-runs/*/*; do echo torn > $entry; done");
     assert_eq!(cached(pytest(&lab, &[]).is("supported", "tests_passed")), [false, false]);
 }
 

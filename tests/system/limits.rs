@@ -2,17 +2,20 @@
 
 use crate::support::{Daemon, Lab, Outcome};
 
-const MOST_DAEMON_BYTES: u64 = 100_000_000;
-
 #[track_caller]
 fn under(limits: &str, command: &str) -> Outcome {
+    within(100_000_000, limits, command)
+}
+
+#[track_caller]
+fn within(daemon_bytes: u64, limits: &str, command: &str) -> Outcome {
     let lab = Lab::new();
     lab.policy(&format!("[limits]\n{limits}"));
     let daemon = Daemon::start(&lab);
     let outcome = lab.check(command, &[&daemon.flags()[..], &["--exit-code-only"]].concat());
     assert_eq!(lab.containers(), [""; 0]);
     println!("the daemon's peak for `{command}`: {} MB", daemon.peak_bytes() / 1_000_000);
-    assert!(daemon.peak_bytes() < MOST_DAEMON_BYTES);
+    assert!(daemon.peak_bytes() < daemon_bytes);
     outcome
 }
 
@@ -62,7 +65,8 @@ fn a_gigabyte_of_output() {
 #[test]
 fn a_flood_of_results_is_not_held() {
     let record = r#"{"event":"result","session":"s","id":"%.0f","outcome":"passed"}"#;
-    let outcome = under("", &format!("seq -f '{record}' 1500000 > /run/reprove/records"));
+    // The first 40 MiB of them are kept.
+    let outcome = within(150_000_000, "", &format!("seq -f '{record}' 1500000 > /run/reprove/records"));
     outcome.is("inconclusive", "not_determinable");
 }
 

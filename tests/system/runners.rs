@@ -195,5 +195,8 @@ fn junit_xml_is_weaker_evidence_and_only_if_the_run_wrote_it() {
 
 #[test]
 fn a_tool_that_the_image_lacks_is_not_on_the_path() {
-    Lab::new().exits_zero("! command -v node && ! command -v cargo && ! command -v go").is("supported", "exited_zero");
+    let flags = ["--exit-code-only", "--image", "python"];
+    Lab::new()
+        .check("! command -v node && ! command -v cargo && ! command -v go", &flags)
+        .is("supported", "exited_zero");
 }

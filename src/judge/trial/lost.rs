@@ -85,7 +85,10 @@ impl<'a> Sides<'a> {
                 let bodies = definitions
                     .of(id)
                     .flat_map(|(_, test)| cases.each_ref().map(|case| format!("{} {case}", test.body)));
+                // A file that did not change has no definitions to go by.
+                let itself = format!("{}{}", id.strip_suffix(parsed.case).unwrap_or(id), cases[1]);
                 bodies
+                    .chain((cases[0] != cases[1]).then_some(itself))
                     .chain((alike == Alike::BodyOrName && !parsed.name.is_empty()).then(|| parsed.name.into()))
                     .collect::<Vec<_>>()
             };

@@ -1,9 +1,13 @@
 //! Masks credential-shaped values, one by one, leaving the text around them.
 
+mod json;
+
 use std::{borrow::Cow, sync::LazyLock};
 
 use bstr::ByteSlice;
 use regex::bytes::{Captures, Regex, RegexBuilder};
+
+pub use json::{mask_json, write_masked_json};
 
 pub const MASK: &str = "[masked]";
 
@@ -88,31 +92,9 @@ fn is_secret(found: &Captures, group: &str, value: &[u8]) -> bool {
     }
 }
 
-/// Masks each string of a compact JSON document, and leaves it valid.
-pub fn mask_json(json: &[u8]) -> Cow<'_, [u8]> {
-    static STRING: LazyLock<Regex> = LazyLock::new(|| ascii(r#"("(?:[^"\\]|\\.)*")(:?)"#));
-    let mut keys = 0;
-    STRING.replace_all(json, |found: &Captures| {
-        let text: Cow<str> = serde_json::from_slice(&found[1]).unwrap_or_default();
-        let mut masked = mask_text(&text);
-        if masked == text {
-            return found[0].to_vec();
-        } else if !found[2].is_empty() {
-            // Two keys that differ only in a secret must stay two.
-            keys += 1;
-            masked += &format!(" #{keys}");
-        }
-        [serde_json::Value::from(masked).to_string().as_bytes(), &found[2]].concat()
-    })
-}
-
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use serde_json::{Value, json};
-
     use super::*;
-    use crate::testing::seeded;
 
     #[test]
     fn only_the_value_goes() {
@@ -170,19 +152,6 @@ mod tests {
     fn many_beginnings_with_no_end_are_read_once() {
         for piece in ["-----BEGIN PRIVATE KEY----- AAAAAAAAAAAAAAAA.", "eyJabcdefgh-AKIAAAAAAAAAAAAAAAAA-"] {
             assert_eq!(mask_text(&piece.repeat(20_000)).matches(MASK).count(), 20_000);
-        }
-    }
-
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn json_stays_valid_and_keeps_each_key(noise: String, secret in "[a-z]{6}[0-9]{6}") {
-            let [one, other] = ["a", "b"].map(|end| format!("{noise} password=\"{secret}{end}\""));
-            let document = json!({&one: [&noise], &other: {"n": 1, "text": &one}}).to_string();
-            let masked = mask_json(document.as_bytes());
-            prop_assert!(!masked.contains_str(&secret));
-            prop_assert_eq!(serde_json::from_slice::<Value>(&masked).unwrap().as_object().unwrap().len(), 2);
         }
     }
 }
