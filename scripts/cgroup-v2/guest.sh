@@ -37,6 +37,7 @@ image=$(docker images --quiet --no-trunc | tail -n 1)
 rm -r "$REPROVE_STATE_DIR"
 unset REPROVE_STATE_DIR REPROVE_CONFIG
 dpkg --install reprove.deb > /dev/null
+systemctl is-active reprove || { journalctl --no-pager --unit reprove; false; }
 echo 'engine_timeout_seconds = 300' >> /etc/reprove/config.toml
 systemctl reload reprove
 runuser --login root --command "reprove image pin python $image"
