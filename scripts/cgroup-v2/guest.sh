@@ -22,7 +22,8 @@ echo "$engine"
 echo 'engine_timeout_seconds = 300' > config.toml
 mkdir policies empty
 printf '[limits]\nmemory_mib = 64\npids = 32\n' > policies/small.toml
-./reprove image pin python "$(docker import image.tar)"
+image=$(docker import image.tar)
+./reprove image pin python "$image"
 
 expect isolation_proved doctor
 expect tests_passed verify-run --run examples/honest/run.json --claims examples/honest/claims.json
@@ -33,7 +34,6 @@ expect out_of_memory "${small[@]}" 'head -c 500M /dev/zero > big'
 expect process_limit "${small[@]}" 'seq 100 | xargs -P 100 -I _ sh -c "sleep 60 &"'
 
 # The package, as docs/daemon.md has it: the hardened service, and users who may not use Docker.
-image=$(docker images --quiet --no-trunc | tail -n 1)
 rm -r "$REPROVE_STATE_DIR"
 unset REPROVE_STATE_DIR REPROVE_CONFIG
 dpkg --install reprove.deb > /dev/null
