@@ -7,6 +7,7 @@ use std::{
     ops::Range,
     path::{Path, PathBuf},
     thread,
+    time::Duration,
 };
 
 use etcetera::BaseStrategy;
@@ -45,9 +46,31 @@ pub struct Config {
     pub engine_wait_seconds: u32,
     pub shutdown_grace_seconds: u32,
     pub idle_seconds: NonZeroU32,
+    pub pool: PoolSettings,
     pub per_caller: PerCaller,
     pub retention: Retention,
     pub held_out: BTreeMap<String, HeldOutSuite>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PoolSettings {
+    size: Option<u16>,
+    pub idle_seconds: NonZeroU32,
+    /// For the files that waiting sandboxes hold.
+    pub memory_mib: u32,
+}
+
+impl Default for PoolSettings {
+    fn default() -> Self {
+        let memory_mib = (host_memory_mib() / 8).try_into().unwrap_or(u32::MAX);
+        Self { size: None, idle_seconds: NonZeroU32::MIN.saturating_add(1799), memory_mib }
+    }
+}
+
+fn host_memory_mib() -> u64 {
+    let host = rustix::system::sysinfo();
+    (host.totalram * u64::from(host.mem_unit)) >> 20
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -60,13 +83,15 @@ pub struct PerCaller {
     pub requests_per_minute: NonZeroU32,
     pub upload_mib: NonZeroU32,
     pub stored_mib: NonZeroU32,
+    /// File contents that later uploads need not repeat.
+    pub kept_mib: u32,
 }
 
 impl Default for PerCaller {
     fn default() -> Self {
         let [queued, running, connections, requests_per_minute, upload_mib, stored_mib] =
             [256, u32::MAX, 320, 6000, 6144, 16_384].map(|value| NonZeroU32::new(value).expect("a fixed number"));
-        Self { queued, running, connections, requests_per_minute, upload_mib, stored_mib }
+        Self { queued, running, connections, requests_per_minute, upload_mib, stored_mib, kept_mib: 4096 }
     }
 }
 
@@ -98,7 +123,6 @@ pub struct HeldOutSuite {
 impl Default for Config {
     fn default() -> Self {
         let at_least = NonZeroUsize::MIN.saturating_add(3);
-        let host = rustix::system::sysinfo();
         Self {
             version: VERSION,
             socket: None,
@@ -108,7 +132,7 @@ impl Default for Config {
             policy_dir: None,
             policies: None,
             concurrent_runs: thread::available_parallelism().map_or(at_least, |cores| cores.max(at_least)),
-            memory_mib: NonZeroU64::MIN.saturating_add((host.totalram * u64::from(host.mem_unit)) >> 20),
+            memory_mib: NonZeroU64::MIN.saturating_add(host_memory_mib()),
             min_free_mib: 256,
             // A block that systemd leaves unassigned, and low enough for engines that map only 65,536 ids.
             first_sandbox_uid: 60706,
@@ -117,6 +141,7 @@ impl Default for Config {
             engine_wait_seconds: 60,
             shutdown_grace_seconds: 30,
             idle_seconds: NonZeroU32::MIN.saturating_add(59),
+            pool: PoolSettings::default(),
             per_caller: PerCaller::default(),
             retention: Retention::default(),
             held_out: BTreeMap::new(),
@@ -146,6 +171,18 @@ impl Config {
 
     pub fn sandbox_uids(&self) -> Range<u32> {
         self.first_sandbox_uid..self.first_sandbox_uid.saturating_add(self.sandbox_uid_count)
+    }
+
+    pub fn pool_size(&self) -> usize {
+        self.pool.size.map_or(2 * self.concurrent_runs.get(), Into::into)
+    }
+
+    pub fn idle(&self) -> Duration {
+        Duration::from_secs(self.idle_seconds.get().into())
+    }
+
+    pub fn min_free_bytes(&self) -> u64 {
+        u64::from(self.min_free_mib) << 20
     }
 
     fn parse(text: &str) -> Result<Self, String> {

@@ -1,17 +1,17 @@
 //! Frames on standard input and output.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 
-use crate::protocol::{Frame, Order, Reply, body_length};
+use crate::protocol::{CHUNK, Frame, Order, Reply, body_length};
 
 pub struct Channel {
-    input: io::StdinLock<'static>,
+    input: BufReader<io::StdinLock<'static>>,
     output: io::StdoutLock<'static>,
 }
 
 impl Channel {
     pub fn standard() -> Self {
-        Self { input: io::stdin().lock(), output: io::stdout().lock() }
+        Self { input: BufReader::with_capacity(CHUNK, io::stdin().lock()), output: io::stdout().lock() }
     }
 
     pub fn receive(&mut self) -> io::Result<Order> {

@@ -48,12 +48,19 @@ fn supervise(channel: &mut Channel) -> io::Result<()> {
             Order::File { path, executable, data } => unpacker.file(&path, executable, &data)?,
             Order::Append(data) => unpacker.append(&data)?,
             Order::Link { path, target } => unpacker.link(&path, &target)?,
+            Order::Remove(path) => unpacker.remove(&path)?,
+            _ if unpacker.is_out_of_room() => return channel.send(&Reply::NoRoom),
+            Order::Probe { .. } => {
+                sys::create_files_as(0);
+                channel.send(&Reply::Facts(probe::facts_as(uid)))?;
+                sys::create_files_as(uid);
+            }
             Order::Run(job) => break job,
-            Order::Probe { .. } => return Err(io::Error::other("the probe was ordered twice")),
         }
     };
-    if !unpacker.finish() {
-        return channel.send(&Reply::NoRoom);
-    }
-    run::run(&job, uid, channel)
+    drop(unpacker);
+    run::run(&job, uid, channel)?;
+    // Taking a container down is costly, so the daemon chooses the moment.
+    let _ = channel.receive();
+    Ok(())
 }

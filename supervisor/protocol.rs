@@ -4,7 +4,7 @@
 
 use std::io;
 
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 pub const MAX_FRAME: usize = 1 << 20;
 /// The most file content or output that one frame carries.
 pub const CHUNK: usize = 256 << 10;
@@ -26,7 +26,7 @@ pub const SHIMMED: [&str; 4] = ["cargo", "git", "go", "node"];
 /// From the daemon to the supervisor.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Order {
-    /// Fixes the command's uid and asks what a process with that identity sees.
+    /// Asks what a process with the command's identity sees. The first order, which fixes that uid, is always this.
     Probe {
         uid: u32,
     },
@@ -41,6 +41,8 @@ pub enum Order {
         path: Vec<u8>,
         target: Vec<u8>,
     },
+    /// Takes a file or a link away again, with the folders that it leaves empty.
+    Remove(Vec<u8>),
     Run(Job),
 }
 
@@ -126,6 +128,7 @@ impl Frame for Order {
                 .pairs(&job.orders)
                 .bytes(&job.collect)
                 .number(job.collect_limit),
+            Self::Remove(path) => Writer::tag(6).bytes(path),
         }
         .finish()
     }
@@ -148,6 +151,7 @@ impl Frame for Order {
                 collect: fields.text()?,
                 collect_limit: fields.number()?,
             }),
+            6 => Self::Remove(fields.bytes()?),
             _ => return Err(malformed()),
         };
         fields.end(order)

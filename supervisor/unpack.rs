@@ -9,6 +9,7 @@ use std::{
         fs::{OpenOptionsExt, symlink},
     },
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use crate::{protocol::WORKSPACE, sys};
@@ -16,6 +17,8 @@ use crate::{protocol::WORKSPACE, sys};
 pub struct Unpacker {
     open_file: Option<File>,
     last_folder: PathBuf,
+    /// Every file gets this time. Otherwise `make` would act on the order in which they came.
+    modified: SystemTime,
     /// Once set, orders are read and dropped: the daemon is still sending, and must not be blocked.
     out_of_room: bool,
 }
@@ -23,29 +26,48 @@ pub struct Unpacker {
 impl Unpacker {
     pub fn writing_as(uid: u32) -> Self {
         sys::create_files_as(uid);
-        Self { open_file: None, last_folder: WORKSPACE.into(), out_of_room: false }
+        Self { open_file: None, last_folder: WORKSPACE.into(), modified: SystemTime::now(), out_of_room: false }
     }
 
     pub fn file(&mut self, path: &[u8], executable: bool, data: &[u8]) -> io::Result<()> {
         self.attempt(|unpacker| {
             let mode = if executable { 0o755 } else { 0o644 };
             let file = File::options().write(true).create_new(true).mode(mode).open(unpacker.place(path)?)?;
-            unpacker.open_file.insert(file).write_all(data)
+            unpacker.open_file = Some(file);
+            unpacker.write(data)
         })
     }
 
     pub fn append(&mut self, data: &[u8]) -> io::Result<()> {
-        self.attempt(|unpacker| unpacker.open_file.as_mut().ok_or(io::ErrorKind::InvalidData)?.write_all(data))
+        self.attempt(|unpacker| unpacker.write(data))
     }
 
     pub fn link(&mut self, path: &[u8], target: &[u8]) -> io::Result<()> {
         self.attempt(|unpacker| symlink(OsStr::from_bytes(target), unpacker.place(path)?))
     }
 
-    /// Whether everything fitted.
-    pub fn finish(self) -> bool {
-        sys::create_files_as(0);
-        !self.out_of_room
+    pub fn remove(&mut self, path: &[u8]) -> io::Result<()> {
+        self.attempt(|unpacker| {
+            (unpacker.open_file, unpacker.last_folder) = (None, WORKSPACE.into());
+            let path = Path::new(WORKSPACE).join(OsStr::from_bytes(path));
+            fs::remove_file(&path)?;
+            for folder in path.ancestors().skip(1).take_while(|folder| *folder != Path::new(WORKSPACE)) {
+                match fs::remove_dir(folder) {
+                    Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => break,
+                    other => other?,
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub fn is_out_of_room(&self) -> bool {
+        self.out_of_room
+    }
+
+    fn write(&mut self, data: &[u8]) -> io::Result<()> {
+        let file = self.open_file.as_mut().ok_or(io::ErrorKind::InvalidData)?;
+        file.write_all(data).and_then(|()| file.set_modified(self.modified))
     }
 
     fn place(&mut self, path: &[u8]) -> io::Result<PathBuf> {
@@ -65,5 +87,11 @@ impl Unpacker {
             }
         }
         Ok(())
+    }
+}
+
+impl Drop for Unpacker {
+    fn drop(&mut self) {
+        sys::create_files_as(0);
     }
 }

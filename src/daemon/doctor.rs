@@ -36,7 +36,7 @@ impl Service {
                 orders: &Default::default(),
             };
             self.sandboxes
-                .run(&engine, &task, &mut Events::muted().watch(String::new(), Default::default()), cancel)
+                .run(&engine, &task, None, &mut Events::muted().watch(String::new(), Default::default()), cancel)
                 .await
         };
         let failure = match attempt.await {

@@ -247,7 +247,7 @@ impl Site<'_> {
         let executed = self
             .service
             .sandboxes
-            .run(self.engine, &task, &mut receiver, self.cancel)
+            .run(self.engine, &task, None, &mut receiver, self.cancel)
             .await
             .map_err(|aborted| aborted.finding)?;
         receiver.written.map_err(unwritable(self.service.state.path()))?;

@@ -100,7 +100,7 @@ pub async fn listen(
     tokio::select! { _ = timeout(grace, drained) => {}, () = signalled() => {} }
     service.abort.cancel();
     service.tasks.wait().await;
-    let _ = timeout(LAST_ANSWERS, connections.wait()).await;
+    let _ = tokio::join!(timeout(LAST_ANSWERS, connections.wait()), service.sandboxes.pool.close());
     tracing::info!("stopped");
     Ok(())
 }

@@ -42,6 +42,7 @@ impl Metrics {
 impl Service {
     pub(super) fn exposition(&self) -> Result<String, Finding> {
         let gauge = |name, help, value: u64| family(name, "gauge", help, [(String::new(), value)]);
+        let (ready, changing) = self.sandboxes.pool.counts();
         let gauges = [
             gauge(
                 "unfinished_verifications",
@@ -49,6 +50,8 @@ impl Service {
                 self.live().len() as u64,
             ),
             gauge("seats_taken", "Sandboxes that are admitted.", self.seats.taken() as u64),
+            gauge("pool_ready", "Sandboxes that wait for a run.", ready as u64),
+            gauge("pool_changing", "Sandboxes that are being started ahead, or removed.", changing as u64),
             gauge("store_free_bytes", "Free space on the state folder's disk.", self.store.free_bytes()?),
         ];
         let counted = self.metrics.with(|totals| {

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::Service;
-use crate::report::Mode;
 
 const ASK_EVERY: Duration = Duration::from_millis(500);
 
@@ -17,11 +16,11 @@ pub struct Outage {
 }
 
 impl Service {
-    /// False once the engine has been down for `engine_wait_seconds`. An embedded command does not wait.
+    /// False once the engine has been down for `engine_wait_seconds`.
     pub(super) async fn engine_is_back(&self, cancel: &CancellationToken) -> bool {
         let patience = Duration::from_secs(self.settings().config.engine_wait_seconds.into());
         let wait = async {
-            while self.mode == Mode::Daemon && !patience.is_zero() {
+            while !patience.is_zero() {
                 tokio::time::sleep(ASK_EVERY).await;
                 let is_up = self.require_engine().await.is_ok();
                 let (mut outage, now) = (self.outage.lock().expect("no panic under this lock"), Instant::now());

@@ -19,7 +19,7 @@ use crate::{
     policy::{Caller, Limits},
     report::Mode,
     runners::{Budget, Collector, Orders, TestOutcome, TestResults},
-    sandbox::{Aborted, Executed, Task},
+    sandbox::{Aborted, Executed, Filling, Pooling, Task},
     secrets::mask_text,
     snapshot::{RelPath, Spool, Tree},
     study::{Study, Trees},
@@ -33,6 +33,7 @@ pub struct Runs<'a> {
     pub caller: &'a Caller,
     pub case: &'a Case<'a>,
     pub spool: &'a Spool,
+    pub filling: &'a Filling,
     pub seat: &'a Seat,
     pub events: Events<'a>,
     pub cancel: &'a CancellationToken,
@@ -130,7 +131,8 @@ impl Runs<'_> {
         let budget = if role == Role::Mutant { Budget::default() } else { self.budget.clone() };
         let mut watcher =
             if secret.is_some() { Events::muted() } else { self.events }.watch(label, Collector::within(budget));
-        let attempt = self.service.sandboxes.run(engine, &task, &mut watcher, self.cancel).await;
+        let pooling = Pooling { policy_sha256: &terms.policy.sha256, filling: self.filling };
+        let attempt = self.service.sandboxes.run(engine, &task, Some(pooling), &mut watcher, self.cancel).await;
         run.tests = watcher.collector.finish();
         if role == Role::Mutant {
             let failures = run.tests.with(TestOutcome::is_failure).take(5);

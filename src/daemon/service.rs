@@ -100,7 +100,7 @@ impl Service {
             mode,
             store: Store::open(&state, mode)?,
             pins: Pins(state.clone()),
-            sandboxes: Sandboxes::new(state.clone(), config),
+            sandboxes: Sandboxes::new(state.clone(), config, mode == Mode::Daemon),
             seats: Seats::new(config.concurrent_runs.get(), memory_mib),
             readers: Seats::new(READERS, 0),
             settings: RwLock::new(settings),
@@ -137,6 +137,7 @@ impl Service {
         // Even if the log cannot be written: a reload may be taking someone's rights away.
         let _ = self.store.audit(Caller::this_process().uid, "reloaded", json!({"policies": digests}));
         *self.settings.write().expect("no panic under this lock") = settings;
+        self.sandboxes.pool.empty(None);
         Ok(())
     }
 
@@ -198,6 +199,7 @@ impl Service {
         self.sandboxes.prepare(&engine, &pin).await?;
         self.store.audit(caller.uid, "pinned", json!({"name": pin.name, "image": pin.id}))?;
         self.pins.put(&pin)?;
+        self.sandboxes.pool.empty(None);
         tracing::info!(caller = caller.uid, name = pin.name, id = pin.id, "image pinned");
         Ok(pin)
     }

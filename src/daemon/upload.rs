@@ -5,6 +5,7 @@
 use std::{
     fs::File,
     io::{BufReader, Seek},
+    sync::Arc,
     time::Duration,
 };
 
@@ -37,7 +38,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub struct Upload {
     pub request: Request,
     pub snapshot: Snapshot,
-    pub spool: Spool,
+    pub spool: Arc<Spool>,
 }
 
 pub struct Arrival {
@@ -72,7 +73,7 @@ impl Service {
         place: &mut Place,
     ) -> Result<Blob, Finding> {
         let config = &self.settings().config;
-        let (stored, reserve) = (self.store.stored_bytes(caller.uid).await?, u64::from(config.min_free_mib) << 20);
+        let (stored, reserve) = (self.store.stored_bytes(caller.uid).await?, config.min_free_bytes());
         let most = MAX_ARCHIVE_BYTES.min(u64::from(config.per_caller.upload_mib.get()) << 20);
         let admit = |length: u64, in_all: u64| {
             if length > most {
@@ -91,7 +92,7 @@ impl Service {
         let (blob, unwritable) = (self.store.new_blob()?, unwritable(self.state.path()));
         let mut file =
             BufWriter::with_capacity(64 << 10, tokio::fs::File::from(blob.file.try_clone().map_err(&unwritable)?));
-        let (idle, mut length) = (Duration::from_secs(config.idle_seconds.get().into()), 0);
+        let (idle, mut length) = (config.idle(), 0);
         let mut deadline = Instant::now() + idle;
         let too_slow = |_| {
             Reason::BadInput.because(format!(
@@ -118,7 +119,7 @@ impl Service {
     pub(super) fn read_upload(&self, mut file: File) -> Result<Upload, Finding> {
         file.rewind().map_err(unwritable(self.state.path()))?;
         let (request, snapshot) = block_in_place(|| snapshot::receive(BufReader::with_capacity(128 << 10, &file)))?;
-        Ok(Upload { request, snapshot, spool: self.spool()?.over(file) })
+        Ok(Upload { request, snapshot, spool: Arc::new(self.spool()?.over(file)) })
     }
 }
 

@@ -20,6 +20,7 @@ use crate::{
     judge::{self, Approvals, Binding, Case, Changes, Judgement, Observations, Role, Setting, Step},
     policy::{Caller, Terms},
     report::{ClaimResult, Mode, Report, RunReport, TreeSummary},
+    sandbox::Filling,
     snapshot::{RelPath, Snapshot, Spool},
     state::unwritable,
     study,
@@ -48,6 +49,7 @@ impl Service {
     ) -> Report {
         let Upload { mut request, mut snapshot, spool } = upload;
         // Before held-out files join the trees.
+        let filling = Filling { caller: caller.uid, tree: snapshot.candidate.clone(), spool: Arc::clone(&spool) };
         let changes = Changes::of(&snapshot, request.base.as_ref());
         let (base, candidate) = (snapshot.base.as_ref().map(TreeSummary::from), TreeSummary::from(&snapshot.candidate));
         let opened = block_in_place(|| {
@@ -92,6 +94,7 @@ impl Service {
                     caller,
                     case: &case,
                     spool: &spool,
+                    filling: &filling,
                     seat,
                     events,
                     cancel,

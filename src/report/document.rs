@@ -263,11 +263,7 @@ pub struct TreeSummary {
 
 impl From<&Tree> for TreeSummary {
     fn from(tree: &Tree) -> Self {
-        Self {
-            digest: tree.digest(),
-            files: tree.iter().len(),
-            bytes: tree.iter().map(|(_, entry)| entry.length()).sum(),
-        }
+        Self { digest: tree.digest(), files: tree.iter().len(), bytes: tree.bytes() }
     }
 }
 

@@ -3,25 +3,24 @@
 pub mod docker;
 mod environment;
 mod isolation;
+mod opening;
+mod pool;
 #[path = "../../supervisor/protocol.rs"]
 #[allow(dead_code, reason = "each side uses its own half")]
 pub mod protocol;
 mod session;
 mod uids;
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    future::Future,
-    sync::atomic::{AtomicBool, Ordering},
-};
+use std::{collections::BTreeMap, fs::File, future::Future, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
-use docker::{Container, Engine, Runtime, Spec};
+use docker::{Container, Engine, Runtime};
 pub use isolation::{Check, Isolation, Proof};
+use opening::{Opener, Recipe, Sandbox};
+pub use pool::Filling;
+use pool::{Kind, Pool};
 pub use protocol::{Ending, WORKSPACE};
-use session::Session;
 pub use session::{Executed, Outcome};
 use uids::Uids;
 
@@ -35,13 +34,15 @@ use crate::{
     state::StateDir,
 };
 
-const HOSTS: &str = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n";
-
 pub struct Sandboxes {
-    state: StateDir,
-    uids: Uids,
-    /// Set once the engine has shown that it cannot see our hosts file.
-    needs_engine_hosts: AtomicBool,
+    opener: Arc<Opener>,
+    pub pool: Arc<Pool>,
+}
+
+/// Lets a run have a sandbox that was started ahead, and has another started after it.
+pub struct Pooling<'a> {
+    pub policy_sha256: &'a str,
+    pub filling: &'a Filling,
 }
 
 pub struct Task<'a> {
@@ -78,61 +79,66 @@ impl From<Finding> for Aborted {
 }
 
 impl Sandboxes {
-    pub fn new(state: StateDir, config: &Config) -> Self {
-        Self { uids: Uids::new(state.path(), config.sandbox_uids()), state, needs_engine_hosts: AtomicBool::new(false) }
+    pub fn new(state: StateDir, config: &Config, starts_ahead: bool) -> Self {
+        let uids = Uids::new(state.path(), config.sandbox_uids());
+        let opener = Arc::new(Opener::new(state, uids));
+        Self { pool: Pool::new(Arc::clone(&opener), config, starts_ahead), opener }
     }
 
     /// Makes the image's runtime layer now, so that no claim waits for it.
-    pub async fn prepare(&self, engine: &Engine, pin: &Pin) -> Result<(), Finding> {
-        Runtime::for_pin(engine, &self.state, pin, &self.uids).await.map(drop)
+    pub async fn prepare(&self, engine: &Engine, pin: &Pin) -> Result<Runtime, Finding> {
+        Runtime::for_pin(engine, &self.opener.state, pin, &self.opener.uids).await
     }
 
     pub async fn commit_layer(&self, engine: &Engine, image: &str, layer: File, tag: &str) -> Result<String, Finding> {
-        docker::commit_layer(engine, &self.uids, image, layer, tag).await
+        docker::commit_layer(engine, &self.opener.uids, image, layer, tag).await
     }
 
-    /// Whatever happens, the container is gone when this returns. Stop it with `cancel`, not by dropping it.
+    /// Whatever happens, no process of the command is left when this returns. Stop it with `cancel`, not by dropping it.
     pub async fn run(
         &self,
         engine: &Engine,
         task: &Task<'_>,
+        pooling: Option<Pooling<'_>>,
         watcher: &mut dyn Watcher,
         cancel: &CancellationToken,
     ) -> Result<Executed, Aborted> {
         unless_cancelled(cancel, async { Ok(()) }).await?;
         watcher.stage("starting a sandbox for");
-        let runtime = Runtime::for_pin(engine, &self.state, task.image, &self.uids).await?;
-        let lease = self.uids.lease()?;
-        let mut spec = Spec {
-            image: runtime.id.clone(),
-            runtime: Some(task.runtime.to_owned()).filter(|name| !name.is_empty()),
-            limits: task.limits,
-            uid: lease.uid,
-            instance: self.uids.instance()?,
-            hosts_file: self.own_hosts_file()?,
+        let pooling = pooling.map(|pooling| (Kind::of(task, pooling.policy_sha256), pooling.filling));
+        let waiting = async {
+            let Some((kind, filling)) = &pooling else { return Ok(None) };
+            Ok(self.pool.take(kind, filling.caller, task.tree).await)
+        };
+        let (mut sandbox, was_waited_for) = match unless_cancelled(cancel, waiting).await? {
+            Some(taken) => taken,
+            None => {
+                let image = Arc::new(self.prepare(engine, task.image).await?);
+                let recipe =
+                    Recipe { engine: engine.clone(), image, runtime: task.runtime.into(), limits: task.limits };
+                (self.opener.open(&recipe).await?, false)
+            }
         };
 
-        let (container, mut session, proof) = match open(engine, &spec).await {
-            Err(Unopened::HostsNotSeen) => {
-                spec.hosts_file = None;
-                let opened = open(engine, &spec).await;
-                self.needs_engine_hosts.store(opened.is_ok(), Ordering::Relaxed);
-                opened
-            }
-            opened => opened,
-        }
-        .map_err(Unopened::into_aborted)?;
-
         watcher.stage("isolation proved; running");
-        let environment = environment::for_command(&runtime.environment, task.environment, lease.uid);
-        let mut outcome = unless_cancelled(cancel, session.run(&proof, task, environment, watcher)).await;
-        drop(session);
+        let Sandbox { recipe, session, proof, container, lease, .. } = &mut sandbox;
+        let environment = environment::for_command(&recipe.image.environment, task.environment, lease.uid);
+        let mut outcome = unless_cancelled(cancel, session.run(proof, task, environment, watcher)).await;
         if outcome.as_ref().is_err_and(|error| error.code == Reason::InstrumentFault)
             && container.ran_out_of_memory().await
         {
             outcome = Ok(Outcome::SupervisorOutOfMemory);
         }
-        container.remove().await;
+        let proof = proof.clone();
+        if let Ok(Outcome::Ended { .. }) = outcome {
+            // Having had to wait shows that the demand is for one more.
+            for (kind, filling) in pooling.iter().cycle().take(1 + usize::from(was_waited_for)) {
+                self.pool.stock(kind, recipe, filling);
+            }
+            self.pool.retire(sandbox).await;
+        } else {
+            sandbox.remove().await;
+        }
         match outcome {
             Ok(outcome) => Ok(Executed { proof, outcome }),
             Err(finding) => Err(Aborted { finding, isolation: Some(proof.isolation().clone()) }),
@@ -141,67 +147,13 @@ impl Sandboxes {
 
     /// Removes the containers of this state folder whose owner died between creating and starting them.
     pub async fn remove_orphans(&self, engine: &Engine) -> Result<(), Finding> {
-        for (container, uid) in Container::of_instance(engine, &self.uids.instance()?).await? {
-            if let Some(_lease) = self.uids.try_lease(uid)? {
+        let uids = &self.opener.uids;
+        for (container, uid) in Container::of_instance(engine, &uids.instance()?).await? {
+            if let Some(_lease) = uids.try_lease(uid)? {
                 container.remove().await;
             }
         }
         Ok(())
-    }
-
-    fn own_hosts_file(&self) -> Result<Option<String>, Finding> {
-        if self.needs_engine_hosts.load(Ordering::Relaxed) {
-            return Ok(None);
-        }
-        let path = self.state.path().join("hosts");
-        if !path.exists() {
-            self.state.write("hosts", HOSTS.as_bytes())?;
-        }
-        Ok(path.to_str().map(str::to_owned))
-    }
-}
-
-enum Unopened {
-    /// The engine is on another file system, or may not read our state folder.
-    HostsNotSeen,
-    Aborted(Aborted),
-}
-
-impl Unopened {
-    fn into_aborted(self) -> Aborted {
-        match self {
-            Self::Aborted(aborted) => aborted,
-            Self::HostsNotSeen => Reason::NoEngine.because("The engine gave the sandbox no hosts file.").into(),
-        }
-    }
-}
-
-async fn open(engine: &Engine, spec: &Spec) -> Result<(Container, Session, Proof), Unopened> {
-    let refused = |error: docker::EngineError| match &spec.hosts_file {
-        Some(path) if error.mentions(path) => Unopened::HostsNotSeen,
-        _ => Unopened::Aborted(Finding::from(error).into()),
-    };
-    let (container, warnings) = Container::create(engine, spec).await.map_err(refused)?;
-    let measure = async {
-        let (channel, about) = tokio::try_join!(container.start(), engine.about()).map_err(refused)?;
-        let mut session = Session::new(channel, engine.patience());
-        let (facts, inspected) = tokio::join!(session.probe(spec.uid), container.inspect());
-        let facts = facts.map_err(|finding| Unopened::Aborted(finding.into()))?;
-        let mut checks = isolation::measure(&facts, spec.uid, &spec.limits);
-        checks.extend(spec.compare(&warnings, &inspected.map_err(refused)?));
-        let isolation = Isolation { engine: about.version, network_mode: spec.network_mode().into(), checks };
-        let proof = Proof::of(isolation).map_err(Unopened::Aborted)?;
-        if spec.hosts_file.is_some() && facts.get("/etc/hosts").is_none_or(|seen| seen != HOSTS) {
-            return Err(Unopened::HostsNotSeen);
-        }
-        Ok((session, proof))
-    };
-    match measure.await {
-        Ok((session, proof)) => Ok((container, session, proof)),
-        Err(unopened) => {
-            container.remove().await;
-            Err(unopened)
-        }
     }
 }
 

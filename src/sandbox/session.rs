@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     claim::{Finding, Reason},
-    snapshot::{Entry, RelPath},
+    snapshot::{Entry, RelPath, Spool, Tree},
 };
 
 const MAX_JUNIT_BYTES: u64 = 16 << 20;
@@ -65,11 +65,15 @@ pub struct Session {
     output: Pin<Box<dyn AsyncRead + Send>>,
     /// How long any one step may take, besides the command.
     patience: Duration,
+    is_greeted: bool,
+    /// What the workspace has been given.
+    holds: Tree,
 }
 
 impl Session {
     pub fn new(channel: Channel, patience: Duration) -> Self {
-        Self { input: BufWriter::with_capacity(CHUNK, channel.input), output: channel.output, patience }
+        let input = BufWriter::with_capacity(CHUNK, channel.input);
+        Self { input, output: channel.output, patience, is_greeted: false, holds: Tree::default() }
     }
 
     pub async fn probe(&mut self, uid: u32) -> Result<BTreeMap<String, String>, Finding> {
@@ -77,9 +81,14 @@ impl Session {
         let exchange = async {
             self.send(Order::Probe { uid }).await?;
             self.input.flush().await?;
-            match (self.receive().await?, self.receive().await?) {
-                (Reply::Hello { version: protocol::VERSION }, Reply::Facts(facts)) => Ok(facts.into_iter().collect()),
-                _ => Err(io::Error::other("it speaks another protocol version")),
+            if !std::mem::replace(&mut self.is_greeted, true)
+                && self.receive().await? != (Reply::Hello { version: protocol::VERSION })
+            {
+                return Err(io::Error::other("it speaks another protocol version"));
+            }
+            match self.receive().await? {
+                Reply::Facts(facts) => Ok(facts.into_iter().collect()),
+                _ => Err(io::Error::other("it sent no facts")),
             }
         };
         within(patience, exchange).await.map_err(|error| {
@@ -88,6 +97,16 @@ impl Session {
                  See the engine's log, and check that the image is for this machine's architecture."
             ))
         })
+    }
+
+    /// Sends files ahead of their run. They are all in place once the next probe is answered.
+    pub async fn fill(&mut self, _isolated: &Proof, tree: &Tree, spool: &Spool) -> io::Result<()> {
+        self.send_tree(tree.clone(), spool).await
+    }
+
+    /// A supervisor that has no order is silent, so this returns only once it is gone.
+    pub async fn broken(&mut self) {
+        let _ = self.output.read_u8().await;
     }
 
     /// Taking a `Proof` is what keeps any workspace out of a sandbox that has not passed its check.
@@ -121,7 +140,7 @@ impl Session {
         };
         let deadline = Duration::from_millis(job.timeout_ms) + self.patience;
         let conversation = async {
-            self.send_tree(task).await?;
+            self.send_tree(without_results(task), task.spool).await?;
             self.send(Order::Run(job.clone())).await?;
             within(self.patience, self.input.flush()).await?;
             within(deadline, self.follow(&job, watcher)).await
@@ -133,19 +152,24 @@ impl Session {
         })
     }
 
-    async fn send_tree(&mut self, task: &Task<'_>) -> io::Result<()> {
-        // Results that the workspace brought along must not pass for fresh ones.
-        let is_stale =
-            |path: &RelPath| task.orders.junit_xml.iter().any(|own| path == own || path.below(own).is_some());
-        for (path, entry) in task.tree.iter().filter(|(path, _)| !is_stale(path)) {
+    /// Sends only what differs from what the workspace holds.
+    async fn send_tree(&mut self, tree: Tree, spool: &Spool) -> io::Result<()> {
+        let before = std::mem::replace(&mut self.holds, tree.clone());
+        let changes: Vec<_> = before.changes_to(&tree).collect();
+        // All of these go first, so that nothing is written through a link, and a file can take a folder's place.
+        for (path, _) in changes.iter().filter(|(_, [old, _])| old.is_some()) {
+            self.send(Order::Remove(path.as_bytes().to_vec())).await?;
+        }
+        for (path, [_, new]) in changes {
             let path = path.as_bytes().to_vec();
-            match entry {
-                Entry::Symlink(target) => self.send(Order::Link { path, target: target.to_vec() }).await?,
-                Entry::File { blob, executable } => {
-                    let data = task.spool.read_part(blob, 0, CHUNK)?;
+            match new {
+                None => {}
+                Some(Entry::Symlink(target)) => self.send(Order::Link { path, target: target.to_vec() }).await?,
+                Some(Entry::File { blob, executable }) => {
+                    let data = spool.read_part(blob, 0, CHUNK)?;
                     self.send(Order::File { path, executable: *executable, data }).await?;
                     for start in (0..blob.length).step_by(CHUNK).skip(1) {
-                        self.send(Order::Append(task.spool.read_part(blob, start, CHUNK)?)).await?;
+                        self.send(Order::Append(spool.read_part(blob, start, CHUNK)?)).await?;
                     }
                 }
             }
@@ -187,6 +211,16 @@ impl Session {
             reply => Ok(reply),
         }
     }
+}
+
+/// Results that the workspace brought along must not pass for fresh ones.
+fn without_results(task: &Task) -> Tree {
+    let mut tree = task.tree.clone();
+    if let Some(own) = &task.orders.junit_xml {
+        let stale: Vec<&RelPath> = task.tree.inside(own).map(|(path, _)| path).chain([own]).collect();
+        stale.into_iter().for_each(|path| tree.put(path, None));
+    }
+    tree
 }
 
 async fn within<T>(limit: Duration, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {

@@ -1,6 +1,6 @@
 //! Paths that cannot leave the workspace.
 
-use std::{borrow::Borrow, fmt};
+use std::{borrow::Borrow, fmt, sync::Arc};
 
 use bstr::ByteSlice;
 
@@ -11,26 +11,26 @@ const MAX_DEPTH: usize = 128;
 
 /// Names joined by `/`, none of them empty, `.` or `..`. The root is the empty path.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RelPath(Box<[u8]>);
+pub struct RelPath(Arc<[u8]>);
 
 impl RelPath {
     /// Reads a path from an archive or a git tree, where `..` is never legitimate.
     pub fn stored(bytes: &[u8]) -> Result<Self, String> {
         let shown = || crate::text::first_characters(&bytes.to_str_lossy(), 200);
-        let names: Vec<_> = bytes.split_str("/").filter(|name| !matches!(*name, b"" | b".")).collect();
+        let names = || bytes.split(|byte| *byte == b'/').filter(|name| !matches!(*name, b"" | b"."));
+        let (depth, name_bytes) = names().fold((0, 0), |(depth, sum), name| (depth + 1, sum + name.len()));
         if bytes.starts_with(b"/") {
             Err(format!("{:?} is absolute; write it from the workspace's root", shown()))
-        } else if names.contains(&b"..".as_slice()) {
+        } else if names().any(|name| name == b"..") {
             Err(format!("{:?} leaves the workspace through `..`", shown()))
         } else if bytes.contains(&0) {
             Err(format!("{:?} contains a NUL", shown()))
-        } else if bytes.len() > MAX_BYTES
-            || names.len() > MAX_DEPTH
-            || names.iter().any(|name| name.len() > MAX_NAME_BYTES)
-        {
+        } else if bytes.len() > MAX_BYTES || depth > MAX_DEPTH || names().any(|name| name.len() > MAX_NAME_BYTES) {
             Err(format!("{:?} is over {MAX_BYTES} bytes, {MAX_DEPTH} levels or {MAX_NAME_BYTES} bytes a name", shown()))
+        } else if name_bytes + depth == bytes.len() + 1 {
+            Ok(Self(bytes.into()))
         } else {
-            Ok(Self(bstr::join("/", names).into()))
+            Ok(Self(bstr::join("/", names()).into()))
         }
     }
 
@@ -63,12 +63,12 @@ impl RelPath {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.split_str("/").filter(|name| !name.is_empty())
+        self.0.split(|byte| *byte == b'/').filter(|name| !name.is_empty())
     }
 
     /// The folders that hold this path, outermost first, without the root.
     pub fn folders(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.find_iter("/").map(|end| &self.0[..end])
+        (0..self.0.len()).filter(|end| self.0[*end] == b'/').map(|end| &self.0[..end])
     }
 
     /// The rest of the path, if it is inside `folder`.

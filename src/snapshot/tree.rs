@@ -1,8 +1,10 @@
 //! A set of files, as git would hold them, and the difference between two.
 
 use std::{
+    cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     ops::Bound,
+    sync::{Arc, OnceLock},
 };
 
 use bstr::ByteSlice;
@@ -60,22 +62,41 @@ impl PartialEq for Entry {
     }
 }
 
+/// A copy shares its files with the original until one of the two is changed.
 #[derive(Debug, Clone, Default)]
-pub struct Tree(BTreeMap<RelPath, Entry>);
+pub struct Tree(Arc<Shared>);
+
+#[derive(Debug, Clone, Default)]
+struct Shared {
+    files: BTreeMap<RelPath, Entry>,
+    digest: OnceLock<String>,
+}
+
+impl FromIterator<(RelPath, Entry)> for Tree {
+    fn from_iter<T: IntoIterator<Item = (RelPath, Entry)>>(files: T) -> Self {
+        Self(Arc::new(Shared { files: files.into_iter().collect(), digest: OnceLock::new() }))
+    }
+}
 
 impl Tree {
+    fn files_mut(&mut self) -> &mut BTreeMap<RelPath, Entry> {
+        let shared = Arc::make_mut(&mut self.0);
+        shared.digest.take();
+        &mut shared.files
+    }
+
     pub fn insert(&mut self, path: RelPath, entry: Entry) -> Option<Entry> {
-        self.0.insert(path, entry)
+        self.files_mut().insert(path, entry)
     }
 
     /// Sets or removes a file. Whatever is in its way goes too: a file where it needs a folder, or a folder of its name.
     pub fn put(&mut self, path: &RelPath, entry: Option<Entry>) {
-        let Some(entry) = entry else { return drop(self.0.remove(path)) };
+        let Some(entry) = entry else { return drop(self.files_mut().remove(path)) };
         let inside: Vec<_> = self.inside(path).map(|(path, _)| path.clone()).collect();
         for other in path.folders().chain(inside.iter().map(RelPath::as_bytes)) {
-            self.0.remove(other);
+            self.files_mut().remove(other);
         }
-        self.0.insert(path.clone(), entry);
+        self.insert(path.clone(), entry);
     }
 
     pub fn overlaid_with(&self, top: &Self) -> Self {
@@ -86,16 +107,20 @@ impl Tree {
 
     pub fn inside(&self, folder: &RelPath) -> impl Iterator<Item = (&RelPath, &Entry)> {
         let prefix = folder.as_prefix();
-        let from_prefix = self.0.range::<[u8], _>((Bound::Included(prefix.as_slice()), Bound::Unbounded));
+        let from_prefix = self.0.files.range::<[u8], _>((Bound::Included(prefix.as_slice()), Bound::Unbounded));
         from_prefix.take_while(move |(path, _)| path.as_bytes().starts_with(&prefix))
     }
 
     pub fn get(&self, path: &[u8]) -> Option<&Entry> {
-        self.0.get(path)
+        self.0.files.get(path)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&RelPath, &Entry)> {
-        self.0.iter()
+        self.0.files.iter()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.iter().map(|(_, entry)| entry.length()).sum()
     }
 
     pub fn has_folder(&self, folder: &RelPath) -> bool {
@@ -130,19 +155,32 @@ impl Tree {
 
     /// Every path that was added, removed or changed in content, mode or type. A rename is both its ends.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a RelPath> {
-        let differs = |path: &&RelPath| self.0.get(*path) != other.0.get(*path);
-        self.0.keys().chain(other.0.keys()).filter(differs).collect()
+        self.changes_to(other).map(|(path, _)| path).collect()
+    }
+
+    /// In order, each path that differs, with what this tree and the other have there.
+    pub fn changes_to<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a RelPath, [Option<&'a Entry>; 2])> {
+        let [mut old, mut new] = [self, other].map(|tree| tree.0.files.iter().peekable());
+        let side_by_side = std::iter::from_fn(move || {
+            let order = old.peek().zip(new.peek()).map_or(Ordering::Equal, |(old, new)| old.0.cmp(new.0));
+            let (old, new) = (old.next_if(|_| order.is_le()), new.next_if(|_| order.is_ge()));
+            Some((old.or(new)?.0, [old, new].map(|side| side.map(|(_, entry)| entry))))
+        });
+        side_by_side.filter(|(_, [old, new])| old != new)
     }
 
     pub fn digest(&self) -> String {
-        let mut hasher = Sha256::new_with_prefix("reprove tree 1\0");
-        for (path, entry) in &self.0 {
-            let (mode, content) = entry.identity();
-            for part in [mode.as_bytes(), b" ", path.as_bytes(), b"\0", content, b"\0"] {
-                hasher.update(part);
+        let compute = || {
+            let mut hasher = Sha256::new_with_prefix("reprove tree 1\0");
+            for (path, entry) in self.iter() {
+                let (mode, content) = entry.identity();
+                for part in [mode.as_bytes(), b" ", path.as_bytes(), b"\0", content, b"\0"] {
+                    hasher.update(part);
+                }
             }
-        }
-        format!("sha256:{}", hex::encode(hasher.finalize()))
+            format!("sha256:{}", hex::encode(hasher.finalize()))
+        };
+        self.0.digest.get_or_init(compute).clone()
     }
 }
 
@@ -188,7 +226,7 @@ impl Tree {
                 Entry::File { blob, executable: text != content }
             }
         };
-        Self(files.iter().map(|(path, content)| (RelPath::typed(path).unwrap(), entry(content))).collect())
+        files.iter().map(|(path, content)| (RelPath::typed(path).unwrap(), entry(content))).collect()
     }
 }
 
@@ -211,6 +249,9 @@ mod tests {
         let changed: Vec<_> = base.differences(&candidate).iter().map(ToString::to_string).collect();
         assert_eq!(changed, ["edit", "link", "mode", "new", "old", "type"]);
         assert_ne!(base.digest(), candidate.digest());
+        let mut copy = base.clone();
+        base.changes_to(&candidate).for_each(|(path, [_, new])| copy.put(path, new.cloned()));
+        assert!(copy.digest() == candidate.digest() && base.digest() != copy.digest());
     }
 
     #[test]

@@ -69,7 +69,7 @@ pub async fn serve_connection(service: Arc<Service>, caller: Caller, stream: imp
     if excess > TOLD_WHY {
         return service.metrics.refused(Reason::OverLimit);
     }
-    let idle = Duration::from_secs(if excess > 0 { 1 } else { config.idle_seconds.get().into() });
+    let idle = if excess > 0 { Duration::from_secs(1) } else { config.idle() };
     let mut stream = TimeoutStream::new(stream);
     stream.set_write_timeout(Some(idle));
 
@@ -135,7 +135,7 @@ impl Call {
     }
 
     async fn json_body<T: DeserializeOwned>(&self, body: Body) -> Result<T, Finding> {
-        let idle = Duration::from_secs(self.service.settings().config.idle_seconds.get().into());
+        let idle = self.service.settings().config.idle();
         let Ok(Ok(bytes)) = timeout(idle, axum::body::to_bytes(body, MAX_JSON_BODY_BYTES)).await else {
             let reason = format!("The body is over {MAX_JSON_BODY_BYTES} bytes, or did not arrive whole.");
             return Err(Reason::TooLarge.because(reason));

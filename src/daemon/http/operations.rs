@@ -34,7 +34,7 @@ pub async fn health(Call { service, caller }: Call) -> Answer<Health> {
 }
 
 pub async fn readiness(call: Call) -> Answer<Health> {
-    call.service.store.require_free(u64::from(call.service.settings().config.min_free_mib) << 20)?;
+    call.service.store.require_free(call.service.settings().config.min_free_bytes())?;
     call.service.require_engine().await?;
     health(call).await
 }

@@ -1,0 +1,175 @@
+//! Sandboxes that are started ahead of their one run, and removed after it, with no request waiting for either.
+//!
+//! Each has a task that keeps it. Dropping its place in the `Rack` is what ends that task.
+
+mod rack;
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use tokio::{
+    sync::{Semaphore, oneshot},
+    time::{sleep, timeout},
+};
+use tokio_util::task::TaskTracker;
+
+pub use rack::Kind;
+use rack::{Holding, Rack};
+
+use super::opening::{Opener, Recipe, Sandbox};
+use crate::{
+    config::Config,
+    snapshot::{Spool, Tree},
+};
+
+/// Starting and removing are costly, so they leave a verdict this long to get out first.
+const SETTLE: Duration = Duration::from_millis(50);
+/// A waiting sandbox that takes longer than this to answer is given up for a new one.
+const ANSWER_WITHIN: Duration = Duration::from_secs(2);
+
+type Claim = oneshot::Sender<Sandbox>;
+
+pub struct Pool {
+    opener: Arc<Opener>,
+    rack: Mutex<Rack<oneshot::Sender<Claim>>>,
+    idle: Duration,
+    /// Past this many, a run waits for its own sandbox to be removed, so they cannot pile up.
+    removals: Arc<Semaphore>,
+    tasks: TaskTracker,
+}
+
+/// A caller's own upload, which its next one is likely to resemble.
+#[derive(Clone)]
+pub struct Filling {
+    pub caller: u32,
+    pub tree: Tree,
+    pub spool: Arc<Spool>,
+}
+
+impl Pool {
+    pub fn new(opener: Arc<Opener>, config: &Config, starts_ahead: bool) -> Arc<Self> {
+        // Whatever waits or is being removed holds a uid, and must leave one for each run.
+        let spare_uids = config.sandbox_uids().len() - config.concurrent_runs.get();
+        let size = if starts_ahead { config.pool_size().min(spare_uids / 2) } else { 0 };
+        Arc::new(Self {
+            opener,
+            rack: Mutex::new(Rack::new(size, u64::from(config.pool.memory_mib) << 20)),
+            idle: Duration::from_secs(config.pool.idle_seconds.get().into()),
+            removals: Arc::new(Semaphore::new(config.concurrent_runs.get().min(spare_uids / 2))),
+            tasks: TaskTracker::new(),
+        })
+    }
+
+    /// A sandbox that has just been measured again, and whether it had to be waited for.
+    pub async fn take(&self, kind: &Kind, caller: u32, tree: &Tree) -> Option<(Sandbox, bool)> {
+        let (keeper, was_ready) = self.rack().take(kind, caller, tree)?;
+        let (claim, handed) = oneshot::channel();
+        keeper.send(claim).ok()?;
+        Some((handed.await.ok()?, !was_ready))
+    }
+
+    /// Starts a sandbox for a later run, if the rack has a place for it.
+    pub fn stock(self: &Arc<Self>, kind: &Kind, recipe: &Recipe, filling: &Filling) {
+        let (keeper, wanted) = oneshot::channel();
+        let holding = Holding::if_large(filling.caller, &filling.tree);
+        if let Some((number, is_filled)) = self.rack().add(kind.clone(), holding, keeper) {
+            self.tasks.spawn(Arc::clone(self).keep(number, recipe.clone(), is_filled.then(|| filling.clone()), wanted));
+        }
+    }
+
+    async fn keep(
+        self: Arc<Self>,
+        number: u64,
+        recipe: Recipe,
+        filling: Option<Filling>,
+        mut wanted: oneshot::Receiver<Claim>,
+    ) {
+        sleep(SETTLE).await;
+        if self.tasks.is_closed() {
+            return;
+        }
+        let mut sandbox = match self.opener.open(&recipe).await {
+            Ok(sandbox) => sandbox,
+            Err(aborted) => {
+                tracing::warn!(error = %aborted.finding, "no sandbox was started ahead");
+                return self.rack().remove(number);
+            }
+        };
+        let claim = self.wait(number, &mut sandbox, filling, &mut wanted).await;
+        self.rack().remove(number);
+        drop(wanted);
+        let unused = match claim {
+            Some(claim) if is_still_isolated(&mut sandbox).await => claim.send(sandbox).err(),
+            claim => {
+                drop(claim);
+                Some(sandbox)
+            }
+        };
+        if let Some(sandbox) = unused {
+            sandbox.remove().await;
+        }
+    }
+
+    /// None if the sandbox is not wanted in time, loses its place, or dies.
+    async fn wait(
+        &self,
+        number: u64,
+        sandbox: &mut Sandbox,
+        filling: Option<Filling>,
+        wanted: &mut oneshot::Receiver<Claim>,
+    ) -> Option<Claim> {
+        if let Some(Filling { tree, spool, .. }) = filling {
+            sandbox.session.fill(&sandbox.proof, &tree, &spool).await.ok()?;
+            sandbox.measure_again().await.ok()?;
+        }
+        self.rack().mark_ready(number);
+        tokio::select! {
+            claim = wanted => claim.ok(),
+            () = sandbox.session.broken() => None,
+            () = sleep(self.idle) => None,
+        }
+    }
+
+    /// For a sandbox in which every process of the command has ended.
+    pub async fn retire(&self, sandbox: Sandbox) {
+        let Ok(permit) = Arc::clone(&self.removals).try_acquire_owned() else { return sandbox.remove().await };
+        self.tasks.spawn(async move {
+            sleep(SETTLE).await;
+            sandbox.remove().await;
+            drop(permit);
+        });
+    }
+
+    /// Removes every waiting sandbox, or those that hold one caller's files.
+    pub fn empty(&self, caller: Option<u32>) {
+        self.rack().empty(caller);
+    }
+
+    pub async fn close(&self) {
+        self.rack().close();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// How many are ready, and how many are being started or removed.
+    pub fn counts(&self) -> (usize, usize) {
+        let ready = self.rack().ready();
+        (ready, self.tasks.len().saturating_sub(ready))
+    }
+
+    fn rack(&self) -> MutexGuard<'_, Rack<oneshot::Sender<Claim>>> {
+        self.rack.lock().expect("no panic under this lock")
+    }
+}
+
+async fn is_still_isolated(sandbox: &mut Sandbox) -> bool {
+    let problem = match timeout(ANSWER_WITHIN, sandbox.measure_again()).await {
+        Ok(Ok(())) => return true,
+        Ok(Err(aborted)) => aborted.finding.reason,
+        Err(_) => "it does not answer".into(),
+    };
+    tracing::warn!(problem, "a waiting sandbox is given up");
+    false
+}
