@@ -41,7 +41,7 @@ fn archive(data: &[u8]) {
         header.set_cksum();
         *block = *header.as_bytes();
     }
-    let Ok((_, snapshot)) = snapshot::receive(data.as_slice()) else { return };
+    let Ok((_, snapshot)) = snapshot::receive(data.as_slice(), &Default::default()) else { return };
     for tree in snapshot.base.iter().chain(&snapshot.hidden).chain([&snapshot.candidate]) {
         for (path, entry) in tree.iter() {
             assert!(path.names().all(|name| !matches!(name, b"" | b"." | b".." | b".git")));

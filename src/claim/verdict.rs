@@ -96,6 +96,7 @@ pub enum Reason {
     NotPermitted,
     NotFound,
     StoreFull,
+    ContentMissing,
     InstrumentFault,
 
     NoDaemon,
@@ -115,9 +116,8 @@ impl Reason {
             NotRun | NotDeterminable | NoBase | IncompleteSnapshot | TimedOut | OutOfMemory | DiskFull
             | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted | NeedsApproval
             | WeakTests | DependenciesChanged | Invalidated | Pending | Cancelled | OverLimit => Status::Inconclusive,
-            BadInput | BadConfiguration | TooLarge | NotPermitted | NotFound | StoreFull | InstrumentFault => {
-                Status::Invalid
-            }
+            BadInput | BadConfiguration | TooLarge | NotPermitted | NotFound | StoreFull | ContentMissing
+            | InstrumentFault => Status::Invalid,
             NoDaemon | NoEngine | NoImage | IsolationFailed => Status::UnsupportedEnvironment,
         }
     }

@@ -9,6 +9,7 @@ use crate::{
     claim::Finding,
     daemon::{DAY, GcRequest},
     report::evidence::Evidence,
+    snapshot::memory,
     store::Removed,
     text::counted,
 };
@@ -25,7 +26,9 @@ pub struct Arguments {
 
 pub async fn run(Arguments { older_than, everyone }: Arguments, common: &Common) -> Result<Answer, Finding> {
     // First, since on a full disk this makes the room that the store needs to open.
-    let folders = Evidence::remove_older(DAY * older_than.unwrap_or(common.config()?.retention.days.get()).into())?;
+    let age = DAY * older_than.unwrap_or(common.config()?.retention.days.get()).into();
+    let folders = Evidence::remove_older(age)?;
+    memory::forget_older(age);
     let request = GcRequest { older_than_days: older_than, everyone };
     let Removed { verifications, bytes } = common.client().await?.call(Method::POST, "/v1/gc", Some(request)).await?;
     let text = format!(

@@ -22,6 +22,8 @@ use tokio::{
 };
 use tokio_util::io::StreamReader;
 
+use upload::Target;
+
 use crate::{
     claim::{Finding, Reason},
     config::Config,
@@ -81,26 +83,8 @@ impl Client {
     }
 
     pub async fn build_environment(&self, workspace: Workspace, submission: Submission) -> Result<Pin, Finding> {
-        read_json(self.upload("/v1/environments", &[], workspace, submission).await?).await
-    }
-
-    async fn upload(
-        &self,
-        route: &str,
-        headers: &[(&str, &str)],
-        workspace: Workspace,
-        submission: Submission,
-    ) -> Result<Body, Finding> {
-        let (body, packing) = upload::start(workspace, submission);
-        let answer = self.send(Method::POST, route, headers, body).await;
-        let stuck = |_| {
-            Reason::BadInput.because("Reading the workspace made no progress. Look for a FIFO in .git, or a hung disk.")
-        };
-        // If the workspace could not be read, that is the cause, and the daemon saw only an upload cut short.
-        match tokio::time::timeout(GREETING, packing).await.map_err(stuck)?.map_err(broke_off)? {
-            Err(finding) if answer.is_ok() || finding.code != Reason::InstrumentFault => Err(finding),
-            _ => answer,
-        }
+        let target = Target { route: "/v1/environments", headers: &[], is_incremental: false };
+        read_json(self.upload(&target, workspace, submission).await?).await
     }
 
     pub async fn verify(
@@ -117,8 +101,9 @@ impl Client {
         }
         let manner = if delivery.detach { ("prefer", RESPOND_ASYNC) } else { ("accept", EVENT_STREAM) };
         let key = delivery.idempotency_key.as_deref().map(|key| (IDEMPOTENCY_KEY, key));
-        let answer =
-            self.upload("/v1/verifications", &[&[manner], key.as_slice()].concat(), workspace, submission).await?;
+        let (headers, is_incremental) = (&[&[manner], key.as_slice()].concat(), matches!(self, Self::Socket(_)));
+        let target = Target { route: "/v1/verifications", headers, is_incremental };
+        let answer = self.upload(&target, workspace, submission).await?;
         if delivery.detach {
             return read_json(answer).await;
         }

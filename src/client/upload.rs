@@ -1,26 +1,109 @@
-//! Streams the archive while it is being written, so that no copy of the workspace is held.
+//! Sends a workspace: only what the daemon lacks, and streamed, so that no copy of it is held.
 
-use std::io::{self, BufWriter, Write};
-
-use axum::body::Body;
-use bytes::Bytes;
-use futures_util::stream;
-use tokio::{sync::mpsc, task::JoinHandle};
-
-use crate::{
-    claim::Finding,
-    snapshot::{Submission, Workspace},
+use std::{
+    collections::HashSet,
+    io::{self, BufWriter, Write},
+    time::Duration,
 };
 
-pub fn start(workspace: Workspace, submission: Submission) -> (Body, JoinHandle<Result<(), Finding>>) {
-    let (sender, mut receiver) = mpsc::channel(4);
-    let packing = tokio::task::spawn_blocking(move || {
-        let mut output = BufWriter::with_capacity(256 << 10, Chunks(sender));
-        workspace.write_archive(submission, &mut output).inspect_err(|_| {
-            let _ = output.get_ref().0.blocking_send(Err(io::ErrorKind::InvalidData.into()));
-        })
-    });
-    (Body::from_stream(stream::poll_fn(move |context| receiver.poll_recv(context))), packing)
+use axum::{body::Body, http::Method};
+use bytes::Bytes;
+use futures_util::stream;
+use tokio::{
+    sync::mpsc,
+    task::{JoinHandle, spawn_blocking},
+    time::timeout,
+};
+
+use super::{Client, broke_off, read_json};
+use crate::{
+    claim::{Finding, Reason},
+    daemon::{Lacking, MAX_DIGESTS_ASKED},
+    snapshot::{Digest, Inventory, Kept, Submission, Workspace, progress},
+};
+
+const STALL: Duration = Duration::from_secs(60);
+
+pub struct Target<'a> {
+    pub route: &'a str,
+    pub headers: &'a [(&'a str, &'a str)],
+    /// Whether the daemon keeps what is sent there.
+    pub is_incremental: bool,
+}
+
+impl Client {
+    pub(super) async fn upload(
+        &self,
+        target: &Target<'_>,
+        workspace: Workspace,
+        submission: Submission,
+    ) -> Result<Body, Finding> {
+        let inventory = unless_stuck(spawn_blocking(|| Inventory::of(workspace))).await??;
+        let kept = if target.is_incremental { self.ask(inventory.digests()).await? } else { Kept::NotAsked };
+        match self.post(target, inventory, submission.clone(), kept).await? {
+            // It was removed after the question.
+            (Err(finding), inventory) if finding.code == Reason::ContentMissing => {
+                self.post(target, inventory, submission, Kept::Nothing).await?.0
+            }
+            (answer, inventory) => {
+                spawn_blocking(|| drop(inventory));
+                answer
+            }
+        }
+    }
+
+    async fn ask(&self, digests: Vec<Digest>) -> Result<Kept, Finding> {
+        let mut all = HashSet::new();
+        for digests in digests.chunks(MAX_DIGESTS_ASKED) {
+            let body = digests.as_flattened().to_vec().into();
+            let Lacking { lacking } = match self.send(Method::POST, "/v1/contents/lacking", &[], body).await {
+                // An earlier release.
+                Err(finding) if finding.code == Reason::NotFound => return Ok(Kept::NotAsked),
+                answer => read_json(answer?).await?,
+            };
+            all.extend(lacking.into_iter().filter_map(|at| digests.get(at)));
+        }
+        Ok(if digests.is_empty() { Kept::NotAsked } else { Kept::AllBut(all) })
+    }
+
+    /// An error is the workspace's, and the inner one the daemon's.
+    async fn post(
+        &self,
+        target: &Target<'_>,
+        inventory: Inventory,
+        submission: Submission,
+        kept: Kept,
+    ) -> Result<(Result<Body, Finding>, Inventory), Finding> {
+        let (sender, mut receiver) = mpsc::channel(4);
+        let packing = spawn_blocking(move || {
+            let mut output = BufWriter::with_capacity(256 << 10, Chunks(sender));
+            let written = inventory.write_archive(submission, &kept, &mut output).inspect_err(|_| {
+                let _ = output.get_ref().0.blocking_send(Err(io::ErrorKind::InvalidData.into()));
+            });
+            (written, inventory)
+        });
+        let body = Body::from_stream(stream::poll_fn(move |context| receiver.poll_recv(context)));
+        let answer = self.send(Method::POST, target.route, target.headers, body).await;
+        // If the workspace could not be read, that is the cause, and the daemon saw only an upload cut short.
+        match unless_stuck(packing).await? {
+            (Err(finding), _) if answer.is_ok() || finding.code != Reason::InstrumentFault => Err(finding),
+            (_, inventory) => Ok((answer, inventory)),
+        }
+    }
+}
+
+async fn unless_stuck<T>(mut reading: JoinHandle<T>) -> Result<T, Finding> {
+    loop {
+        let before = progress::steps();
+        match timeout(STALL, &mut reading).await {
+            Ok(ended) => return ended.map_err(broke_off),
+            Err(_) if progress::steps() > before => {}
+            Err(_) => {
+                let reason = "Reading the workspace made no progress. Look for a FIFO in .git, or a hung disk.";
+                return Err(Reason::BadInput.because(reason));
+            }
+        }
+    }
 }
 
 struct Chunks(mpsc::Sender<io::Result<Bytes>>);

@@ -56,6 +56,7 @@ impl Service {
         }
         let uids = if request.everyone { self.store.callers().await? } else { vec![caller.uid] };
         self.retain(&uids, &rule, &mut removed).await?;
+        uids.iter().for_each(|uid| self.sandboxes.pool.empty(Some(*uid)));
         self.store.sweep().await?;
         // Afterwards, since the disk may have been full.
         self.store.audit(caller.uid, "collected", json!({"request": request, "removed": removed})).map(|()| removed)
@@ -71,6 +72,7 @@ impl Service {
         for uid in uids {
             self.store.retain(*uid, rule, removed).await?;
             base_cache::remove_older(&self.state, *uid, rule.max_age);
+            self.store.remove_shelf_older(*uid, rule.max_age);
         }
         Ok(())
     }

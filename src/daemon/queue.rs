@@ -20,6 +20,7 @@ use tracing::Instrument;
 use super::{
     Event, Service,
     events::Events,
+    kept::Novelty,
     quota::{Place, within_storage},
     seats::Seat,
     upload::{Arrival, Upload},
@@ -103,7 +104,7 @@ impl Service {
             tracing::info!(id = work.id, "taken up again");
             let mut place = self.quotas.place(work.caller.uid, u32::MAX)?;
             let upload = self.store.open_upload(&work.upload).ok();
-            place.grow(upload.and_then(|file| file.metadata().ok()).map_or(0, |about| about.len()));
+            place.grow(upload.and_then(|(file, _)| file.metadata().ok()).map_or(0, |about| about.len()));
             let live = Live { progress: broadcast::Sender::new(16), cancel: self.abort.child_token() };
             self.live().insert(work.id.clone(), live);
             self.enqueue(work, None, place);
@@ -123,13 +124,20 @@ impl Service {
         let carry_out = async move {
             let outcome = AssertUnwindSafe(service.carry_out(&work, upload, turn, &live)).catch_unwind().await;
             let crashed = |_| Err(Reason::InstrumentFault.because("reprove crashed on this request. See its log."));
+            let mut keeping = None;
             match outcome.unwrap_or_else(crashed) {
-                Ok(()) => {}
+                // The shelf is held before the verdict goes out, so that the caller's next request finds it filled.
+                Ok(Some(novelty)) => keeping = Some((service.shelves.hold(work.caller.uid).await, novelty)),
+                Ok(None) => {}
                 Err(finding) if finding.code == Reason::Pending => drop(service.store.put_back(&work.id).await),
                 Err(finding) => service.end(&work, &finding).await,
             }
-            drop(place);
-            service.live().remove(&work.id);
+            drop((place, live, service.live().remove(&work.id)));
+            if let Some((mut shelf, novelty)) = keeping
+                && let Err(error) = block_in_place(|| service.keep(work.caller.uid, &mut shelf, &novelty))
+            {
+                tracing::warn!(%error, "the upload's files were not kept");
+            }
             service.untidy.notify_one();
         };
         self.tasks.spawn(carry_out.instrument(span));
@@ -142,7 +150,7 @@ impl Service {
         upload: Option<Box<Upload>>,
         turn: oneshot::Receiver<Seat>,
         live: &Live,
-    ) -> Result<(), Finding> {
+    ) -> Result<Option<Novelty>, Finding> {
         let queued_at = Instant::now();
         let kept = || Reason::Pending.because("");
         let stopped = || {
@@ -167,8 +175,11 @@ impl Service {
         let (started_at, result) = (Instant::now(), self.store.new_result());
         let upload = match upload {
             Some(upload) => *upload,
-            None => self.read_upload(self.store.open_upload(&work.upload)?)?,
+            None => {
+                self.read_upload(self.store.open_upload(&work.upload)?, &mut *self.shelves.hold(work.caller.uid).await)?
+            }
         };
+        let novelty = Novelty::of(&upload);
         tracing::info!(files = upload.snapshot.candidate.iter().len(), "started");
         // Boxed, so that a waiting request does not hold room for it.
         let mut report =
@@ -181,7 +192,7 @@ impl Service {
         self.store.finish(work, result, &report).await?;
         self.metrics.timed(started_at - queued_at, started_at.elapsed());
         self.note_end(work, report.head.reason_code);
-        Ok(())
+        Ok(novelty)
     }
 
     async fn end(&self, work: &Unfinished, finding: &Finding) {
@@ -257,8 +268,7 @@ impl Service {
 }
 
 fn admission_of(upload: &Upload, policy: &Policy, idempotency_key: Option<String>) -> Admission {
-    let Upload { request, snapshot: Snapshot { candidate, base, ignored_outputs, hidden, packages: _, notes }, .. } =
-        upload;
+    let Upload { request, snapshot: Snapshot { candidate, base, ignored_outputs, hidden, notes, .. }, .. } = upload;
     let trees =
         [Some(candidate), base.as_ref(), Some(ignored_outputs), hidden.as_ref()].map(|tree| tree.map(Tree::digest));
     // Which ignored files lie about changes no verdict.

@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
+    kept::Shelves,
     metrics::Metrics,
     outage::Outage,
     queue::Live,
@@ -44,6 +45,7 @@ pub struct Service {
     /// One for each live sandbox.
     pub(super) seats: Seats,
     pub(super) readers: Seats,
+    pub(super) shelves: Shelves,
     pub(super) quotas: Quotas,
     pub(super) metrics: Metrics,
     pub(super) live: Mutex<HashMap<String, Live>>,
@@ -105,6 +107,7 @@ impl Service {
             readers: Seats::new(READERS, 0),
             settings: RwLock::new(settings),
             state,
+            shelves: Shelves::default(),
             quotas,
             metrics,
             live,

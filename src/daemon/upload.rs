@@ -25,7 +25,7 @@ use super::{
 use crate::{
     claim::{Finding, Reason, Request},
     policy::Caller,
-    snapshot::{self, MAX_ARCHIVE_BYTES, Snapshot, Spool},
+    snapshot::{self, MAX_ARCHIVE_BYTES, Shelf, Snapshot, Spool},
     state::unwritable,
     store::Blob,
 };
@@ -59,9 +59,11 @@ impl Service {
             self.save(caller, declared, &mut chunks, &mut place).await.map(|blob| (blob, place))
         };
         let saved = crate::sandbox::unless_cancelled(&self.abort, saved).await;
-        let (blob, place) = saved.inspect_err(|_| linger(chunks))?;
+        let (mut blob, place) = saved.inspect_err(|_| linger(chunks))?;
+        let mut shelf = self.shelves.hold(caller.uid).await;
         let _turn = self.readers.ask(Demand { uid: caller.uid, memory_mib: 0, most: 1 }).await;
-        let upload = self.read_upload(blob.file.try_clone().map_err(unwritable(self.state.path()))?)?;
+        let archive = blob.file.try_clone().map_err(unwritable(self.state.path()))?;
+        let upload = self.read_upload((archive, self.store.attach_shelf(&mut blob, caller.uid)?), &mut shelf)?;
         Ok(Arrival { upload, blob, place })
     }
 
@@ -73,7 +75,7 @@ impl Service {
         place: &mut Place,
     ) -> Result<Blob, Finding> {
         let config = &self.settings().config;
-        let (stored, reserve) = (self.store.stored_bytes(caller.uid).await?, config.min_free_bytes());
+        let stored = self.store.stored_bytes(caller.uid).await?;
         let most = MAX_ARCHIVE_BYTES.min(u64::from(config.per_caller.upload_mib.get()) << 20);
         let admit = |length: u64, in_all: u64| {
             if length > most {
@@ -87,7 +89,7 @@ impl Service {
             }
         };
         admit(declared, place.grow(0).saturating_add(declared))?;
-        self.store.require_free(reserve + declared)?;
+        self.require_room(declared)?;
 
         let (blob, unwritable) = (self.store.new_blob()?, unwritable(self.state.path()));
         let mut file =
@@ -106,7 +108,7 @@ impl Service {
             length += size;
             admit(length, place.grow(size))?;
             if length % LOOK_AT_DISK_EVERY < size {
-                self.store.require_free(reserve)?;
+                self.require_room(0)?;
             }
             file.write_all(&chunk).await.map_err(&unwritable)?;
             // Our own disk's time is not the caller's.
@@ -116,10 +118,17 @@ impl Service {
         file.flush().await.map_err(unwritable).map(|()| blob)
     }
 
-    pub(super) fn read_upload(&self, mut file: File) -> Result<Upload, Finding> {
-        file.rewind().map_err(unwritable(self.state.path()))?;
-        let (request, snapshot) = block_in_place(|| snapshot::receive(BufReader::with_capacity(128 << 10, &file)))?;
-        Ok(Upload { request, snapshot, spool: Arc::new(self.spool()?.over(file)) })
+    pub(super) fn read_upload(
+        &self,
+        (mut archive, kept): (File, Option<File>),
+        shelf: &mut Shelf,
+    ) -> Result<Upload, Finding> {
+        archive.rewind().map_err(unwritable(self.state.path()))?;
+        let (request, snapshot) = block_in_place(|| {
+            shelf.catch_up(kept.as_ref());
+            snapshot::receive(BufReader::with_capacity(128 << 10, &archive), shelf)
+        })?;
+        Ok(Upload { request, snapshot, spool: Arc::new(self.spool()?.over(Some(archive), kept)) })
     }
 }
 

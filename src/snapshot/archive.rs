@@ -1,25 +1,17 @@
 //! Writes the members of the archive that the client uploads.
 
 use std::{
-    collections::BTreeSet,
     ffi::OsStr,
-    fs::File,
     io::{self, Read, Write},
     mem::ManuallyDrop,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
+use sha2::{Digest as _, Sha256};
 use tar::{EntryType, Header};
 
-use super::{
-    Kind, RelPath,
-    conversion::{Conversions, Digests},
-    git::{GitFile, Listing},
-    member,
-    tree::Allowance,
-    walk::{self, Content},
-};
+use super::{Digest, Kind, RelPath, disk::Opened, member, tree::Allowance};
 use crate::claim::{Finding, Reason};
 
 /// A dropped builder writes the end marker, which would make a failed archive look whole.
@@ -35,68 +27,39 @@ impl<W: Write> Archive<W> {
     }
 
     pub fn json(&mut self, name: &str, value: &impl serde::Serialize) -> Result<(), Finding> {
-        let bytes = serde_json::to_vec(value).map_err(|error| not_sent(error.into()))?;
-        self.file(Path::new(name), Kind::File, bytes.len() as u64, bytes.as_slice()).map_err(not_sent)
+        self.document(name, &serde_json::to_vec(value).map_err(|error| not_sent(error.into()))?)
     }
 
-    /// Adds a file of the working tree, and says whether it is the same as the base's.
-    pub fn content(
+    pub fn document(&mut self, name: &str, content: &[u8]) -> Result<(), Finding> {
+        self.file(Path::new(name), Kind::File, content.len() as u64, content).map_err(not_sent)
+    }
+
+    pub fn bytes(&mut self, section: &str, path: &RelPath, kind: Kind, content: &[u8]) -> Result<(), Finding> {
+        self.file(&name(section, path), kind, content.len() as u64, content).map_err(not_sent)
+    }
+
+    /// Returns the digest of what was sent.
+    pub fn opened(
         &mut self,
         section: &str,
         path: &RelPath,
-        content: Content,
+        opened: Opened,
         allowance: &mut Allowance,
-        at_base: Option<(&GitFile, &Conversions)>,
-    ) -> Result<bool, Finding> {
-        let (file, length, kind) = match content {
-            Content::File { file, length, kind } => (file, length, kind),
-            Content::Symlink(target) => {
-                allowance.spend(path, Kind::Symlink, target.len() as u64)?;
-                return self.link(EntryType::Symlink, &name(section, path), &target).map(|()| false);
-            }
-        };
+    ) -> Result<Digest, Finding> {
+        let (kind, length) = (opened.kind(), opened.length());
         allowance.spend(path, kind, length)?;
-        let at_base = at_base.filter(|(stored, _)| stored.kind == kind);
-        let base_id = at_base.map(|(stored, _)| stored.id);
-        let digests = at_base.filter(|(_, conversions)| conversions.may_apply_to(path)).map(|_| Digests::default());
-        let mut hasher = base_id.map(|id| gix::hash::hasher(id.kind()));
-        hasher
-            .iter_mut()
-            .for_each(|hasher| hasher.update(&gix::objs::encode::loose_header(gix::objs::Kind::Blob, length)));
-
-        let mut reader = FileReader { file, remaining: length, hasher, digests, path, failure: None };
+        let mut reader = FileReader { opened, hasher: Sha256::new(), path, failure: None };
         let appended = self.file(&name(section, path), kind, length, &mut reader);
         reader.failure.map_or(appended.map_err(not_sent), Err)?;
-        let is_same = reader.hasher.is_some_and(|hasher| hasher.try_finalize().ok() == base_id);
-        match at_base.zip(reader.digests) {
-            Some(((stored, conversions), digests)) if !is_same => conversions.is_checkout_of(path, stored, digests),
-            _ => Ok(is_same),
-        }
+        Ok(reader.hasher.finalize().into())
     }
 
-    /// Adds a commit's files. Those that the candidate left alone travel once, and the base links to them.
-    pub fn commit(
-        &mut self,
-        section: &str,
-        listing: &Listing,
-        unchanged: &BTreeSet<RelPath>,
-        conversions: &Conversions,
-    ) -> Result<(), Finding> {
-        let mut allowance = Allowance::default();
-        for (path, file) in &listing.files {
-            let member = name(section, path);
-            if unchanged.contains(path) {
-                self.link(EntryType::Link, &member, name(member::CANDIDATE, path).as_os_str().as_bytes())?;
-                continue;
-            }
-            let content = conversions.content_of(path, file)?;
-            allowance.spend(path, file.kind, content.len() as u64)?;
-            match file.kind {
-                Kind::Symlink => self.link(EntryType::Symlink, &member, &content)?,
-                kind => self.file(&member, kind, content.len() as u64, content.as_slice()).map_err(not_sent)?,
-            }
-        }
-        Ok(())
+    pub fn symlink(&mut self, section: &str, path: &RelPath, target: &[u8]) -> Result<(), Finding> {
+        self.link(EntryType::Symlink, &name(section, path), target)
+    }
+
+    pub fn link_base_to_candidate(&mut self, path: &RelPath) -> Result<(), Finding> {
+        self.link(EntryType::Link, &name(member::BASE, path), name(member::CANDIDATE, path).as_os_str().as_bytes())
     }
 
     fn file(&mut self, name: &Path, kind: Kind, length: u64, content: impl Read) -> io::Result<()> {
@@ -133,26 +96,18 @@ fn not_sent(error: io::Error) -> Finding {
 
 /// Yields exactly the length that the header promised, or keeps the reason why it could not.
 struct FileReader<'a> {
-    file: File,
-    remaining: u64,
-    hasher: Option<gix::hash::Hasher>,
-    digests: Option<Digests>,
+    opened: Opened,
+    hasher: Sha256,
     path: &'a RelPath,
     failure: Option<Finding>,
 }
 
 impl Read for FileReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.failure = Some(match self.file.read(buffer) {
-            Ok(length) if length as u64 <= self.remaining && (length > 0 || self.remaining == 0) => {
-                self.remaining -= length as u64;
-                self.hasher.iter_mut().for_each(|hasher| hasher.update(&buffer[..length]));
-                self.digests.iter_mut().for_each(|digests| digests.update(&buffer[..length]));
-                return Ok(length);
-            }
-            Ok(_) => walk::changed_meanwhile(self.path),
-            Err(error) => walk::unreadable(self.path)(error),
-        });
-        Err(io::ErrorKind::InvalidData.into())
+        let read = self.opened.read_part(buffer, self.path).inspect(|length| self.hasher.update(&buffer[..*length]));
+        read.map_err(|failure| {
+            self.failure = Some(failure);
+            io::ErrorKind::InvalidData.into()
+        })
     }
 }

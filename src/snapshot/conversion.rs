@@ -1,13 +1,14 @@
 //! Files that git's checkout converts: line endings and LFS. No filter is run, so the base's side is worked out here.
 
-use std::io::Read;
+use std::{io::Read, path::PathBuf};
 
 use bstr::ByteSlice;
-use sha2::{Digest, Sha256};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
 
 use super::{
-    RelPath,
-    git::{GitFile, Listing, Repository},
+    Digest, RelPath,
+    git::{Listing, Repository},
     ignore::IgnoreRules,
 };
 use crate::claim::Finding;
@@ -21,7 +22,14 @@ pub struct Conversions {
     /// Attribute patterns are ignore patterns, so these "ignore" the files that have the attribute.
     text: IgnoreRules,
     lfs: IgnoreRules,
-    repository: Option<Repository>,
+    lfs_objects: PathBuf,
+}
+
+/// What may be done to one file.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Conversion {
+    is_text: bool,
+    pub is_lfs: bool,
 }
 
 /// Digests of a working file as it is read: as it is, and with CRLF as LF.
@@ -33,6 +41,10 @@ pub struct Digests {
 }
 
 impl Digests {
+    pub fn raw(&self) -> Digest {
+        self.raw.clone().finalize().into()
+    }
+
     pub fn update(&mut self, data: &[u8]) {
         self.raw.update(data);
         let joined = [&b"\r"[..usize::from(self.holds_cr)], data].concat();
@@ -50,9 +62,8 @@ impl Conversions {
         base: &Listing,
     ) -> Result<Self, Finding> {
         let mut files = above;
-        for (path, file) in base.files.iter().filter(|(path, _)| path.names().last() == Some(b".gitattributes")) {
-            let folder = subfolder.join(path.folders().last().unwrap_or_default()).unwrap_or_default();
-            files.push((folder, file.content()?));
+        for (folder, file) in base.named(b".gitattributes") {
+            files.push((subfolder.join(folder).unwrap_or_default(), base.content(file)?));
         }
         files.sort_by_key(|(folder, _)| folder.names().count());
         let rules = |everywhere: bool, says: fn(&str) -> Option<bool>| {
@@ -76,42 +87,40 @@ impl Conversions {
             _ => None,
         });
         let lfs = rules(false, |word| word.contains("filter").then_some(word == "filter=lfs"));
-        Ok(Self { text, lfs, repository: Some(repository.clone()) })
+        Ok(Self { text, lfs, lfs_objects: repository.common_folder().join("lfs/objects") })
     }
 
-    pub fn may_apply_to(&self, path: &RelPath) -> bool {
-        self.text.ignores(path, false) || self.lfs.ignores(path, false)
-    }
-
-    /// Whether checking the base's file out could have given the working file.
-    pub fn is_checkout_of(&self, path: &RelPath, stored: &GitFile, digests: Digests) -> Result<bool, Finding> {
-        let content = stored.content()?;
-        Ok(match self.pointer(path, &content) {
-            Some(object) => object == hex::encode(digests.raw.finalize()),
-            None => {
-                let with_lf = digests.with_lf.chain_update(&b"\r"[..usize::from(digests.holds_cr)]);
-                self.text.ignores(path, false) && !content.contains(&0) && with_lf.finalize() == Sha256::digest(content)
-            }
-        })
+    pub fn of(&self, path: &RelPath) -> Conversion {
+        Conversion { is_text: self.text.ignores(path, false), is_lfs: self.lfs.ignores(path, false) }
     }
 
     /// An LFS file's real bytes, if the repository has them. Any other file is as git stores it.
-    pub fn content_of(&self, path: &RelPath, stored: &GitFile) -> Result<Vec<u8>, Finding> {
-        let content = stored.content()?;
-        let real = self.pointer(path, &content).zip(self.repository.as_ref()).and_then(|(object, repository)| {
-            let file =
-                repository.common_folder().join(format!("lfs/objects/{}/{}/{object}", &object[..2], &object[2..4]));
+    pub fn content_of(&self, path: &RelPath, stored: Vec<u8>) -> Vec<u8> {
+        let real = self.of(path).pointer(&stored).and_then(|object| {
+            let file = self.lfs_objects.join(format!("{}/{}/{object}", &object[..2], &object[2..4]));
             let (length, mut real) = (file.symlink_metadata().ok().filter(|file| file.is_file())?.len(), Vec::new());
             std::fs::File::open(file).ok()?.take(length.min(1 << 30)).read_to_end(&mut real).ok()?;
             (crate::text::sha256_hex(&real) == object).then_some(real)
         });
-        Ok(real.unwrap_or(content))
+        real.unwrap_or(stored)
+    }
+}
+
+impl Conversion {
+    /// Whether checking out what git stores could have given the working file.
+    pub fn could_give(self, stored: &[u8], working: Digests) -> bool {
+        match self.pointer(stored) {
+            Some(object) => object == hex::encode(working.raw()),
+            None => {
+                let with_lf = working.with_lf.chain_update(&b"\r"[..usize::from(working.holds_cr)]);
+                self.is_text && !stored.contains(&0) && with_lf.finalize() == Sha256::digest(stored)
+            }
+        }
     }
 
-    fn pointer(&self, path: &RelPath, content: &[u8]) -> Option<String> {
-        let is_a_pointer =
-            content.len() <= MAX_POINTER_BYTES && content.starts_with(POINTER) && self.lfs.ignores(path, false);
-        let object = content.lines().filter(|_| is_a_pointer).find_map(|line| line.strip_prefix(b"oid sha256:"))?;
+    fn pointer(self, stored: &[u8]) -> Option<String> {
+        let is_a_pointer = self.is_lfs && stored.len() <= MAX_POINTER_BYTES && stored.starts_with(POINTER);
+        let object = stored.lines().take_while(|_| is_a_pointer).find_map(|line| line.strip_prefix(b"oid sha256:"))?;
         (object.len() == 64 && object.iter().all(u8::is_ascii_hexdigit)).then(|| object.to_str_lossy().into())
     }
 }

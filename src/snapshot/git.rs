@@ -9,12 +9,12 @@ use std::{
     fmt::Display,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    rc::Rc,
+    sync::Arc,
 };
 
 use gix::{ObjectId, objs::tree::EntryKind};
 
-use super::{Kind, RelPath, tree::Allowance};
+use super::{Kind, RelPath, memory::TreeObjects, progress, tree::Allowance};
 use crate::claim::{Base, BaseSource, Finding, Reason};
 
 const DEFAULT_BRANCHES: [&str; 5] = [
@@ -39,9 +39,9 @@ const MAX_CONTROL_FILE_BYTES: u64 = 256 << 20;
 /// An object is held whole while it is checked.
 const ALLOCATION_LIMIT: &str = "gitoxide.objects.allocLimit=1073741824";
 
-#[derive(Clone)]
 pub struct Repository {
-    git: Rc<gix::Repository>,
+    git: gix::Repository,
+    trees: TreeObjects,
     pub root: PathBuf,
 }
 
@@ -51,18 +51,28 @@ pub struct Listing {
     pub files: BTreeMap<RelPath, GitFile>,
     pub submodules: BTreeSet<RelPath>,
     pub unreadable_submodules: BTreeSet<RelPath>,
+    repositories: Vec<gix::Repository>,
     allowance: Allowance,
 }
 
 pub struct GitFile {
     pub kind: Kind,
     pub id: ObjectId,
-    git: Rc<gix::Repository>,
+    /// A place in the listing's `repositories`.
+    repository: usize,
 }
 
-impl GitFile {
-    pub fn content(&self) -> Result<Vec<u8>, Finding> {
-        Ok(verified(&self.git, self.id)?.detach().data)
+impl Listing {
+    pub fn content(&self, file: &GitFile) -> Result<Vec<u8>, Finding> {
+        Ok(verified(&self.repositories[file.repository], file.id)?.detach().data)
+    }
+
+    /// The files that have this name, each with its folder.
+    pub fn named(&self, name: &[u8]) -> impl Iterator<Item = (&[u8], &GitFile)> {
+        self.files.iter().filter_map(move |(path, file)| {
+            let above = path.as_bytes().strip_suffix(name)?;
+            above.strip_suffix(b"/").or(above.is_empty().then_some(above)).map(|folder| (folder, file))
+        })
     }
 }
 
@@ -72,11 +82,11 @@ pub fn repository_root(folder: &Path) -> Option<&Path> {
 
 impl Repository {
     /// The nearest repository at or above `folder`. Its own idea of where its work tree is does not count.
-    pub fn around(folder: &Path) -> Result<Option<Self>, Finding> {
-        repository_root(folder).map(Self::open).transpose()
+    pub fn around(folder: &Path, trees: TreeObjects) -> Result<Option<Self>, Finding> {
+        repository_root(folder).map(|root| Self::open(root, trees)).transpose()
     }
 
-    fn open(root: &Path) -> Result<Self, Finding> {
+    fn open(root: &Path, trees: TreeObjects) -> Result<Self, Finding> {
         for path in CONTROL_FILES.map(|name| root.join(name)) {
             if path
                 .metadata()
@@ -91,7 +101,7 @@ impl Repository {
             .config_overrides([ALLOCATION_LIMIT]);
         let mut git = gix::open_opts(root.join(".git"), options).map_err(damaged)?.to_owned();
         git.objects.ignore_replacements = true;
-        Ok(Self { git: Rc::new(git), root: root.to_owned() })
+        Ok(Self { git, trees, root: root.to_owned() })
     }
 
     /// The named revision, or else the point where `head` left the default branch. None before the first commit.
@@ -160,14 +170,13 @@ impl Repository {
         let mut listing = Listing::default();
         let mut tree = self.tree_of(commit)?;
         for name in subfolder.names() {
-            let entries = self.entries(tree)?;
-            match entries.into_iter().find(|entry| entry.filename == name && entry.mode.is_tree()) {
+            match self.entries(tree)?.into_iter().find(|entry| entry.filename == name && entry.mode.is_tree()) {
                 Some(entry) => tree = entry.oid,
                 None => return Ok(listing),
             }
         }
         let workspace = self.root.join(OsStr::from_bytes(subfolder.as_bytes()));
-        self.list_tree(tree, &RelPath::default(), &workspace, &mut listing)?;
+        self.list_root(tree, &RelPath::default(), &workspace, &mut listing)?;
         Ok(listing)
     }
 
@@ -183,8 +192,20 @@ impl Repository {
         is_file.then(|| Ok(verified(&self.git, id)?.detach().data)).transpose()
     }
 
+    fn list_root(
+        &self,
+        tree: ObjectId,
+        folder: &RelPath,
+        workspace: &Path,
+        listing: &mut Listing,
+    ) -> Result<(), Finding> {
+        listing.repositories.push(self.git.clone());
+        self.list_tree(listing.repositories.len() - 1, tree, folder, workspace, listing)
+    }
+
     fn list_tree(
         &self,
+        repository: usize,
         tree: ObjectId,
         folder: &RelPath,
         workspace: &Path,
@@ -202,14 +223,15 @@ impl Repository {
             }
             let kind = match entry.mode.kind() {
                 EntryKind::Tree => {
-                    self.list_tree(entry.oid, &path, workspace, listing)?;
+                    self.list_tree(repository, entry.oid, &path, workspace, listing)?;
                     continue;
                 }
                 EntryKind::Commit => {
                     listing.allowance.spend(&path, Kind::File, 0)?;
-                    let opened = Self::open(&workspace.join(OsStr::from_bytes(path.as_bytes())));
+                    let opened =
+                        Self::open(&workspace.join(OsStr::from_bytes(path.as_bytes())), Arc::clone(&self.trees));
                     match opened.and_then(|inner| Ok((inner.tree_of(entry.oid)?, inner))) {
-                        Ok((tree, inner)) => inner.list_tree(tree, &path, workspace, listing)?,
+                        Ok((tree, inner)) => inner.list_root(tree, &path, workspace, listing)?,
                         Err(_) => drop(listing.unreadable_submodules.insert(path.clone())),
                     }
                     listing.submodules.insert(path);
@@ -220,7 +242,7 @@ impl Repository {
                 EntryKind::Link => Kind::Symlink,
             };
             listing.allowance.spend(&path, kind, 0)?;
-            listing.files.insert(path, GitFile { kind, id: entry.oid, git: Rc::clone(&self.git) });
+            listing.files.insert(path, GitFile { kind, id: entry.oid, repository });
         }
         Ok(())
     }
@@ -244,12 +266,19 @@ impl Repository {
     }
 
     fn entries(&self, tree: ObjectId) -> Result<Vec<gix::objs::tree::Entry>, Finding> {
-        let tree = verified(&self.git, tree)?.try_into_tree().map_err(damaged)?;
-        Ok(tree.decode().map_err(damaged)?.entries.into_iter().map(Into::into).collect())
+        let data = match self.trees.get(&tree.into()) {
+            Some(data) => data.clone(),
+            None => verified(&self.git, tree)?.try_into_tree().map_err(damaged)?.detach().data,
+        };
+        let decoded = gix::objs::TreeRef::from_bytes(&data, tree.kind()).map_err(damaged)?;
+        let entries = decoded.entries.into_iter().map(Into::into).collect();
+        self.trees.put(tree.into(), data);
+        Ok(entries)
     }
 }
 
 fn verified(git: &gix::Repository, id: ObjectId) -> Result<gix::Object<'_>, Finding> {
+    progress::note();
     let object = git.find_object(id).map_err(damaged)?;
     let actual = gix::objs::compute_hash(id.kind(), object.kind, &object.data).map_err(damaged)?;
     if actual == id { Ok(object) } else { Err(damaged(format!("the object {id} does not match its id"))) }

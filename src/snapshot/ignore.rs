@@ -1,6 +1,6 @@
 //! The `.gitignore` files above the walk's position. Rules from anywhere else hide nothing.
 
-use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path, rc::Rc};
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path, sync::Arc};
 
 use gix::{
     glob::{pattern::Case, search::pattern::List},
@@ -15,7 +15,7 @@ pub const IGNORE_FILE: &[u8] = b".gitignore";
 pub struct IgnoreRules {
     /// What turns a path in the workspace into one from the repository's root.
     prefix: Vec<u8>,
-    files: Vec<Rc<List<Ignore>>>,
+    files: Vec<Arc<List<Ignore>>>,
     /// Inside an ignored folder, no rule can bring a file back.
     everything: bool,
 }
@@ -34,7 +34,7 @@ impl IgnoreRules {
             |bytes| List::from_bytes(bytes, OsStr::from_bytes(&source).into(), Some(Path::new("/")), Ignore::default());
         rules
             .files
-            .extend(Some(patterns).filter(|bytes| !bytes.is_empty()).and_then(|bytes| parse(bytes).ok()).map(Rc::new));
+            .extend(Some(patterns).filter(|bytes| !bytes.is_empty()).and_then(|bytes| parse(bytes).ok()).map(Arc::new));
         rules
     }
 
@@ -52,7 +52,7 @@ impl IgnoreRules {
     }
 
     pub fn ignores(&self, path: &RelPath, is_folder: bool) -> bool {
-        if self.everything || path.is_root() {
+        if self.everything || path.is_root() || self.files.is_empty() {
             return self.everything;
         }
         let path = [&self.prefix, path.as_bytes()].concat();

@@ -1,34 +1,50 @@
 //! From a working tree and a git revision to content-addressed trees.
 //!
-//! The client reads (`git`, `walk`) and writes one tar archive (`send`). The daemon reads that archive
-//! (`receive`) into trees whose content is in one unnamed file: nothing is ever unpacked on the host.
+//! The client finds the files (`history`, `walk`), hashes them (`inventory`), and writes one tar archive (`send`). The
+//! daemon reads that archive (`receive`) into trees whose content stays in it, or on the caller's `shelf`: nothing is
+//! ever unpacked on the host.
 
 mod archive;
 mod conversion;
+mod disk;
 mod git;
 mod held_out;
+mod history;
 mod ignore;
+mod inventory;
+mod kept_list;
+pub mod memory;
 mod path;
+pub mod progress;
 mod receive;
 mod send;
+mod shelf;
 mod spool;
 mod tree;
 mod walk;
+mod workspace;
 
 use serde::{Deserialize, Serialize};
 
 pub use git::repository_root;
 pub use held_out::read_held_out;
+pub use inventory::Inventory;
 pub use path::RelPath;
 pub use receive::{MAX_ARCHIVE_BYTES, receive};
-pub use send::{Submission, Workspace};
+pub use send::{Kept, Submission};
+pub use shelf::Shelf;
 pub use spool::{Blob, Spool};
 pub use tree::{Entry, Kind, Tree};
+pub use workspace::Workspace;
+
+/// The SHA-256 of a file's content.
+pub type Digest = [u8; 32];
 
 /// The archive's members.
 mod member {
     pub const REQUEST: &str = "request.json";
     pub const NOTES: &str = "notes.json";
+    pub const KEPT: &str = "kept";
     pub const CANDIDATE: &str = "candidate";
     pub const BASE: &str = "base";
     pub const HIDDEN: &str = "hidden";
@@ -47,6 +63,8 @@ pub struct Snapshot {
     /// Downloads, for building an environment.
     pub packages: Tree,
     pub notes: Notes,
+    /// An archive that has a list of kept files, even an empty one, asks for its own to be kept.
+    pub is_to_be_kept: bool,
 }
 
 /// What the client saw and did not send.

@@ -3,14 +3,14 @@
 use std::{
     cell::Cell,
     collections::BTreeMap,
-    io::{self, Read},
+    io::{self, BufRead, BufReader, Read},
 };
 
 use sha2::{Digest, Sha256};
 use tar::EntryType;
 
 use super::{
-    Blob, Entry, Kind, Notes, RelPath, Snapshot, Tree, member,
+    Blob, Entry, Kind, Notes, RelPath, Shelf, Snapshot, Tree, kept_list, member,
     tree::{Allowance, MAX_TREE_BYTES},
 };
 use crate::claim::{Finding, MAX_DOCUMENT_BYTES, Reason, Request, parse_json};
@@ -23,11 +23,12 @@ const MAX_JSON_BYTES: u64 = 3 * MAX_DOCUMENT_BYTES;
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 const MAX_LINK_BYTES: usize = 4095;
 
-/// Each blob points into the archive itself.
-pub fn receive(upload: impl Read) -> Result<(Request, Snapshot), Finding> {
+/// Each blob points into the archive itself, or to the shelf.
+pub fn receive(upload: impl Read, shelf: &Shelf) -> Result<(Request, Snapshot), Finding> {
     let budget = Cell::new(MAX_HEADER_BYTES);
     let mut archive = tar::Archive::new(Metered { upload: upload.take(MAX_ARCHIVE_BYTES), budget: &budget });
-    let mut receiver = Receiver { trees: BTreeMap::new(), documents: BTreeMap::new(), buffer: vec![0; 128 << 10] };
+    let mut receiver =
+        Receiver { shelf, trees: BTreeMap::new(), documents: BTreeMap::new(), buffer: vec![0; 128 << 10] };
     for (index, member) in archive.entries().map_err(unreadable)?.enumerate() {
         if index == MAX_MEMBERS {
             return Err(Reason::TooLarge.because(format!("The archive has more than {MAX_MEMBERS} entries.")));
@@ -40,13 +41,14 @@ pub fn receive(upload: impl Read) -> Result<(Request, Snapshot), Finding> {
     receiver.finish()
 }
 
-struct Receiver {
+struct Receiver<'a> {
+    shelf: &'a Shelf,
     trees: BTreeMap<&'static str, (Tree, Allowance)>,
     documents: BTreeMap<&'static str, Vec<u8>>,
     buffer: Vec<u8>,
 }
 
-impl Receiver {
+impl Receiver<'_> {
     fn take(&mut self, member: &mut tar::Entry<impl Read>) -> Result<(), Finding> {
         let name = RelPath::stored(&member.path_bytes()).map_err(malformed)?;
         let entry_type = member.header().entry_type();
@@ -63,8 +65,11 @@ impl Receiver {
         {
             return self.take_document(document, member);
         }
+        if name.as_bytes() == member::KEPT.as_bytes() {
+            return self.take_kept(member);
+        }
         let (section, path) = split(&name)?;
-        if path.names().any(|name| name == b".git") {
+        if is_gits_own(&path) {
             return io::copy(member, &mut io::sink()).map(drop).map_err(unreadable);
         }
 
@@ -90,8 +95,34 @@ impl Receiver {
                 Entry::File { blob: self.locate(member)?, executable: kind == Kind::Executable }
             }
         };
-        match self.section(section).0.insert(path, entry) {
-            Some(_) => Err(malformed(format!("{name} appears twice"))),
+        self.insert(section, path, entry)
+    }
+
+    fn take_kept(&mut self, list: impl Read) -> Result<(), Finding> {
+        if self.documents.insert(member::KEPT, Vec::new()).is_some() {
+            return Err(malformed("kept appears twice"));
+        }
+        let (mut list, mut line) = (BufReader::with_capacity(64 << 10, list), Vec::new());
+        while list.by_ref().take(kept_list::MAX_LINE_BYTES).read_until(0, &mut line).map_err(unreadable)? > 0 {
+            let (side, kind, digest, path) = kept_list::parse(&line).map_err(malformed)?;
+            let blob = self.shelf.get(&digest).ok_or_else(|| {
+                Reason::ContentMissing
+                    .because(format!("The daemon has not kept the content of {path}. Send the file itself."))
+            })?;
+            for section in side.sections() {
+                self.section(section).1.spend(&path, kind, blob.length)?;
+                if !is_gits_own(&path) {
+                    self.insert(section, path.clone(), Entry::File { blob, executable: kind == Kind::Executable })?;
+                }
+            }
+            line.clear();
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, section: &'static str, path: RelPath, entry: Entry) -> Result<(), Finding> {
+        match self.section(section).0.insert(path.clone(), entry) {
+            Some(_) => Err(malformed(format!("{section}/{path} appears twice"))),
             None => Ok(()),
         }
     }
@@ -129,8 +160,12 @@ impl Receiver {
 
     fn finish(mut self) -> Result<(Request, Snapshot), Finding> {
         for (section, (tree, _)) in &self.trees {
+            let mut checked = None;
             for (path, _) in tree.iter() {
-                if let Some(parent) = path.folders().find_map(|folder| tree.get(folder)) {
+                let folder = path.folders().last();
+                if std::mem::replace(&mut checked, folder) != folder
+                    && let Some(parent) = path.folders().find_map(|folder| tree.get(folder))
+                {
                     let kind = if matches!(parent, Entry::Symlink(_)) { "symlink" } else { "file" };
                     return Err(malformed(format!("{section}/{path} is written through a {kind}")));
                 }
@@ -152,9 +187,14 @@ impl Receiver {
             hidden,
             packages: tree(member::PACKAGES),
             notes: notes.unwrap_or_default(),
+            is_to_be_kept: self.documents.contains_key(member::KEPT),
         };
         Ok((request, snapshot))
     }
+}
+
+fn is_gits_own(path: &RelPath) -> bool {
+    path.names().any(|name| name == b".git")
 }
 
 fn split(name: &RelPath) -> Result<(&'static str, RelPath), Finding> {
@@ -231,7 +271,7 @@ mod tests {
     }
 
     fn read(bytes: impl Read) -> Result<Snapshot, Finding> {
-        receive(bytes).map(|(_, snapshot)| snapshot)
+        receive(bytes, &Shelf::default()).map(|(_, snapshot)| snapshot)
     }
 
     fn sample() -> Vec<u8> {
@@ -266,6 +306,7 @@ mod tests {
             (vec![REQUEST, file("other/a")], "not inside candidate/"),
             (vec![REQUEST, file("base/a")], "names no `base`"),
             (vec![file("candidate/a")], "no request.json"),
+            (vec![REQUEST, file("kept")], "SIDE MODE SHA256 PATH"),
         ] {
             let error = read(archive(&members).as_slice()).unwrap_err();
             assert!(error.code == Reason::BadInput && error.reason.contains(named), "{error}");

@@ -1,48 +1,25 @@
 //! Writes a workspace and its base as one archive, with the caller's own rights.
 
 use std::{
-    collections::BTreeSet,
-    fs::File,
-    io::{Read, Write},
-    os::{fd::OwnedFd, unix::ffi::OsStrExt},
-    path::{Path, PathBuf},
+    collections::{BTreeSet, HashSet},
+    io::Write,
 };
-
-use gix::ObjectId;
 
 use super::{
-    Entry, Kind, Notes, RelPath, Spool, Tree,
+    Digest, Inventory, RelPath,
     archive::Archive,
-    conversion::Conversions,
-    git::{Listing, Repository},
-    held_out,
-    ignore::IGNORE_FILE,
+    disk::Root,
+    git::Listing,
+    held_out::{self, Content},
+    inventory::Item,
+    kept_list::{self, Side},
     member,
     tree::Allowance,
-    walk::{self, Content, Names, Rules, Walk},
 };
-use crate::claim::{Base, Finding, Options, Reason, Request};
+use crate::claim::{Finding, Options, Request};
 
-/// What to snapshot.
+/// What is claimed of a workspace.
 #[derive(Clone, Default)]
-pub struct Workspace {
-    /// With no symlink in it.
-    pub root: PathBuf,
-    pub base: Option<String>,
-    /// Sent even if git ignores them.
-    pub outputs: Vec<RelPath>,
-    /// The verifier's own inputs and outputs, which are no part of the work unless git tracks them.
-    pub own_files: Vec<PathBuf>,
-    /// A folder of held-out tests.
-    pub hidden: Option<PathBuf>,
-    /// A folder of downloads.
-    pub packages: Option<PathBuf>,
-    /// A commit to take in place of the working tree.
-    pub candidate: Option<String>,
-}
-
-/// What is claimed of it.
-#[derive(Default)]
 pub struct Submission {
     pub run: serde_json::Value,
     pub claims: serde_json::Value,
@@ -50,234 +27,138 @@ pub struct Submission {
     pub options: Options,
 }
 
-/// What git knows of the workspace.
-#[derive(Default)]
-struct History {
-    base: Option<(Base, Listing)>,
-    candidate: Option<(ObjectId, Listing)>,
-    conversions: Conversions,
-    tracked: BTreeSet<RelPath>,
-    submodules: BTreeSet<RelPath>,
-    subfolder: RelPath,
-    rules: Rules,
+/// What the daemon has kept from this caller's earlier uploads.
+pub enum Kept {
+    /// It keeps nothing, and may not know of lists.
+    NotAsked,
+    Nothing,
+    AllBut(HashSet<Digest>),
 }
 
-impl Workspace {
-    pub fn write_archive(&self, submission: Submission, output: impl Write) -> Result<(), Finding> {
-        let mut archive = Archive::new(output);
-        self.fill(&mut archive, submission)?;
-        archive.finish()
-    }
-
-    pub fn base_commit(&self) -> Result<Option<String>, Finding> {
-        Ok(self.history()?.base.map(|(base, _)| base.commit))
-    }
-
-    /// The candidate's files by name, with the content of only the wanted ones.
-    pub fn outline(&self, is_wanted: fn(&str) -> bool) -> Result<(Tree, Spool), Finding> {
-        let history = self.history()?;
-        let unheld = |error| Reason::InstrumentFault.because(format!("Cannot hold the manifests: {error}."));
-        let (mut tree, spool) = (Tree::default(), Spool::create_in(&std::env::temp_dir()).map_err(unheld)?);
-        let mut add = |path: &RelPath, kind, bytes: Vec<u8>| {
-            let entry = match kind {
-                Kind::Symlink => Entry::Symlink(bytes.into()),
-                _ => Entry::File { blob: spool.add(&bytes).map_err(unheld)?, executable: false },
-            };
-            tree.insert(path.clone(), entry);
-            Ok(())
-        };
-        let is_read = |path: &RelPath| is_wanted(&path.to_string());
-        match &history.candidate {
-            Some((_, listing)) => listing.files.iter().try_for_each(|(path, file)| {
-                add(
-                    path,
-                    file.kind,
-                    if is_read(path) || file.kind == Kind::Symlink { file.content()? } else { Vec::new() },
-                )
-            })?,
-            None => drop(self.walk(&history, &mut |path, content| match content {
-                Content::Symlink(target) => add(path, Kind::Symlink, target),
-                Content::File { file, kind, .. } => {
-                    let mut bytes = Vec::new();
-                    file.take(if is_read(path) { 64 << 20 } else { 0 })
-                        .read_to_end(&mut bytes)
-                        .map_err(walk::unreadable(path))?;
-                    add(path, kind, bytes)
-                }
-            })?),
-        }
-        Ok((tree, spool))
-    }
-
-    fn walk(
-        &self,
-        history: &History,
-        found: &mut dyn FnMut(&RelPath, Content) -> Result<(), Finding>,
-    ) -> Result<Notes, Finding> {
-        let own_files: Vec<_> = self.own_files.iter().filter_map(|path| path_below(path, &self.root)).collect();
-        let (base, left_out, newly_ignored) =
-            (history.base.as_ref().map(|(_, listing)| listing), Names::default(), Names::default());
-        Walk { tracked: &history.tracked, base, own_files: &own_files, found, left_out, newly_ignored }
-            .run(&open_folder(&self.root)?, &history.rules)
-    }
-
-    fn fill(&self, archive: &mut Archive<impl Write>, submission: Submission) -> Result<(), Finding> {
+impl Inventory {
+    pub fn write_archive(&self, submission: Submission, kept: &Kept, output: impl Write) -> Result<(), Finding> {
         let Submission { run, claims, suite, options } = submission;
-        let history = self.history()?;
-        let (base, listing) = history.base.as_ref().map(|(base, listing)| (base.clone(), listing)).unzip();
-        archive.json(member::REQUEST, &Request { version: Request::VERSION, run, claims, suite, base, options })?;
+        let (Self { workspace, history, .. }, archive) = (self, Archive::new(output));
+        let root = Root::of_workspace(&workspace.root)?;
+        let mut sender =
+            Sender { inventory: self, archive, root, kept, list: Vec::new(), allowance: Allowance::default() };
+        let base = history.base.as_ref().map(|(base, _)| base.clone());
+        sender
+            .archive
+            .json(member::REQUEST, &Request { version: Request::VERSION, run, claims, suite, base, options })?;
+        self.candidate.iter().try_for_each(|(path, item)| sender.candidate(path, item))?;
+        self.base.iter().try_for_each(|(path, item)| sender.base(path, item))?;
 
-        let (mut notes, unchanged) = match &history.candidate {
-            None => self.add_working_tree(archive, &history)?,
-            Some((commit, own)) => {
-                archive.commit(member::CANDIDATE, own, &BTreeSet::new(), &history.conversions)?;
-                let at_base =
-                    |path| listing.and_then(|listing| listing.files.get(path)).map(|file| (file.kind, file.id));
-                let unchanged = own
-                    .files
-                    .iter()
-                    .filter(|(path, file)| file.kind != Kind::Symlink && at_base(*path) == Some((file.kind, file.id)));
-                let missing_submodules = own.unreadable_submodules.iter().map(ToString::to_string).collect();
-                let notes =
-                    Notes { candidate_commit: Some(commit.to_string()), missing_submodules, ..Notes::default() };
-                (notes, unchanged.map(|(path, _)| path.clone()).collect())
+        let Sender { mut archive, mut root, list, mut allowance, .. } = sender;
+        let is_ignored = |path: &&RelPath| history.candidate.is_none() && !self.candidate.contains_key(*path);
+        for path in workspace.outputs.iter().filter(is_ignored).collect::<BTreeSet<_>>() {
+            if let Some(opened) = root.file(path)? {
+                archive.opened(member::IGNORED, path, opened, &mut allowance)?;
             }
-        };
-        for (section, folder) in [(member::HIDDEN, &self.hidden), (member::PACKAGES, &self.packages)] {
+        }
+        for (section, folder) in [(member::HIDDEN, &workspace.hidden), (member::PACKAGES, &workspace.packages)] {
             let mut allowance = Allowance::default();
-            let mut add =
-                |path: &RelPath, content| archive.content(section, path, content, &mut allowance, None).map(drop);
+            let mut add = |path: &RelPath, content| match content {
+                Content::File(opened) => archive.opened(section, path, opened, &mut allowance).map(drop),
+                Content::Symlink(target) => archive.symlink(section, path, &target),
+            };
             folder.iter().try_for_each(|folder| held_out::walk(folder, &mut add))?;
         }
-        if let Some(listing) = listing {
-            archive.commit(member::BASE, listing, &unchanged, &history.conversions)?;
-            let unreadable = listing.unreadable_submodules.iter().filter(|path| history.tracked.contains(*path));
-            notes.missing_submodules.extend(unreadable.map(ToString::to_string));
+        if !matches!(kept, Kept::NotAsked) {
+            archive.document(member::KEPT, &list)?;
         }
-        notes.missing_submodules.sort();
-        notes.missing_submodules.dedup();
-        notes.subfolder = (!history.subfolder.is_root()).then(|| history.subfolder.to_string());
-        archive.json(member::NOTES, &notes)
+        archive.json(member::NOTES, &self.notes)?;
+        archive.finish()
+    }
+}
+
+struct Sender<'a, W: Write> {
+    inventory: &'a Inventory,
+    archive: Archive<W>,
+    root: Root,
+    kept: &'a Kept,
+    list: Vec<u8>,
+    allowance: Allowance,
+}
+
+impl<W: Write> Sender<'_, W> {
+    fn is_kept(&self, digest: &Digest) -> bool {
+        matches!(self.kept, Kept::AllBut(lacking) if !lacking.contains(digest))
     }
 
-    /// Also returns the files that are as the base has them.
-    fn add_working_tree(
-        &self,
-        archive: &mut Archive<impl Write>,
-        history: &History,
-    ) -> Result<(Notes, BTreeSet<RelPath>), Finding> {
-        let root = open_folder(&self.root)?;
-        let mut allowance = Allowance::default();
-        let (mut sent, mut unchanged) = (BTreeSet::new(), BTreeSet::new());
-        let mut notes = self.walk(history, &mut |path, content| {
-            let stored = history.base.as_ref().and_then(|(_, listing)| listing.files.get(path));
-            if archive.content(
-                member::CANDIDATE,
-                path,
-                content,
-                &mut allowance,
-                stored.zip(Some(&history.conversions)),
-            )? {
-                unchanged.insert(path.clone());
-            }
-            sent.insert(path.clone());
-            Ok(())
-        })?;
-        for path in self.outputs.iter().filter(|path| !sent.contains(*path)).collect::<BTreeSet<_>>() {
-            if let Some(content) = walk::open_below(&root, path)? {
-                archive.content(member::IGNORED, path, content, &mut allowance, None)?;
-            }
-        }
-        let is_empty = |folder: &&RelPath| !sent.iter().any(|path| path.below(folder).is_some());
-        notes.missing_submodules = history.submodules.iter().filter(is_empty).map(ToString::to_string).collect();
-        Ok((notes, unchanged))
-    }
-
-    fn history(&self) -> Result<History, Finding> {
-        let without_git = || match self.base.as_ref().or(self.candidate.as_ref()) {
-            None => Ok(History::default()),
-            Some(_) => Err(Reason::BadInput.because(format!(
-                "--base and --candidate need git, and no repository tracks {}. Leave them out, or commit the base.",
-                self.root.display()
-            ))),
+    /// A file that the candidate left alone travels once, and the base links to it.
+    fn candidate(&mut self, path: &RelPath, item: &Item) -> Result<(), Finding> {
+        let (kind, digest, is_as_at_base) = match item {
+            Item::Symlink(target) => return self.archive.symlink(member::CANDIDATE, path, target),
+            Item::File { kind, checksum, is_as_at_base } => (*kind, checksum.digest, *is_as_at_base),
         };
-        let Some(repository) = Repository::around(&self.root)? else { return without_git() };
-        let subfolder = path_below(&self.root, &repository.root).unwrap_or_default();
-        let mut history = History::default();
+        if self.is_kept(&digest) {
+            let side = if is_as_at_base { Side::Both } else { Side::Candidate };
+            kept_list::write(&mut self.list, side, kind, &digest, path);
+            return Ok(());
+        }
+        let is_as_listed = match &self.inventory.history.candidate {
+            Some((_, listing)) => self.stored(member::CANDIDATE, listing, path).map(|()| true)?,
+            // It may have been edited or removed since, and then the base must not link to it.
+            None => match self.root.file(path)? {
+                Some(opened) => {
+                    (opened.kind(), self.archive.opened(member::CANDIDATE, path, opened, &mut self.allowance)?)
+                        == (kind, digest)
+                }
+                None => false,
+            },
+        };
+        match &self.inventory.history.base {
+            Some(_) if is_as_at_base && is_as_listed => self.archive.link_base_to_candidate(path),
+            Some((_, listing)) if is_as_at_base => self.stored(member::BASE, listing, path),
+            _ => Ok(()),
+        }
+    }
 
-        let named =
-            self.candidate.as_deref().map(|revision| repository.base(Some(revision), None)).transpose()?.flatten();
-        history.candidate = named
-            .as_ref()
-            .map(|(_, commit)| repository.list(*commit, &subfolder).map(|listing| (*commit, listing)))
-            .transpose()?;
-        let head = named.map_or_else(|| repository.head(), |(_, commit)| Ok(Some(commit)))?;
-        let base = repository.base(self.base.as_deref(), head)?;
-        let base_commit = base.as_ref().map(|(_, commit)| *commit);
-        if let Some((base, commit)) = base {
-            let listing = repository.list(commit, &subfolder)?;
-            history.conversions = Conversions::read(
-                &repository,
-                attributes_above(&repository, commit, &subfolder)?,
-                &subfolder,
-                &listing,
-            )?;
-            history.base = Some((base, listing));
-        }
-        let other_head =
-            head.filter(|head| Some(*head) != base_commit).map(|head| repository.list(head, &subfolder)).transpose()?;
-        for listing in other_head.iter().chain(history.base.iter().map(|(_, listing)| listing)) {
-            history.tracked.extend(listing.files.keys().chain(&listing.submodules).cloned());
-        }
-        for (path, is_submodule) in repository.indexed()? {
-            if let Some(path) = path.below(&subfolder) {
-                history.submodules.extend(is_submodule.then(|| path.clone()));
-                history.tracked.insert(path);
+    fn base(&mut self, path: &RelPath, item: &Item) -> Result<(), Finding> {
+        match item {
+            Item::Symlink(target) => self.archive.symlink(member::BASE, path, target),
+            Item::File { kind, checksum, .. } if self.is_kept(&checksum.digest) => {
+                kept_list::write(&mut self.list, Side::Base, *kind, &checksum.digest, path);
+                Ok(())
+            }
+            Item::File { .. } => {
+                self.inventory.history.base.iter().try_for_each(|(_, listing)| self.stored(member::BASE, listing, path))
             }
         }
+    }
 
-        history.rules = rules_above(&repository, base_commit, &subfolder)?;
-        if history.tracked.is_empty() && history.rules.candidate.ignores(&RelPath::default(), true) {
-            // An ignored folder is no part of the repository around it.
-            return without_git();
-        }
-        Ok(History { subfolder, ..history })
+    fn stored(&mut self, section: &str, listing: &Listing, path: &RelPath) -> Result<(), Finding> {
+        let file = &listing.files[path];
+        let content = self.inventory.history.conversions.content_of(path, listing.content(file)?);
+        self.archive.bytes(section, path, file.kind, &content)
     }
 }
 
-/// The ignore rules that reach a workspace from the folders above it.
-fn rules_above(repository: &Repository, base: Option<ObjectId>, subfolder: &RelPath) -> Result<Rules, Finding> {
-    let root = open_folder(&repository.root)?;
-    let (mut rules, mut folder) = (Rules::default(), RelPath::default());
-    for name in subfolder.names() {
-        let file = folder.join(IGNORE_FILE).map_err(walk::unreadable(subfolder))?;
-        let own = walk::open_below(&root, &file)?.map(|content| walk::read_text(content, &file)).transpose()?;
-        let at_base = base.map(|commit| repository.read(commit, &file)).transpose()?.flatten();
-        rules.candidate = rules.candidate.inside(&folder, own.as_deref());
-        rules.base = rules.base.inside(&folder, at_base.as_deref());
-        folder = folder.join(name).map_err(walk::unreadable(subfolder))?;
+#[cfg(test)]
+mod tests {
+    use std::{fs, process::Command};
+
+    use super::*;
+    use crate::snapshot::{Shelf, Tree, Workspace, receive};
+
+    #[test]
+    fn a_file_that_changes_after_it_was_hashed_does_not_change_the_base() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "for name in edited removed same; do printf old > $name; done; git init -q; git add -A
+            git -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm base";
+        assert!(Command::new("sh").args(["-ec", script]).current_dir(&folder).status().unwrap().success());
+        let workspace = Workspace { root: folder.path().into(), ..Workspace::default() };
+        let inventory = Inventory::with(workspace, Default::default()).unwrap();
+        fs::write(folder.path().join("edited"), "new").unwrap();
+        fs::remove_file(folder.path().join("removed")).unwrap();
+
+        let (mut archive, empty) = (Vec::new(), serde_json::json!({}));
+        let submission = Submission { run: empty.clone(), claims: empty, ..Submission::default() };
+        inventory.write_archive(submission, &Kept::Nothing, &mut archive).unwrap();
+        let (_, snapshot) = receive(archive.as_slice(), &Shelf::default()).unwrap();
+        assert_eq!(snapshot.candidate.digest(), Tree::of(&[("edited", "new"), ("same", "old")]).digest());
+        let base = Tree::of(&[("edited", "old"), ("removed", "old"), ("same", "old")]);
+        assert_eq!(snapshot.base.unwrap().digest(), base.digest());
     }
-    Ok(Rules { candidate: rules.candidate.seen_from(subfolder), base: rules.base.seen_from(subfolder) })
-}
-
-fn attributes_above(
-    repository: &Repository,
-    base: ObjectId,
-    subfolder: &RelPath,
-) -> Result<Vec<(RelPath, Vec<u8>)>, Finding> {
-    let folders = [&b""[..]].into_iter().filter(|_| !subfolder.is_root()).chain(subfolder.folders());
-    let read = |folder| {
-        let folder = RelPath::stored(folder).map_err(walk::unreadable(subfolder))?;
-        let file = folder.join(b".gitattributes").map_err(walk::unreadable(subfolder))?;
-        Ok((folder, repository.read(base, &file)?.unwrap_or_default()))
-    };
-    folders.map(read).collect()
-}
-
-fn path_below(path: &Path, folder: &Path) -> Option<RelPath> {
-    RelPath::stored(path.strip_prefix(folder).ok()?.as_os_str().as_bytes()).ok()
-}
-
-fn open_folder(path: &Path) -> Result<OwnedFd, Finding> {
-    File::open(path).map(OwnedFd::from).map_err(walk::unreadable(&RelPath::default()))
 }

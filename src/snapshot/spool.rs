@@ -1,4 +1,4 @@
-//! The content of one request's files: its upload, then what is added later in a file with no name.
+//! The content of one request's files: its upload, its caller's shelf, and what is added later in a file with no name.
 
 use std::{
     fs::File,
@@ -8,33 +8,47 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 
-/// Offsets from here on are in the file of additions.
-const ADDED: u64 = 1 << 62;
+use super::Digest;
+
+/// Offsets from here on are on the shelf, and from `ADDED` on in the file of additions.
+const KEPT: u64 = 1 << 62;
+const ADDED: u64 = 2 * KEPT;
 
 /// Where some content is in the spool, and the digest that the daemon computed for it.
 #[derive(Debug, Clone, Copy)]
 pub struct Blob {
-    pub digest: [u8; 32],
+    pub digest: Digest,
     pub length: u64,
     pub(super) offset: u64,
 }
 
+impl Blob {
+    pub(super) fn kept(digest: Digest, length: u64, offset: u64) -> Self {
+        Self { digest, length, offset: KEPT + offset }
+    }
+
+    pub fn is_uploaded(&self) -> bool {
+        self.offset < KEPT
+    }
+}
+
 pub struct Spool {
     upload: Option<File>,
+    shelf: Option<File>,
     added: File,
     added_length: AtomicU64,
 }
 
 impl Spool {
     pub fn create_in(folder: &Path) -> io::Result<Self> {
-        Ok(Self { upload: None, added: tempfile::tempfile_in(folder)?, added_length: AtomicU64::new(0) })
+        Ok(Self { upload: None, shelf: None, added: tempfile::tempfile_in(folder)?, added_length: AtomicU64::new(0) })
     }
 
-    /// Makes the blobs that `receive` found in this archive readable.
-    pub fn over(self, upload: File) -> Self {
-        Self { upload: Some(upload), ..self }
+    /// Makes the blobs that `receive` found in these readable.
+    pub fn over(self, upload: Option<File>, shelf: Option<File>) -> Self {
+        Self { upload, shelf, ..self }
     }
 
     pub fn add(&self, content: &[u8]) -> io::Result<Blob> {
@@ -47,8 +61,12 @@ impl Spool {
     /// Up to `most` bytes of the blob, from `start`.
     pub fn read_part(&self, blob: &Blob, start: u64, most: usize) -> io::Result<Vec<u8>> {
         let mut data = vec![0; most.min(blob.length.saturating_sub(start) as usize)];
-        let file = if blob.offset < ADDED { self.upload.as_ref().ok_or(io::ErrorKind::NotFound)? } else { &self.added };
-        file.read_exact_at(&mut data, blob.offset % ADDED + start)?;
+        let file = match blob.offset {
+            ..KEPT => self.upload.as_ref(),
+            KEPT..ADDED => self.shelf.as_ref(),
+            ADDED.. => Some(&self.added),
+        };
+        file.ok_or(io::ErrorKind::NotFound)?.read_exact_at(&mut data, blob.offset % KEPT + start)?;
         Ok(data)
     }
 

@@ -10,7 +10,7 @@ use std::{
 
 use tempfile::{NamedTempFile, TempPath};
 
-use super::{Store, Ticket};
+use super::{Store, Ticket, shelves::SHELF};
 use crate::{
     claim::{Finding, Reason},
     report::{Log, Report},
@@ -28,6 +28,8 @@ const CLOSES: &[u8] = b"}\n";
 pub struct Blob {
     pub file: File,
     pub(super) path: TempPath,
+    /// For an upload, a hard link to the shelf that it draws on, which may be replaced before the upload is run.
+    pub(super) shelf: Option<TempPath>,
 }
 
 /// The first error stands, and ends the writing.
@@ -50,7 +52,7 @@ impl Store {
         let (folder, prefix) = (self.folder.join(UPLOADS), format!("{}.", self.owners.own));
         let file = tempfile::Builder::new().prefix(&prefix).rand_bytes(16).tempfile_in(&folder);
         let (file, path) = file.map(NamedTempFile::into_parts).map_err(unwritable(&folder))?;
-        Ok(Blob { file, path })
+        Ok(Blob { file, path, shelf: None })
     }
 
     pub fn new_result(&self) -> ResultWriter {
@@ -71,14 +73,18 @@ impl Store {
         file.sync_all().and_then(|()| File::open(self.folder.join(folder))?.sync_all())
     }
 
-    pub fn open_upload(&self, name: &str) -> Result<File, Finding> {
-        File::open(self.folder.join(UPLOADS).join(name)).map_err(|error| {
+    /// The archive, and its shelf.
+    pub fn open_upload(&self, name: &str) -> Result<(File, Option<File>), Finding> {
+        let path = self.folder.join(UPLOADS).join(name);
+        let archive = File::open(&path).map_err(|error| {
             Reason::Interrupted.because(format!("The stored request cannot be read: {error}. Ask again."))
-        })
+        })?;
+        Ok((archive, File::open(path.with_added_extension(SHELF)).ok()))
     }
 
     pub fn remove_upload(&self, name: &str) {
-        let _ = fs::remove_file(self.folder.join(UPLOADS).join(name));
+        let path = self.folder.join(UPLOADS).join(name);
+        let _ = [path.with_added_extension(SHELF), path].map(fs::remove_file);
     }
 
     pub(super) fn result_path(&self, id: &str) -> PathBuf {
@@ -87,7 +93,7 @@ impl Store {
 
     /// Returns where the report's line starts, and the file's length.
     pub(super) fn keep_result(&self, id: &str, writer: ResultWriter, report: &Report) -> Result<(u64, u64), Finding> {
-        let Blob { mut file, path } = writer.0.into_inner().expect("no panic while writing")?;
+        let Blob { mut file, path, .. } = writer.0.into_inner().expect("no panic while writing")?;
         let keep = || {
             let (report_at, mut output) = (file.stream_position()?, BufWriter::new(&file));
             output.write_all(REPORT_OPENS)?;

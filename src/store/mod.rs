@@ -9,6 +9,7 @@ mod blobs;
 mod database;
 mod owners;
 mod retention;
+mod shelves;
 #[cfg(test)]
 mod tests;
 mod tickets;

@@ -6,7 +6,7 @@ use rusqlite::{Connection, Row};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, blobs::UPLOADS, tickets::now};
+use super::{Store, blobs::UPLOADS, shelves::SHELF, tickets::now};
 use crate::claim::Finding;
 
 /// Other requests get the database between batches.
@@ -83,7 +83,8 @@ impl Store {
         let query = "SELECT upload FROM verifications WHERE owner IS NOT NULL";
         let needed: HashSet<String> =
             self.with(|database| database.prepare_cached(query)?.query_map([], |row| row.get(0))?.collect()).await?;
-        left.iter().filter(|name| !needed.contains(*name)).for_each(|name| self.remove_upload(name));
+        let uploads = left.iter().map(|name| name.strip_suffix(&format!(".{SHELF}")).unwrap_or(name));
+        uploads.filter(|name| !needed.contains(*name)).for_each(|name| self.remove_upload(name));
         Ok(())
     }
 }

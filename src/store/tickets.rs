@@ -157,7 +157,7 @@ impl Store {
         if added.await? == 0 {
             return Ok(None);
         }
-        upload.path.disable_cleanup(true);
+        upload.shelf.iter_mut().chain([&mut upload.path]).for_each(|path| path.disable_cleanup(true));
         Ok(Some(Unfinished {
             id: id.into(),
             caller: caller.clone(),

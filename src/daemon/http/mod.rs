@@ -12,7 +12,7 @@ use std::{
 
 use axum::{
     Json, Router,
-    body::Body,
+    body::{Body, Bytes},
     extract::{FromRequestParts, Path},
     http::{HeaderValue, Request, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
@@ -134,12 +134,14 @@ impl Call {
         tasks.spawn(work(self, cancel)).await.map_err(crashed)?
     }
 
+    async fn whole_body(&self, body: Body, most: usize) -> Result<Bytes, Finding> {
+        let whole = timeout(self.service.settings().config.idle(), axum::body::to_bytes(body, most)).await;
+        let refused = || Reason::TooLarge.because(format!("The body is over {most} bytes, or did not arrive whole."));
+        whole.ok().and_then(Result::ok).ok_or_else(refused)
+    }
+
     async fn json_body<T: DeserializeOwned>(&self, body: Body) -> Result<T, Finding> {
-        let idle = self.service.settings().config.idle();
-        let Ok(Ok(bytes)) = timeout(idle, axum::body::to_bytes(body, MAX_JSON_BODY_BYTES)).await else {
-            let reason = format!("The body is over {MAX_JSON_BODY_BYTES} bytes, or did not arrive whole.");
-            return Err(Reason::TooLarge.because(reason));
-        };
+        let bytes = self.whole_body(body, MAX_JSON_BODY_BYTES).await?;
         parse_json("the request's body", if bytes.is_empty() { b"{}" } else { &bytes })
     }
 }
@@ -173,6 +175,7 @@ impl IntoResponse for Finding {
             Reason::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Reason::NotPermitted => StatusCode::FORBIDDEN,
             Reason::NotFound => StatusCode::NOT_FOUND,
+            Reason::ContentMissing => StatusCode::CONFLICT,
             Reason::OverLimit => StatusCode::TOO_MANY_REQUESTS,
             Reason::StoreFull => StatusCode::INSUFFICIENT_STORAGE,
             Reason::BadInput | Reason::MissingDependency => StatusCode::BAD_REQUEST,

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Named};
 use crate::{
-    claim::Finding,
-    daemon::{Health, Petitions, PinStatus, Plan, metrics},
+    claim::{Finding, Reason},
+    daemon::{Health, Lacking, MAX_DIGESTS_ASKED, Petitions, PinStatus, Plan, metrics},
     images::Pin,
     report::{Diagnosis, Done},
     store::Removed,
@@ -34,7 +34,7 @@ pub async fn health(Call { service, caller }: Call) -> Answer<Health> {
 }
 
 pub async fn readiness(call: Call) -> Answer<Health> {
-    call.service.store.require_free(call.service.settings().config.min_free_bytes())?;
+    call.service.require_room(0)?;
     call.service.require_engine().await?;
     health(call).await
 }
@@ -44,6 +44,13 @@ pub async fn metrics(Call { service, caller }: Call) -> Result<Response, Finding
         service.health(&caller).require_administrator("read the metrics, besides its `monitors`")?;
     }
     Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], service.exposition()?).into_response())
+}
+
+pub async fn lacking(call: Call, body: Body) -> Answer<Lacking> {
+    match call.whole_body(body, 32 * MAX_DIGESTS_ASKED).await?.as_chunks() {
+        (digests, []) => Ok(done(call.service.lacking(call.caller.uid, digests).await)),
+        _ => Err(Reason::BadInput.because("Send each SHA-256 digest as its 32 bytes, with nothing between them.")),
+    }
 }
 
 pub async fn list_images(call: Call) -> Answer<Images> {

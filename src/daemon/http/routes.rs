@@ -11,7 +11,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use super::{EVENT_STREAM, Images, Tickets, openapi, operations, verifications};
 use crate::{
     claim::Options,
-    daemon::{ApprovalRequest, Event, GcRequest, Health, Inquiry, Petitions, Plan, metrics},
+    daemon::{ApprovalRequest, Event, GcRequest, Health, Inquiry, Lacking, Petitions, Plan, metrics},
     images::{Pin, PinRequest},
     report::{Diagnosis, Done, Report},
     store::Removed,
@@ -37,6 +37,7 @@ pub struct Content {
 }
 
 const ARCHIVE: Content = Content { media_type: "application/x-tar", schema: None };
+const DIGESTS: Content = Content { media_type: "application/octet-stream", schema: None };
 const EVENTS: Content = Content { media_type: EVENT_STREAM, ..json::<Event>() };
 
 pub const fn json<T: JsonSchema>() -> Content {
@@ -100,6 +101,8 @@ pub fn all() -> Vec<Route> {
         ),
         route("POST /v1/verifications/{id}/approval", v::approve, done::<Petitions>(), "Approve it")
             .taking(json::<ApprovalRequest>()),
+        route("POST /v1/contents/lacking", o::lacking, done::<Lacking>(), "Ask which files an upload has to bring")
+            .taking(DIGESTS),
         route("GET /v1/approvals", o::waiting_for_approval, done::<Petitions>(), "List what waits for your approval"),
         route("POST /v1/gc", o::collect_garbage, done::<Removed>(), "Remove old results").taking(json::<GcRequest>()),
         route("POST /v1/doctor", o::doctor, json::<Diagnosis>(), "Measure a sandbox").taking(json::<Options>()),

@@ -1,0 +1,150 @@
+//! File contents from one caller's uploads, in one file that is only ever appended to.
+//!
+//! After the heading and a random id come batches: a count, that many digests with their lengths, and the contents.
+//! The count is written last, so a batch that a crash cut short reads as the end.
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::{self, BufWriter, Seek, SeekFrom, Write},
+    os::unix::fs::FileExt,
+};
+
+use rustix::rand::{GetRandomFlags, getrandom};
+
+use super::{Blob, Digest, Spool};
+
+const HEADING: &[u8; 16] = b"reprove shelf 1\n";
+const COUNT_BYTES: u64 = 8;
+const RECORD_BYTES: u64 = 40;
+/// Two trees of the largest size. The index is held in memory.
+const MAX_BLOBS: usize = 400_000;
+const CHUNK: usize = 256 << 10;
+
+/// An index of the file that it last read.
+#[derive(Default)]
+pub struct Shelf {
+    opening: [u8; 32],
+    /// Each content's offset and length.
+    index: HashMap<Digest, (u64, u64)>,
+    /// Where the next batch goes. 0 unless the file is a shelf.
+    end: u64,
+}
+
+impl Shelf {
+    pub fn begin(mut file: &File) -> io::Result<()> {
+        let mut id = [0; 16];
+        getrandom(&mut id, GetRandomFlags::empty())?;
+        file.write_all(&[*HEADING, id].concat())
+    }
+
+    /// Reads the batches that are new to it. What it cannot read is as good as not kept.
+    pub fn catch_up(&mut self, file: Option<&File>) {
+        let mut opening = [0; 32];
+        let file = file.filter(|file| file.read_exact_at(&mut opening, 0).is_ok() && opening.starts_with(HEADING));
+        let Some(file) = file else { return *self = Self::default() };
+        if opening != self.opening {
+            *self = Self { opening, index: HashMap::new(), end: opening.len() as u64 };
+        }
+        while self.read_batch(file).is_some() {}
+    }
+
+    fn read_batch(&mut self, file: &File) -> Option<()> {
+        let mut count = [0; COUNT_BYTES as usize];
+        file.read_exact_at(&mut count, self.end).ok()?;
+        let count = Some(u64::from_le_bytes(count)).filter(|count| (1..=MAX_BLOBS as u64).contains(count))?;
+        let mut table = vec![0; (count * RECORD_BYTES) as usize];
+        file.read_exact_at(&mut table, self.end + COUNT_BYTES).ok()?;
+        let (mut offset, mut batch) = (self.end + COUNT_BYTES + table.len() as u64, Vec::new());
+        for record in table.chunks(RECORD_BYTES as usize) {
+            let (digest, length) = (*record.first_chunk()?, u64::from_le_bytes(*record.last_chunk()?));
+            batch.push((digest, (offset, length)));
+            offset = offset.checked_add(length)?;
+        }
+        (offset <= file.metadata().ok()?.len()).then(|| {
+            self.index.extend(batch);
+            // So that no count lies across two sectors.
+            self.end = offset.next_multiple_of(COUNT_BYTES);
+        })
+    }
+
+    pub fn get(&self, digest: &Digest) -> Option<Blob> {
+        self.index.get(digest).map(|(offset, length)| Blob::kept(*digest, *length, *offset))
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.end > 0
+    }
+
+    pub fn has_room_for(&self, blobs: &[Blob], most_bytes: u64) -> bool {
+        self.index.len() + blobs.len() <= MAX_BLOBS && self.end + Self::bytes_for(blobs) <= most_bytes
+    }
+
+    pub fn bytes_for(blobs: &[Blob]) -> u64 {
+        blobs.iter().map(|blob| RECORD_BYTES + blob.length).sum()
+    }
+
+    /// Returns once they are on disk. The file keeps its modification time, which is the age of its oldest content.
+    pub fn add(&mut self, mut file: &File, blobs: &[Blob], spool: &Spool) -> io::Result<()> {
+        // Against another process. It lasts until the file is closed.
+        file.lock()?;
+        self.catch_up(Some(file));
+        if !self.is_open() {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let begun = file.metadata()?.modified()?;
+        let mut append = || {
+            file.set_len(self.end)?;
+            file.seek(SeekFrom::Start(self.end + COUNT_BYTES))?;
+            let mut output = BufWriter::with_capacity(CHUNK, file);
+            for blob in blobs {
+                output.write_all(&blob.digest).and_then(|()| output.write_all(&blob.length.to_le_bytes()))?;
+            }
+            for (blob, start) in blobs.iter().flat_map(|blob| (0..blob.length).step_by(CHUNK).map(move |at| (blob, at)))
+            {
+                output.write_all(&spool.read_part(blob, start, CHUNK)?)?;
+            }
+            output.flush().and_then(|()| file.sync_data())?;
+            file.write_all_at(&(blobs.len() as u64).to_le_bytes(), self.end).and_then(|()| file.sync_data())
+        };
+        let appended = append().or_else(|error| file.set_len(self.end).and(Err(error)));
+        file.set_modified(begun).and(appended)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shelf_that_is_cut_anywhere_gives_only_whole_contents_and_can_grow_again() {
+        let spool = Spool::create_in(&std::env::temp_dir()).unwrap();
+        let texts = ["one", "", "three", "four"];
+        let blobs = texts.map(|text| spool.add(text.as_bytes()).unwrap());
+        let held = |file: &File| {
+            let mut shelf = Shelf::default();
+            shelf.catch_up(Some(file));
+            let reader = Spool::create_in(&std::env::temp_dir()).unwrap().over(None, file.try_clone().ok());
+            let found = blobs.iter().filter_map(|blob| shelf.get(&blob.digest));
+            found.map(|blob| String::from_utf8(reader.read(&blob).unwrap()).unwrap()).collect::<Vec<_>>()
+        };
+        let (file, mut shelf) = (tempfile::tempfile().unwrap(), Shelf::default());
+        Shelf::begin(&file).unwrap();
+        shelf.add(&file, &blobs[..2], &spool).unwrap();
+        let first_ends = file.metadata().unwrap().len();
+        shelf.add(&file, &blobs[2..3], &spool).unwrap();
+        assert_eq!(held(&file), texts[..3]);
+        for length in (40..file.metadata().unwrap().len()).rev() {
+            file.set_len(length).unwrap();
+            assert_eq!(held(&file), texts[..if length < first_ends { 0 } else { 2 }]);
+        }
+        Shelf::default().add(&file, &blobs[3..], &spool).unwrap();
+        assert_eq!(held(&file), ["four"]);
+
+        let other = tempfile::tempfile().unwrap();
+        Shelf::begin(&other).unwrap();
+        assert!(shelf.get(&blobs[0].digest).is_some());
+        shelf.catch_up(Some(&other));
+        assert!(shelf.get(&blobs[0].digest).is_none());
+    }
+}

@@ -1,0 +1,88 @@
+//! What to snapshot, and the ways to look at it.
+
+use std::{io::Read, path::PathBuf};
+
+use super::{
+    Entry, Kind, Notes, RelPath, Spool, Tree,
+    disk::{Opened, Root, unreadable},
+    history::{History, path_below},
+    ignore::IGNORE_FILE,
+    walk::{AtBase, Examine, Found, Walk},
+};
+use crate::claim::{Finding, Reason};
+
+const MAX_MANIFEST_BYTES: u64 = 64 << 20;
+
+#[derive(Clone, Default)]
+pub struct Workspace {
+    /// With no symlink in it.
+    pub root: PathBuf,
+    pub base: Option<String>,
+    /// Sent even if git ignores them.
+    pub outputs: Vec<RelPath>,
+    /// The verifier's own inputs and outputs, which are no part of the work unless git tracks them.
+    pub own_files: Vec<PathBuf>,
+    /// A folder of held-out tests.
+    pub hidden: Option<PathBuf>,
+    /// A folder of downloads.
+    pub packages: Option<PathBuf>,
+    /// A commit to take in place of the working tree.
+    pub candidate: Option<String>,
+}
+
+impl Workspace {
+    pub fn base_commit(&self) -> Result<Option<String>, Finding> {
+        Ok(History::of(self, Default::default())?.base.map(|(base, _)| base.commit))
+    }
+
+    /// The candidate's files by name, with the content of only the wanted ones.
+    pub fn outline(&self, is_wanted: fn(&str) -> bool) -> Result<(Tree, Spool), Finding> {
+        let history = History::of(self, Default::default())?;
+        let unheld = |error| Reason::InstrumentFault.because(format!("Cannot hold the manifests: {error}."));
+        let spool = Spool::create_in(&std::env::temp_dir()).map_err(unheld)?;
+        let file = |bytes: &[u8]| Ok(Entry::File { blob: spool.add(bytes).map_err(unheld)?, executable: false });
+        let is_read = |path: &RelPath| is_wanted(&path.to_string());
+        let tree = match &history.candidate {
+            Some((_, listing)) => {
+                let entries = listing.files.iter().map(|(path, stored)| {
+                    let entry = match stored.kind {
+                        Kind::Symlink => Entry::Symlink(listing.content(stored)?.into()),
+                        _ if is_read(path) => file(&listing.content(stored)?)?,
+                        _ => file(b"")?,
+                    };
+                    Ok((path.clone(), entry))
+                });
+                entries.collect::<Result<_, Finding>>()?
+            }
+            None => {
+                let examine = |path: &RelPath, found: Found| match found {
+                    Found::Symlink(target) => Ok(Entry::Symlink(target.into())),
+                    Found::File { folder, name } if is_read(path) => {
+                        let (opened, mut bytes) = (Opened::at(folder, name, path)?, Vec::new());
+                        opened.file.take(MAX_MANIFEST_BYTES).read_to_end(&mut bytes).map_err(unreadable(path))?;
+                        file(&bytes)
+                    }
+                    Found::File { .. } => file(b""),
+                };
+                self.walk(&history, &examine)?.0.into_iter().collect()
+            }
+        };
+        Ok((tree, spool))
+    }
+
+    pub(super) fn walk<T: Send>(
+        &self,
+        history: &History,
+        examine: Examine<T>,
+    ) -> Result<(Vec<(RelPath, T)>, Notes), Finding> {
+        let own_files: Vec<_> = self.own_files.iter().filter_map(|path| path_below(path, &self.root)).collect();
+        let base = history.base.as_ref().map(|(_, listing)| {
+            let ignore_files = listing.named(IGNORE_FILE).filter(|(_, file)| file.kind != Kind::Symlink);
+            let ignore_files = ignore_files.map(|(folder, file)| listing.content(file).map(|text| (folder, text)));
+            let ignore_files = ignore_files.collect::<Result<_, _>>();
+            ignore_files.map(|ignore_files| AtBase { ignore_files, submodules: &listing.submodules })
+        });
+        Walk { tracked: &history.tracked, base: base.transpose()?, own_files: &own_files, examine }
+            .run(&Root::of_workspace(&self.root)?.handle, &history.rules)
+    }
+}

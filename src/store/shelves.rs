@@ -1,0 +1,60 @@
+//! Where each caller's shelf is. It only saves work, so it can be removed at any time.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::PathBuf,
+    time::Duration,
+};
+
+use tempfile::{NamedTempFile, TempPath};
+
+use super::{Blob, Store};
+use crate::{
+    claim::Finding,
+    snapshot::Shelf,
+    state::{create_private_dir, remove_older, unwritable},
+};
+
+const FOLDER: &str = "kept";
+pub const SHELF: &str = "shelf";
+
+impl Store {
+    fn shelf_folder(&self, uid: u32) -> PathBuf {
+        self.folder.join(FOLDER).join(uid.to_string())
+    }
+
+    pub fn open_shelf(&self, uid: u32) -> Option<File> {
+        File::options().read(true).write(true).open(self.shelf_folder(uid).join(SHELF)).ok()
+    }
+
+    /// An empty one, in place of any other.
+    pub fn new_shelf(&self, uid: u32) -> io::Result<File> {
+        let folder = self.shelf_folder(uid);
+        create_private_dir(&folder)?;
+        let file = NamedTempFile::new_in(&folder)?;
+        Shelf::begin(file.as_file())?;
+        Ok(file.persist(folder.join(SHELF))?)
+    }
+
+    /// Makes the caller's shelf last as long as the upload does.
+    pub fn attach_shelf(&self, upload: &mut Blob, uid: u32) -> Result<Option<File>, Finding> {
+        let link = upload.path.with_added_extension(SHELF);
+        let attach = |()| {
+            upload.shelf = Some(TempPath::try_from_path(&link)?);
+            File::open(&link)
+        };
+        match fs::hard_link(self.shelf_folder(uid).join(SHELF), &link).and_then(attach) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            attached => attached.map(Some).map_err(unwritable(&self.folder)),
+        }
+    }
+
+    pub fn remove_shelf_older(&self, uid: u32, age: Duration) {
+        remove_older(&self.shelf_folder(uid), age);
+    }
+
+    pub fn remove_shelves(&self) {
+        let _ = fs::remove_dir_all(self.folder.join(FOLDER));
+    }
+}
