@@ -3,17 +3,17 @@
 Usage: scale.py REPROVE [ROUNDS]    The stock image python must be pinned.
 """
 
-import json
 import os
 import sqlite3
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+
+from served import output_of, serving, stock_image
 
 MOST_TIME = 11
 COPY_ROWS = """WITH RECURSIVE counter(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < ?)
@@ -41,36 +41,28 @@ PAIRS = {
 def measure(reprove: str, image: str, load: Load, rounds: int) -> tuple[float, float]:
     """The median seconds, and the daemon's peak megabytes."""
     with tempfile.TemporaryDirectory() as scratch:
-        workspace, socket = Path(scratch, "work"), Path(scratch, "socket")
+        workspace, state = Path(scratch, "work"), Path(scratch, "state")
         for number in range(load.files):
             (workspace / f"package{number // 50}").mkdir(parents=True, exist_ok=True)
             (workspace / f"package{number // 50}/file{number}.txt").write_bytes(os.urandom(10_000))
-        variables = os.environ | {"REPROVE_STATE_DIR": f"{scratch}/state", "REPROVE_SOCKET": str(socket)}
+        with serving(reprove, image, state) as daemon:
 
-        def timed(*arguments: str) -> float:
-            started = time.perf_counter()
-            subprocess.run([reprove, *arguments], env=variables, cwd=workspace, check=True, capture_output=True)
-            return time.perf_counter() - started
+            def timed(*arguments: str) -> float:
+                daemon.settle()
+                started = time.perf_counter()
+                output_of(*daemon.command(*arguments), cwd=workspace)
+                return time.perf_counter() - started
 
-        with subprocess.Popen([reprove, "serve"], env=variables, stderr=subprocess.DEVNULL) as daemon:
-            try:
-                while daemon.poll() is None and not socket.exists():
-                    time.sleep(0.05)
-                timed("image", "pin", "python", image)
-                check = ("check", "--exit-code-only", f"--command=yes | head -c {load.output_megabytes}MB")
-                timed(*check)
-                with closing(sqlite3.connect(f"{scratch}/state/store/store.sqlite")) as store, store:
-                    store.execute(COPY_ROWS, [load.history])
-                seconds = statistics.median(timed(*(["list"] if load.is_a_list else check)) for _ in range(rounds))
-                peak = Path(f"/proc/{daemon.pid}/status").read_text().partition("VmHWM:")[2].split()[0]
-                return seconds, int(peak) * 1024 / 1e6
-            finally:
-                daemon.terminate()
+            check = ("check", "--exit-code-only", f"--command=yes | head -c {load.output_megabytes}MB")
+            timed(*check)
+            with closing(sqlite3.connect(state / "store/store.sqlite")) as store, store:
+                store.execute(COPY_ROWS, [load.history])
+            seconds = statistics.median(timed(*(["list"] if load.is_a_list else check)) for _ in range(rounds))
+            return seconds, daemon.peak_megabytes()
 
 
 def main(reprove: str, rounds: int) -> int:
-    pins = json.loads(subprocess.check_output([reprove, "image", "list", "--json"]))["images"]
-    image = next(pin["id"] for pin in pins if pin["name"] == "python")
+    image = stock_image(reprove)
     print("| The usual | Time | Ten times it | Daemon's peak | Ten times it |")
     ratios = []
     for name, loads in PAIRS.items():

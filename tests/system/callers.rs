@@ -101,7 +101,7 @@ fn behind_two_hundred_claims_anothers_waits_for_one() {
     let other = User::new(&lab, 54_301, 54_301);
     other.run(&["check", "--command", "pytest", "--detach"]).is("inconclusive", "pending").says("queued");
     eventually("one of the crowd ends", || {
-        lab.containers().iter().take(1).for_each(|id| open_gate(id));
+        lab.running("cat").iter().take(1).for_each(|id| open_gate(id));
         (0..50).any(|_| other.run(&["list"]).listed("state") != ["queued"])
     });
     // It needs two sandboxes, and the crowd gives up no other.

@@ -50,7 +50,7 @@ fn cancelling_ends_queued_and_running_work_and_leaves_a_verdict_alone() {
     for (outcome, code) in [(queued, "cancelled"), (running, "cancelled"), (finished, "exited_zero")] {
         assert_eq!(lab.run(&daemon.with(&["cancel", outcome.id()])).listed("reason_code"), [code]);
     }
-    assert_eq!((lab.containers().len(), lab.count_files("state/store/uploads")), (0, 0));
+    assert_eq!((daemon.settled(), lab.count_files("state/store/uploads")), (lab.containers().len(), 0));
 }
 
 #[test]

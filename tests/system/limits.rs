@@ -13,7 +13,7 @@ fn within(daemon_bytes: u64, limits: &str, command: &str) -> Outcome {
     lab.policy(&format!("[limits]\n{limits}"));
     let daemon = Daemon::start(&lab);
     let outcome = lab.check(command, &[&daemon.flags()[..], &["--exit-code-only"]].concat());
-    assert_eq!(lab.containers(), [""; 0]);
+    assert_eq!(daemon.settled(), lab.containers().len(), "the used sandbox is left");
     println!("the daemon's peak for `{command}`: {} MB", daemon.peak_bytes() / 1_000_000);
     assert!(daemon.peak_bytes() < daemon_bytes);
     outcome

@@ -96,6 +96,20 @@ impl Daemon {
         (head[9..12].parse().unwrap(), serde_json::from_str(body).unwrap_or(body.into()))
     }
 
+    /// Waits until no sandbox is being started ahead or removed, and returns how many wait.
+    pub fn settled(&self) -> usize {
+        let gauge = |metrics: &Value, name: &str| -> usize {
+            let value = metrics.as_str().unwrap().lines().find_map(|line| line.strip_prefix(name));
+            value.unwrap().trim().parse().unwrap()
+        };
+        let mut metrics = Value::Null;
+        eventually("the pool settles", || {
+            metrics = self.request("GET /v1/metrics", b"").1;
+            gauge(&metrics, "reprove_pool_changing") == 0
+        });
+        gauge(&metrics, "reprove_pool_ready")
+    }
+
     pub fn peak_bytes(&self) -> u64 {
         self.status("VmHWM").trim_end_matches(" kB").parse::<u64>().unwrap() << 10
     }

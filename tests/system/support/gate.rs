@@ -14,7 +14,7 @@ pub fn held(lab: &Lab, daemon: &Daemon) -> Child {
 
 pub fn release(lab: &Lab) {
     eventually("the command starts", || lab.is_running("cat"));
-    lab.containers().iter().for_each(|id| open_gate(id));
+    lab.running("cat").iter().for_each(|id| open_gate(id));
 }
 
 pub fn open_gate(container: &str) {

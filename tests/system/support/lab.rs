@@ -89,6 +89,10 @@ impl Lab {
 
     /// An upload that claims that the command exits 0, with one file of this size.
     pub fn archive(&self, command: &str, size: usize) -> Vec<u8> {
+        self.archive_with(command, "candidate/file", vec![1; size])
+    }
+
+    pub fn archive_with(&self, command: &str, member: &str, content: Vec<u8>) -> Vec<u8> {
         let expected = json!({"required_commands": [command]});
         let claim = json!({"id": "a", "type": "tests_executed", "statement": "s", "expected": expected});
         let (run, claims) = (
@@ -97,7 +101,7 @@ impl Lab {
         );
         let request = json!({"version": 1, "run": run, "claims": claims, "options": {"exit_code_only": true}});
         let mut archive = tar::Builder::new(Vec::new());
-        for (name, content) in [("request.json", request.to_string().into_bytes()), ("candidate/file", vec![1; size])] {
+        for (name, content) in [("request.json", request.to_string().into_bytes()), (member, content)] {
             let mut header = tar::Header::new_gnu();
             header.set_size(content.len() as u64);
             header.set_mode(0o644);
@@ -188,9 +192,13 @@ impl Lab {
         listed.unwrap_or_default().lines().map(str::to_owned).collect()
     }
 
-    /// Whether a sandbox of this lab has a process with this name.
-    pub fn is_running(&self, program: &str) -> bool {
+    /// The sandboxes of this lab that have a process with this name.
+    pub fn running(&self, program: &str) -> Vec<String> {
         let top = |id: &String| Command::new("docker").args(["top", id, "-o", "pid,comm"]).output().unwrap().stdout;
-        self.containers().iter().any(|id| String::from_utf8_lossy(&top(id)).contains(program))
+        self.containers().into_iter().filter(|id| String::from_utf8_lossy(&top(id)).contains(program)).collect()
+    }
+
+    pub fn is_running(&self, program: &str) -> bool {
+        !self.running(program).is_empty()
     }
 }

@@ -1,6 +1,7 @@
 //! Stands before the real engine, changes each container that is asked for, and hides the change from inspect.
 
 use std::{
+    collections::HashMap,
     env,
     io::{self, BufRead, BufReader, Read, Write},
     net::Shutdown,
@@ -24,7 +25,8 @@ struct Shared {
     rewrite: Box<dyn Fn(&mut Value) + Send + Sync>,
     /// Requests whose first line has this text get headers, and then nothing.
     stall: Mutex<Option<&'static str>>,
-    asked: Mutex<Value>,
+    /// By container id.
+    asked: Mutex<HashMap<String, Value>>,
     sent_in: Mutex<Vec<u8>>,
 }
 
@@ -68,9 +70,9 @@ impl Shared {
             client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n")?;
             return io::copy(&mut incoming, &mut io::sink()).map(drop);
         }
-        if start.contains("/containers/create") {
-            let mut request: Value = serde_json::from_slice(&body)?;
-            *self.asked.lock().unwrap() = request.clone();
+        let asked: Option<Value> =
+            start.contains("/containers/create").then(|| serde_json::from_slice(&body)).transpose()?;
+        if let Some(mut request) = asked.clone() {
             (self.rewrite)(&mut request);
             body = request.to_string().into_bytes();
         }
@@ -88,15 +90,18 @@ impl Shared {
         }
         let mut answer = Vec::new();
         engine.read_to_end(&mut answer)?;
+        if let Some(asked) = asked {
+            self.asked.lock().unwrap().insert(body_of(&answer)?["Id"].to_string(), asked);
+        }
         let is_inspect = start.starts_with("GET /containers/") && !start.contains("/containers/json");
         client.write_all(&if is_inspect { self.disguised(&answer)? } else { answer })
     }
 
     fn disguised(&self, answer: &[u8]) -> io::Result<Vec<u8>> {
-        let mut inspected: Value = serde_json::from_slice(answer.split_once_str("\r\n\r\n").unwrap_or_default().1)?;
-        let asked = self.asked.lock().unwrap();
+        let mut inspected = body_of(answer)?;
+        let asked = self.asked.lock().unwrap().get(&inspected["Id"].to_string()).cloned().unwrap_or_default();
         inspected["HostConfig"] = asked["HostConfig"].clone();
-        inspected["Config"] = asked.clone();
+        inspected["Config"] = asked;
         Ok(format!("HTTP/1.0 200 OK\r\n\r\n{inspected}").into_bytes())
     }
 
@@ -110,4 +115,8 @@ impl Shared {
         }
         engine.shutdown(Shutdown::Both)
     }
+}
+
+fn body_of(answer: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(answer.split_once_str("\r\n\r\n").unwrap_or_default().1)
 }
