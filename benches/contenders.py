@@ -12,14 +12,20 @@ PEER = "agentharness-verifier==0.1.0"
 
 
 class Contenders:
-    def __init__(self, scratch: Path, daemon: Daemon) -> None:
+    def __init__(self, scratch: Path, daemon: Daemon, image: str) -> None:
         """The daemon must have a sandbox waiting. It is inspected, so that `docker run` cannot drift from it."""
         self._scratch, self._root, self._peer = scratch, scratch / "root", scratch / "peer/bin"
         instance = f"{(daemon.state / 'uids/instance').readlink()}-{(daemon.state / 'uids').stat().st_ino:x}"
         waiting = output_of("docker", "ps", "--quiet", f"--filter=label=reprove.instance={instance}").split()[0]
         self._sandbox: Any = json.loads(output_of("docker", "inspect", waiting))[0]
-        self._root.mkdir()
-        subprocess.run(f"docker export {waiting} | tar -x", shell=True, check=True, cwd=self._root)
+        (self._root / "workspace").mkdir(parents=True)
+        # It ends when this process closes its input.
+        self._image, shared = image, f"--volume={self._root}/workspace:/workspace"
+        command = ["docker", "run", "--rm", "-i", "--network=none", shared, image, "sh", "-c", "hostname; cat"]
+        self._mounted = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        source = next(iter(self._mounted.stdout or ())).strip()
+        self._mounted_root = f"/proc/{output_of('docker', 'inspect', '--format={{.State.Pid}}', source).strip()}/root"
+        subprocess.run(f"docker export {source} | tar -x", shell=True, check=True, cwd=self._root)
         # pytest opens it, and the export has only a plain file there.
         output_of("cp", "-a", "--remove-destination", "/dev/null", self._root / "dev")
 
@@ -29,6 +35,10 @@ class Contenders:
 
     def bare(self, name: str, command: str) -> list[str]:
         return ["unshare", f"--root={self._root}", f"--wd=/workspace/{name}", *self._shell(command)]
+
+    def bare_as_mounted(self, name: str, command: str) -> list[str]:
+        """Through the engine's storage driver, which shows what that alone costs."""
+        return ["unshare", f"--root={self._mounted_root}", f"--wd=/workspace/{name}", *self._shell(command)]
 
     def bubblewrap(self, name: str, command: str) -> list[str]:
         mounts = ["--ro-bind", str(self._root), "/", "--bind", str(self.folder(name)), "/workspace"]
@@ -57,7 +67,7 @@ class Contenders:
             *(f"--tmpfs={point}:{options}" for point, options in host["Tmpfs"].items()),
             *([f"--volume={self.folder(name)}:/mnt:ro", "--workdir=/mnt"] if name else []),
         ]
-        return ["docker", "run", "--rm", *flags, "--entrypoint=/bin/sh", self._sandbox["Image"], "-c", command]
+        return ["docker", "run", "--rm", *flags, "--entrypoint=/bin/sh", self._image, "-c", command]
 
     def agentharness(self, name: str, command: str) -> dict[str, list[str]]:
         """It runs its own, slower pytest, so it comes with a bare run of its own."""

@@ -15,6 +15,11 @@ def output_of(*command: str | Path, cwd: Path | None = None) -> str:
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def busy_ticks() -> int:
+    user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+    return int(user) + int(nice) + int(system)
+
+
 def stock_image(reprove: str) -> str:
     pins = json.loads(output_of(reprove, "image", "list", "--json"))["images"]
     return str(next(pin["id"] for pin in pins if pin["name"] == "python"))
@@ -49,6 +54,12 @@ class Daemon:
         """Waits out the work that follows a verdict, so that it slows no other contender."""
         while (now := self.metrics())["pool_changing"] or now["unfinished_verifications"]:
             time.sleep(0.02)
+        # The engine's own work, too. A machine that is never quiet is measured as it is.
+        for _ in range(60):
+            before = busy_ticks()
+            time.sleep(0.05)
+            if busy_ticks() - before <= 1:
+                break
 
 
 @contextmanager

@@ -29,12 +29,12 @@ def p95(times: list[float]) -> float:
 
 
 class Bench:
-    def __init__(self, daemon: Daemon, scratch: Path, scale: float) -> None:
+    def __init__(self, daemon: Daemon, image: str, scratch: Path, scale: float) -> None:
         self.daemon, self.scratch, self.scale = daemon, scratch, scale
         self.peaks: dict[str, float] = {}
         self.targets: list[tuple[str, float, float]] = []
         self.warm_up()
-        self.others = Contenders(scratch, daemon)
+        self.others = Contenders(scratch, daemon, image)
         self.small = projects.three_tests(self.others.folder("small"))
 
     def warm_up(self) -> None:
@@ -64,8 +64,8 @@ class Bench:
         for _ in range(1 + self.rounds(rounds)):
             for name, command in commands.items():
                 prepare(name)
-                self.daemon.settle()
                 os.sync()
+                self.daemon.settle()
                 times[name].append(self.seconds(name, command))
         return show(title, {name: taken[1:] for name, taken in times.items()})
 
@@ -92,6 +92,7 @@ class Bench:
         commands = {
             "reprove": self.check(name, f"--command={PYTEST}"),
             "bare": self.others.bare(name, PYTEST),
+            "as mounted": self.others.bare_as_mounted(name, PYTEST),
             "bubblewrap": self.others.bubblewrap(name, PYTEST),
             "docker run": self.others.docker_run(PYTEST, name),
             **self.others.agentharness(name, PYTEST),
@@ -185,7 +186,7 @@ def main() -> int:
     options = parser.parse_args()
     image = stock_image(options.reprove)
     with tempfile.TemporaryDirectory() as scratch, serving(options.reprove, image, Path(scratch, "state")) as daemon:
-        bench = Bench(daemon, Path(scratch), options.scale)
+        bench = Bench(daemon, image, Path(scratch), options.scale)
         for part in options.only:
             getattr(bench, part)()
     print(f"\n{'':36}{'measured':>10}{'at most':>10}")

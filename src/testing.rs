@@ -10,7 +10,7 @@ pub fn seeded() -> Config {
 }
 
 pub fn tree_of(files: &[(&str, &str)]) -> (Tree, Spool) {
-    let (mut tree, spool) = (Tree::default(), Spool::create_in(&std::env::temp_dir()).unwrap());
+    let (mut tree, spool) = (Tree::default(), Spool::within(&std::env::temp_dir()));
     for (path, text) in files {
         tree.insert(
             RelPath::typed(path).unwrap(),

@@ -13,8 +13,9 @@ mod protocol;
 mod run;
 mod sys;
 mod unpack;
+mod warm_up;
 
-use std::{env, io, process::ExitCode};
+use std::{env, fs, io, process::ExitCode};
 
 use channel::Channel;
 use protocol::{Order, Reply};
@@ -42,6 +43,7 @@ fn supervise(channel: &mut Channel) -> io::Result<()> {
     };
     channel.send(&Reply::Facts(probe::facts_as(uid)))?;
 
+    fs::create_dir(protocol::BYTECODE)?;
     let mut unpacker = Unpacker::writing_as(uid);
     let job = loop {
         match channel.receive()? {
@@ -50,10 +52,9 @@ fn supervise(channel: &mut Channel) -> io::Result<()> {
             Order::Link { path, target } => unpacker.link(&path, &target)?,
             Order::Remove(path) => unpacker.remove(&path)?,
             _ if unpacker.is_out_of_room() => return channel.send(&Reply::NoRoom),
-            Order::Probe { .. } => {
-                sys::create_files_as(0);
-                channel.send(&Reply::Facts(probe::facts_as(uid)))?;
-                sys::create_files_as(uid);
+            Order::Probe { .. } => unpacker.aside(|| channel.send(&Reply::Facts(probe::facts_as(uid))))?,
+            Order::WarmUp { command, environment } => {
+                unpacker.aside(|| warm_up::run(&command, environment, uid, channel))?;
             }
             Order::Run(job) => break job,
         }

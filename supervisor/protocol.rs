@@ -21,6 +21,8 @@ pub const CONTROL: &str = "/run/reprove";
 pub const RECORD_PIPE: &str = "/run/reprove/records";
 /// First on the command's PATH. It links each of `SHIMMED` that the image has to the shim.
 pub const SHIM_FOLDER: &str = "/run/reprove/bin";
+/// The Python adapters' `__pycache__` links here.
+pub const BYTECODE: &str = "/run/reprove/bytecode";
 pub const SHIMMED: [&str; 4] = ["cargo", "git", "go", "node"];
 
 /// From the daemon to the supervisor.
@@ -43,6 +45,11 @@ pub enum Order {
     },
     /// Takes a file or a link away again, with the folders that it leaves empty.
     Remove(Vec<u8>),
+    /// Runs a program of the image until it ends or the next order comes. It gets no reply.
+    WarmUp {
+        command: String,
+        environment: Vec<(String, String)>,
+    },
     Run(Job),
 }
 
@@ -129,6 +136,7 @@ impl Frame for Order {
                 .bytes(&job.collect)
                 .number(job.collect_limit),
             Self::Remove(path) => Writer::tag(6).bytes(path),
+            Self::WarmUp { command, environment } => Writer::tag(7).bytes(command).pairs(environment),
         }
         .finish()
     }
@@ -140,6 +148,7 @@ impl Frame for Order {
             2 => Self::File { path: fields.bytes()?, executable: fields.flag()?, data: fields.bytes()? },
             3 => Self::Append(fields.bytes()?),
             4 => Self::Link { path: fields.bytes()?, target: fields.bytes()? },
+            7 => Self::WarmUp { command: fields.text()?, environment: fields.pairs()? },
             5 => Self::Run(Job {
                 command: fields.text()?,
                 directory: fields.text()?,

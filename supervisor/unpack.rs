@@ -15,6 +15,7 @@ use std::{
 use crate::{protocol::WORKSPACE, sys};
 
 pub struct Unpacker {
+    uid: u32,
     open_file: Option<File>,
     last_folder: PathBuf,
     /// Every file gets this time. Otherwise `make` would act on the order in which they came.
@@ -26,7 +27,7 @@ pub struct Unpacker {
 impl Unpacker {
     pub fn writing_as(uid: u32) -> Self {
         sys::create_files_as(uid);
-        Self { open_file: None, last_folder: WORKSPACE.into(), modified: SystemTime::now(), out_of_room: false }
+        Self { uid, open_file: None, last_folder: WORKSPACE.into(), modified: SystemTime::now(), out_of_room: false }
     }
 
     pub fn file(&mut self, path: &[u8], executable: bool, data: &[u8]) -> io::Result<()> {
@@ -59,6 +60,14 @@ impl Unpacker {
             }
             Ok(())
         })
+    }
+
+    /// Does other work with the supervisor's own rights.
+    pub fn aside(&self, work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        sys::create_files_as(0);
+        let done = work();
+        sys::create_files_as(self.uid);
+        done
     }
 
     pub fn is_out_of_room(&self) -> bool {

@@ -30,7 +30,7 @@ impl Service {
                 runtime: &terms.policy.rules.sandbox.runtime,
                 environment: &terms.policy.rules.environment,
                 tree: &Tree::default(),
-                spool: &self.spool()?,
+                spool: &self.spool(),
                 command: "true",
                 directory: &RelPath::default(),
                 orders: &Default::default(),

@@ -115,7 +115,7 @@ impl Service {
         }
         let (terms, _) = self.admit_builder(caller, &inquiry.options)?;
         let (engine, stock) = self.image(&terms.image).await?;
-        let (tree, spool, directory) = (&Tree::default(), &self.spool()?, &RelPath::default());
+        let (tree, spool, directory) = (&Tree::default(), &self.spool(), &RelPath::default());
         let site = Site { service: self, engine: &engine, terms: &terms, tree, spool, directory, cancel };
         let _seat = self.seat(caller, &terms, |rules| rules.environments.memory_mib, cancel).await?;
         let output = site.run(&stock, Platform::COMMAND, None).await?;

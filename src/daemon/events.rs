@@ -75,6 +75,10 @@ impl Watcher for RunWatcher<'_> {
         self.events.announce(&Event::Stage(format!("{stage} {}", self.label)));
     }
 
+    fn runners(&self) -> &[String] {
+        self.collector.runners()
+    }
+
     fn collected(&mut self, part: &[u8]) {
         self.file.extend(part);
         if part.is_empty() {

@@ -28,7 +28,7 @@ use crate::{
     report::Mode,
     sandbox::{Sandboxes, docker::Engine, unless_cancelled},
     snapshot::Spool,
-    state::{StateDir, unwritable},
+    state::StateDir,
     store::{Store, Unfinished},
 };
 
@@ -185,8 +185,8 @@ impl Service {
         Ok((engine, pin?))
     }
 
-    pub(super) fn spool(&self) -> Result<Spool, Finding> {
-        Spool::create_in(self.state.path()).map_err(unwritable(self.state.path()))
+    pub(super) fn spool(&self) -> Spool {
+        Spool::within(self.state.path())
     }
 
     pub(super) fn health(&self, caller: &Caller) -> Health {

@@ -128,7 +128,7 @@ impl Service {
             shelf.catch_up(kept.as_ref());
             snapshot::receive(BufReader::with_capacity(128 << 10, &archive), shelf)
         })?;
-        Ok(Upload { request, snapshot, spool: Arc::new(self.spool()?.over(Some(archive), kept)) })
+        Ok(Upload { request, snapshot, spool: Arc::new(self.spool().over(Some(archive), kept)) })
     }
 }
 

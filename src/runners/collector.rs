@@ -113,6 +113,10 @@ impl Collector {
     }
 
     /// For progress only: a test may be counted once for each of its phases.
+    pub fn runners(&self) -> &[String] {
+        &self.found.runners
+    }
+
     pub fn so_far(&self) -> Counts {
         self.so_far
     }

@@ -14,12 +14,18 @@ pub use junit::RUNNER as JUNIT;
 pub use orders::Orders;
 pub use results::{Counts, TestOutcome, TestResult, TestResults};
 
+use crate::sandbox::protocol::BYTECODE;
+
 const PYTHON_ADAPTERS: &str = "/reprove/python";
 
 pub const SHIM_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
 /// Each symlink and its target. cargo is told to start the shim under the first two names.
-pub const ADAPTER_LINKS: [(&str, &str); 3] =
-    [("/reprove/libtest", "shim"), ("/reprove/rustdoc", "shim"), ("/reprove/env/bin/poetry", "uv")];
+pub const ADAPTER_LINKS: [(&str, &str); 4] = [
+    ("/reprove/libtest", "shim"),
+    ("/reprove/rustdoc", "shim"),
+    ("/reprove/env/bin/poetry", "uv"),
+    ("/reprove/python/__pycache__", BYTECODE),
+];
 
 macro_rules! adapter_files {
     ($($path:literal),* $(,)?) => {
@@ -54,4 +60,17 @@ pub fn attach_adapters(environment: &mut BTreeMap<String, String>, shim_folder: 
     let path = environment.entry("PYTHONPATH".into()).or_default();
     *path = if path.is_empty() { PYTHON_ADAPTERS.into() } else { format!("{path}:{PYTHON_ADAPTERS}") };
     environment.entry("PATH".into()).or_default().insert_str(0, &format!("{shim_folder}:"));
+}
+
+/// A command that loads what a run of these runners would, and nothing of a workspace.
+pub fn warm_up(runners: &[String]) -> &'static str {
+    let ran = |name| runners.iter().any(|runner| runner == name);
+    if ran("pytest") {
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -c \
+         'import runpy, pytest; pytest.main([\"--help\", \"-s\"]); import reprove_pytest_plant, reprove_pytest_survey'"
+    } else if ran("unittest") {
+        "python3 -c 'import runpy, unittest, reprove_unittest'"
+    } else {
+        ":"
+    }
 }

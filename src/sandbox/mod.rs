@@ -19,7 +19,7 @@ use docker::{Container, Engine, Runtime};
 pub use isolation::{Check, Isolation, Proof};
 use opening::{Opener, Recipe, Sandbox};
 pub use pool::Filling;
-use pool::{Kind, Pool};
+use pool::{Kind, Pool, WarmUp};
 pub use protocol::{Ending, WORKSPACE};
 pub use session::{Executed, Outcome};
 use uids::Uids;
@@ -29,7 +29,7 @@ use crate::{
     config::Config,
     images::Pin,
     policy::Limits,
-    runners::Orders,
+    runners::{self, Orders},
     snapshot::{RelPath, Spool, Tree},
     state::StateDir,
 };
@@ -63,6 +63,10 @@ pub trait Watcher: Send {
     fn records(&mut self, data: &[u8]);
     /// Part of a file that the orders ask for. An empty part ends the file.
     fn collected(&mut self, part: &[u8]);
+    /// The test runners that the records have named.
+    fn runners(&self) -> &[String] {
+        &[]
+    }
 }
 
 /// Why a run has no outcome, with whatever was measured first.
@@ -131,9 +135,10 @@ impl Sandboxes {
         }
         let proof = proof.clone();
         if let Ok(Outcome::Ended { .. }) = outcome {
+            let warm_up = WarmUp { command: runners::warm_up(watcher.runners()), policy: task.environment.clone() };
             // Having had to wait shows that the demand is for one more.
             for (kind, filling) in pooling.iter().cycle().take(1 + usize::from(was_waited_for)) {
-                self.pool.stock(kind, recipe, filling);
+                self.pool.stock(kind, recipe, filling, warm_up.clone());
             }
             self.pool.retire(sandbox).await;
         } else {

@@ -104,9 +104,19 @@ impl Session {
         self.send_tree(tree.clone(), spool).await
     }
 
+    pub async fn warm_up(
+        &mut self,
+        _isolated: &Proof,
+        command: &str,
+        environment: Vec<(String, String)>,
+    ) -> io::Result<()> {
+        self.send(Order::WarmUp { command: command.into(), environment }).await?;
+        within(self.patience, self.input.flush()).await
+    }
+
     /// A supervisor that has no order is silent, so this returns only once it is gone.
-    pub async fn broken(&mut self) {
-        let _ = self.output.read_u8().await;
+    pub async fn broken(&mut self) -> io::Error {
+        self.receive().await.err().unwrap_or_else(|| io::Error::other("the supervisor broke the protocol"))
     }
 
     /// Taking a `Proof` is what keeps any workspace out of a sandbox that has not passed its check.

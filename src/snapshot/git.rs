@@ -52,6 +52,8 @@ pub struct Listing {
     pub submodules: BTreeSet<RelPath>,
     pub unreadable_submodules: BTreeSet<RelPath>,
     repositories: Vec<gix::Repository>,
+    /// The files, until the listing is whole.
+    found: Vec<(RelPath, GitFile)>,
     allowance: Allowance,
 }
 
@@ -142,7 +144,7 @@ impl Repository {
 
     /// Whether checkouts here get CRLF. This is a plain value, so reading it runs nothing.
     pub fn converts_line_endings(&self) -> bool {
-        let global = || gix::config::File::from_globals().ok()?.string("core.autocrlf").map(|value| value.to_string());
+        let global = || users_settings()?.string("core.autocrlf").map(|value| value.to_string());
         let local = self.git.config_snapshot().plumbing().string("core.autocrlf").map(|value| value.to_string());
         local
             .or_else(global)
@@ -177,6 +179,7 @@ impl Repository {
         }
         let workspace = self.root.join(OsStr::from_bytes(subfolder.as_bytes()));
         self.list_root(tree, &RelPath::default(), &workspace, &mut listing)?;
+        listing.files = std::mem::take(&mut listing.found).into_iter().collect();
         Ok(listing)
     }
 
@@ -242,7 +245,7 @@ impl Repository {
                 EntryKind::Link => Kind::Symlink,
             };
             listing.allowance.spend(&path, kind, 0)?;
-            listing.files.insert(path, GitFile { kind, id: entry.oid, repository });
+            listing.found.push((path, GitFile { kind, id: entry.oid, repository }));
         }
         Ok(())
     }
@@ -275,6 +278,18 @@ impl Repository {
         self.trees.put(tree.into(), data);
         Ok(entries)
     }
+}
+
+/// The system's and the user's. gix's own `from_globals` starts `git`, to look for one more file.
+fn users_settings() -> Option<gix::config::File> {
+    use gix::config::{Source, file};
+    let files = [Source::System, Source::Git, Source::User].into_iter().filter_map(|source| {
+        let path = source.storage_location(&mut gix::path::env::var).filter(|path| path.is_file())?;
+        Some(file::Metadata::from(source).at(path))
+    });
+    let home = gix::path::env::home_dir();
+    let includes = file::includes::Options::follow_without_conditional(home.as_deref());
+    gix::config::File::from_paths_metadata(files, file::init::Options { includes, ..Default::default() }).ok()?
 }
 
 fn verified(git: &gix::Repository, id: ObjectId) -> Result<gix::Object<'_>, Finding> {

@@ -5,6 +5,7 @@ use std::{
     ops::Bound::{Included, Unbounded},
     os::fd::OwnedFd,
     sync::{Arc, Mutex},
+    thread,
 };
 
 use rustix::fs::{AtFlags, statat};
@@ -43,10 +44,18 @@ impl Inventory {
     }
 
     pub(super) fn with(workspace: Workspace, memory: Memory) -> Result<Self, Finding> {
-        let history = History::of(&workspace, Arc::clone(&memory.trees))?;
+        let history = thread::scope(|scope| {
+            scope.spawn(|| memory.read_hashes());
+            History::of(&workspace, Arc::clone(&memory.trees))
+        })?;
         let base = history.base.as_ref().map(|(_, listing)| listing);
         let (conversions, allowance) = (&history.conversions, Mutex::default());
-        let reader = Reader { memory: &memory, conversions, base: base.map(|listing| &listing.files), allowance };
+        let reader = Reader {
+            memory: &memory,
+            conversions,
+            base: base.iter().flat_map(|listing| &listing.files).collect(),
+            allowance,
+        };
 
         let (mut candidate, mut notes): (BTreeMap<_, _>, _) = match &history.candidate {
             Some((commit, listing)) => {
@@ -74,8 +83,11 @@ impl Inventory {
         let (reader, mut own) = (Reader { allowance: Mutex::default(), ..reader }, Vec::new());
         if let Some(listing) = base {
             let mut root = history.candidate.is_none().then(|| Root::of_workspace(&workspace.root)).transpose()?;
+            let mut items = candidate.iter_mut().peekable();
             for (path, file) in &listing.files {
-                if let Some(Item::File { kind, checksum, is_as_at_base }) = candidate.get_mut(path) {
+                while items.next_if(|(own, _)| *own < path).is_some() {}
+                if let Some((_, Item::File { kind, checksum, is_as_at_base })) = items.next_if(|(own, _)| *own == path)
+                {
                     if let Some(root) = root.as_mut().filter(|_| !*is_as_at_base && *kind == file.kind) {
                         *is_as_at_base = reader.is_converted(root, listing, path, checksum)?;
                     }
@@ -109,7 +121,7 @@ impl Inventory {
 struct Reader<'a> {
     memory: &'a Memory,
     conversions: &'a Conversions,
-    base: Option<&'a BTreeMap<RelPath, GitFile>>,
+    base: foldhash::HashMap<&'a RelPath, &'a GitFile>,
     allowance: Mutex<Allowance>,
 }
 
@@ -119,7 +131,7 @@ impl Reader<'_> {
     }
 
     fn at_base(&self, path: &RelPath, kind: Kind) -> Option<&GitFile> {
-        self.base?.get(path).filter(|stored| stored.kind == kind)
+        self.base.get(path).copied().filter(|stored| stored.kind == kind)
     }
 
     fn working(&self, path: &RelPath, found: Found) -> Result<Item, Finding> {

@@ -3,19 +3,19 @@
 //! All of it can be worked out again, so a file of it that cannot be read or written is only a miss.
 
 use std::{
-    collections::HashMap,
     fs,
     hash::Hash,
     io::{self, Write},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, SystemTime},
 };
 
+use foldhash::HashMap;
 use rustix::fs::Stat;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -96,7 +96,12 @@ impl Memory {
         };
         let Some(path) = located() else { return Self::default() };
         let [files, blobs, trees] = ["files", "blobs", "trees"].map(|kind| path.with_extension(kind));
-        Self { files: Memo::load(files), blobs: Memo::load(blobs), trees: Arc::new(Memo::load(trees)) }
+        Self { files: Memo::at(files), blobs: Memo::at(blobs), trees: Arc::new(Memo::at(trees)) }
+    }
+
+    /// Otherwise each is read when it is first asked.
+    pub fn read_hashes(&self) {
+        let _ = (self.files.known(), self.blobs.known());
     }
 
     pub fn save(&self) {
@@ -113,25 +118,30 @@ pub fn forget_older(age: Duration) {
 pub struct Memo<K, V> {
     path: Option<PathBuf>,
     /// Each with whether it has been asked for.
-    known: HashMap<K, (V, AtomicBool)>,
+    known: OnceLock<HashMap<K, (V, AtomicBool)>>,
     learnt: Mutex<Vec<(K, V)>>,
 }
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
-        Self { path: None, known: HashMap::new(), learnt: Mutex::default() }
+        Self { path: None, known: OnceLock::new(), learnt: Mutex::default() }
     }
 }
 
 impl<K: Eq + Hash + Serialize + DeserializeOwned, V: PartialEq + Serialize + DeserializeOwned> Memo<K, V> {
-    fn load(path: PathBuf) -> Self {
-        let entries: Option<Vec<(K, V)>> = fs::read(&path).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
-        let known = entries.unwrap_or_default().into_iter().map(|(key, value)| (key, (value, false.into()))).collect();
-        Self { path: Some(path), known, learnt: Mutex::default() }
+    fn at(path: PathBuf) -> Self {
+        Self { path: Some(path), ..Self::default() }
+    }
+
+    fn known(&self) -> &HashMap<K, (V, AtomicBool)> {
+        let read = || postcard::from_bytes::<Vec<(K, V)>>(&fs::read(self.path.as_ref()?).ok()?).ok();
+        self.known.get_or_init(|| {
+            read().unwrap_or_default().into_iter().map(|(key, value)| (key, (value, false.into()))).collect()
+        })
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {
-        let (value, is_used) = self.known.get(key)?;
+        let (value, is_used) = self.known().get(key)?;
         is_used.store(true, Ordering::Relaxed);
         Some(value)
     }
@@ -147,10 +157,10 @@ impl<K: Eq + Hash + Serialize + DeserializeOwned, V: PartialEq + Serialize + Des
         let learnt = self.learnt.lock().expect("no panic under this lock");
         let path = self.path.as_ref().filter(|_| !learnt.is_empty());
         let Some((path, folder)) = path.zip(path.and_then(|path| path.parent())) else { return Ok(()) };
-        let used = self.known.iter().filter(|(_, (_, is_used))| is_used.load(Ordering::Relaxed));
+        let used = self.known().iter().filter(|(_, (_, is_used))| is_used.load(Ordering::Relaxed));
         let entries: Vec<_> =
             used.map(|(key, (value, _))| (key, value)).chain(learnt.iter().map(|(key, value)| (key, value))).collect();
-        if self.known.is_empty() {
+        if self.known().is_empty() {
             create_private_dir(folder)?;
             remove_older(folder, KEPT_FOR);
         }
@@ -167,7 +177,7 @@ mod tests {
     #[test]
     fn a_memo_keeps_what_was_used_or_learnt_and_a_damaged_one_is_empty() {
         let folder = tempfile::tempdir().unwrap();
-        let load = || Memo::<u8, u8>::load(folder.path().join("memo"));
+        let load = || Memo::<u8, u8>::at(folder.path().join("memo"));
         let first = load();
         (1..=3).for_each(|key| first.put(key, 10 * key));
         first.save().unwrap();

@@ -1,6 +1,10 @@
 //! Paths that cannot leave the workspace.
 
-use std::{borrow::Borrow, fmt, sync::Arc};
+use std::{
+    borrow::{Borrow, Cow},
+    fmt,
+    sync::Arc,
+};
 
 use bstr::ByteSlice;
 
@@ -56,6 +60,16 @@ impl RelPath {
 
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    /// As it is displayed, and seldom copied.
+    pub fn text(&self) -> Cow<'_, str> {
+        str::from_utf8(&self.0).ok().filter(|text| !text.is_empty()).map_or_else(|| self.to_string().into(), Cow::from)
+    }
+
+    /// Without comparing the bytes, if they are shared.
+    pub fn order(&self, other: &Self) -> std::cmp::Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) { std::cmp::Ordering::Equal } else { self.cmp(other) }
     }
 
     pub fn is_root(&self) -> bool {

@@ -6,6 +6,7 @@ use std::{
     io::{self, BufRead, BufReader, Read},
 };
 
+use bstr::ByteSlice;
 use sha2::{Digest, Sha256};
 use tar::EntryType;
 
@@ -103,19 +104,32 @@ impl Receiver<'_> {
             return Err(malformed("kept appears twice"));
         }
         let (mut list, mut line) = (BufReader::with_capacity(64 << 10, list), Vec::new());
+        let mut listed = BTreeMap::<_, Vec<_>>::new();
         while list.by_ref().take(kept_list::MAX_LINE_BYTES).read_until(0, &mut line).map_err(unreadable)? > 0 {
             let (side, kind, digest, path) = kept_list::parse(&line).map_err(malformed)?;
             let blob = self.shelf.get(&digest).ok_or_else(|| {
                 Reason::ContentMissing
                     .because(format!("The daemon has not kept the content of {path}. Send the file itself."))
             })?;
+            let is_left_out = is_gits_own(&path);
             for section in side.sections() {
                 self.section(section).1.spend(&path, kind, blob.length)?;
-                if !is_gits_own(&path) {
-                    self.insert(section, path.clone(), Entry::File { blob, executable: kind == Kind::Executable })?;
+                if !is_left_out {
+                    let entry = Entry::File { blob, executable: kind == Kind::Executable };
+                    listed.entry(*section).or_default().push((path.clone(), entry));
                 }
             }
             line.clear();
+        }
+        // A tree is built much faster from sorted files than one by one.
+        for (section, mut files) in listed {
+            let tree = &mut self.section(section).0;
+            files.extend(tree.iter().map(|(path, entry)| (path.clone(), entry.clone())));
+            files.sort_by(|one, other| one.0.cmp(&other.0));
+            if let Some(twice) = files.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+                return Err(malformed(format!("{section}/{} appears twice", twice[0].0)));
+            }
+            *tree = files.into_iter().collect();
         }
         Ok(())
     }
@@ -162,7 +176,7 @@ impl Receiver<'_> {
         for (section, (tree, _)) in &self.trees {
             let mut checked = None;
             for (path, _) in tree.iter() {
-                let folder = path.folders().last();
+                let folder = path.as_bytes().rsplit_once_str("/").map(|(folder, _)| folder);
                 if std::mem::replace(&mut checked, folder) != folder
                     && let Some(parent) = path.folders().find_map(|folder| tree.get(folder))
                 {
@@ -194,7 +208,7 @@ impl Receiver<'_> {
 }
 
 fn is_gits_own(path: &RelPath) -> bool {
-    path.names().any(|name| name == b".git")
+    path.as_bytes().contains_str(".git") && path.names().any(|name| name == b".git")
 }
 
 fn split(name: &RelPath) -> Result<(&'static str, RelPath), Finding> {

@@ -118,13 +118,13 @@ mod tests {
 
     #[test]
     fn a_shelf_that_is_cut_anywhere_gives_only_whole_contents_and_can_grow_again() {
-        let spool = Spool::create_in(&std::env::temp_dir()).unwrap();
+        let spool = Spool::within(&std::env::temp_dir());
         let texts = ["one", "", "three", "four"];
         let blobs = texts.map(|text| spool.add(text.as_bytes()).unwrap());
         let held = |file: &File| {
             let mut shelf = Shelf::default();
             shelf.catch_up(Some(file));
-            let reader = Spool::create_in(&std::env::temp_dir()).unwrap().over(None, file.try_clone().ok());
+            let reader = Spool::within(&std::env::temp_dir()).over(None, file.try_clone().ok());
             let found = blobs.iter().filter_map(|blob| shelf.get(&blob.digest));
             found.map(|blob| String::from_utf8(reader.read(&blob).unwrap()).unwrap()).collect::<Vec<_>>()
         };

@@ -4,8 +4,11 @@ use std::{
     fs::File,
     io,
     os::unix::fs::FileExt,
-    path::Path,
-    sync::atomic::{AtomicU64, Ordering},
+    path::{Path, PathBuf},
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use sha2::{Digest as _, Sha256};
@@ -37,13 +40,15 @@ impl Blob {
 pub struct Spool {
     upload: Option<File>,
     shelf: Option<File>,
-    added: File,
+    folder: PathBuf,
+    /// Most requests add nothing.
+    added: OnceLock<File>,
     added_length: AtomicU64,
 }
 
 impl Spool {
-    pub fn create_in(folder: &Path) -> io::Result<Self> {
-        Ok(Self { upload: None, shelf: None, added: tempfile::tempfile_in(folder)?, added_length: AtomicU64::new(0) })
+    pub fn within(folder: &Path) -> Self {
+        Self { upload: None, shelf: None, folder: folder.into(), added: OnceLock::new(), added_length: 0.into() }
     }
 
     /// Makes the blobs that `receive` found in these readable.
@@ -54,7 +59,11 @@ impl Spool {
     pub fn add(&self, content: &[u8]) -> io::Result<Blob> {
         let length = content.len() as u64;
         let offset = self.added_length.fetch_add(length, Ordering::Relaxed);
-        self.added.write_all_at(content, offset)?;
+        let file = match self.added.get() {
+            Some(file) => file,
+            None => tempfile::tempfile_in(&self.folder).map(|file| self.added.get_or_init(|| file))?,
+        };
+        file.write_all_at(content, offset)?;
         Ok(Blob { digest: Sha256::digest(content).into(), length, offset: ADDED + offset })
     }
 
@@ -64,7 +73,7 @@ impl Spool {
         let file = match blob.offset {
             ..KEPT => self.upload.as_ref(),
             KEPT..ADDED => self.shelf.as_ref(),
-            ADDED.. => Some(&self.added),
+            ADDED.. => self.added.get(),
         };
         file.ok_or(io::ErrorKind::NotFound)?.read_exact_at(&mut data, blob.offset % KEPT + start)?;
         Ok(data)

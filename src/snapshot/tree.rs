@@ -58,7 +58,12 @@ impl Entry {
 
 impl PartialEq for Entry {
     fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
+        match (self, other) {
+            (Self::File { blob, executable }, Self::File { blob: other, executable: also }) => {
+                (blob.digest, executable) == (other.digest, also)
+            }
+            _ => self.identity() == other.identity(),
+        }
     }
 }
 
@@ -70,6 +75,12 @@ pub struct Tree(Arc<Shared>);
 struct Shared {
     files: BTreeMap<RelPath, Entry>,
     digest: OnceLock<String>,
+}
+
+impl PartialEq for Tree {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.changes_to(other).next().is_none()
+    }
 }
 
 impl FromIterator<(RelPath, Entry)> for Tree {
@@ -162,7 +173,7 @@ impl Tree {
     pub fn changes_to<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a RelPath, [Option<&'a Entry>; 2])> {
         let [mut old, mut new] = [self, other].map(|tree| tree.0.files.iter().peekable());
         let side_by_side = std::iter::from_fn(move || {
-            let order = old.peek().zip(new.peek()).map_or(Ordering::Equal, |(old, new)| old.0.cmp(new.0));
+            let order = old.peek().zip(new.peek()).map_or(Ordering::Equal, |(old, new)| old.0.order(new.0));
             let (old, new) = (old.next_if(|_| order.is_le()), new.next_if(|_| order.is_ge()));
             Some((old.or(new)?.0, [old, new].map(|side| side.map(|(_, entry)| entry))))
         });

@@ -39,7 +39,7 @@ impl Workspace {
     pub fn outline(&self, is_wanted: fn(&str) -> bool) -> Result<(Tree, Spool), Finding> {
         let history = History::of(self, Default::default())?;
         let unheld = |error| Reason::InstrumentFault.because(format!("Cannot hold the manifests: {error}."));
-        let spool = Spool::create_in(&std::env::temp_dir()).map_err(unheld)?;
+        let spool = Spool::within(&std::env::temp_dir());
         let file = |bytes: &[u8]| Ok(Entry::File { blob: spool.add(bytes).map_err(unheld)?, executable: false });
         let is_read = |path: &RelPath| is_wanted(&path.to_string());
         let tree = match &history.candidate {

@@ -24,6 +24,8 @@ patterns! {
     NAMES_A_RUNNER = r"(^|[\s/;&|(])(pytest|jest|vitest|-m (pytest|unittest)|(go|cargo|npm) test|cargo nextest|node .*--test)(\s|$)";
     STARTS_A_RUNNER = r#"(?m)^\s*(import|from) (pytest|unittest)\b|["'](pytest|unittest|node:test|--test)["']|["'](go|cargo|npm)["', \[]+test\b"#;
     CALLS_GIT = r#"(^|[\s"'`;(&|@])git["'\s]"#;
+    NAMES_A_SCRIPT = r"(?i-u)(\.sh|\.mk|makefile|justfile|package\.json)$";
+    NAMES_A_TEST = r"(?i-u)test";
     ASSERTS = r"(?m)^\s*assert[\s.(]|raise AssertionError|[{;] ?assert[.(]|=> assert[.(]";
     DEFINES = r"(?m)^\s*(async )?(def|class) |\bfunction\b|=>";
     HAS_DOCTESTS = r"(?m)^\s*>>> ";
@@ -48,7 +50,7 @@ pub fn is_named_as_a_test(path: &str) -> bool {
     match name.rsplit_once('.') {
         Some((stem, "go")) => stem.ends_with("_test"),
         Some((stem, "rb")) if stem.ends_with("_spec") => true,
-        _ => SOURCE.is_match(name) && TEST.is_match(stem(name)),
+        _ => TEST.is_match(stem(name)) && SOURCE.is_match(name),
     }
 }
 

@@ -7,6 +7,7 @@ use std::{
     sync::LazyLock,
 };
 
+use aho_corasick::AhoCorasick;
 use regex::Regex;
 
 use crate::{
@@ -99,13 +100,15 @@ impl<'a> Files<'a> {
         role: impl Fn(&RelPath) -> Option<bool>,
     ) -> io::Result<[Mentions; 2]> {
         let mut found = [Mentions::new(), Mentions::new()];
-        for (path, mut is_a_test) in
-            self.tree.iter().filter(|_| !words.is_empty()).filter_map(|(path, _)| Some((path, role(path)?)))
-        {
+        if words.is_empty() {
+            return Ok(found);
+        }
+        let any_word = AhoCorasick::new(words).map_err(io::Error::other)?;
+        for (path, mut is_a_test) in self.tree.iter().filter_map(|(path, _)| Some((path, role(path)?))) {
             let comment =
                 if [&b".py"[..], b"sh"].iter().any(|ending| path.as_bytes().ends_with(ending)) { "#" } else { "//" };
             let text = self.text(path)?;
-            let mut lines = text.lines().map(str::trim).peekable();
+            let mut lines = if any_word.is_match(&text) { &text } else { "" }.lines().map(str::trim).peekable();
             while let Some(line) = lines.next() {
                 // By convention, a Rust file's test module is its last item.
                 is_a_test |= line == "#[cfg(test)]"

@@ -39,7 +39,9 @@ pub fn undeclared(mut modules: BTreeSet<String>, candidate: &Files) -> io::Resul
     // Past this many, the rest are taken as declared, which blames nothing on the work.
     modules = modules.into_iter().take(200).collect();
     for (path, _) in candidate.tree.iter() {
-        if !modules.is_empty() && MANIFEST.is_match(&path.to_string()) {
+        if modules.is_empty() {
+            break;
+        } else if MANIFEST.is_match(&path.text()) {
             let text = plain(&candidate.text(path)?);
             modules.retain(|module| {
                 let module = plain(module);

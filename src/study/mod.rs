@@ -139,7 +139,7 @@ pub fn study(question: &Question) -> io::Result<(Study, Trees)> {
     let (mut study, mut trees) = (Study::default(), Trees::default());
     study.names_a_runner = conventions::NAMES_A_RUNNER.is_match(question.command);
     study.calls_git = scripts::calls_git(question.command, &candidate)?;
-    if let Some(base) = question.base.filter(|base| !base.differences(question.candidate).is_empty()) {
+    if let Some(base) = question.base.filter(|base| *base != question.candidate) {
         study.comparison = Some(compare(question, &Files::new(base, question.spool), &candidate, &mut trees)?);
     }
     if let Some(hidden) = question.hidden {
@@ -153,7 +153,7 @@ pub fn study(question: &Question) -> io::Result<(Study, Trees)> {
 fn compare(question: &Question, base: &Files, candidate: &Files, trees: &mut Trees) -> io::Result<Comparison> {
     let parts = split::split(question, base, candidate)?;
     let mut comparison = Comparison {
-        base_has_tests: base.tree.iter().any(|(path, _)| conventions::is_named_as_a_test(&path.to_string())),
+        base_has_tests: base.tree.iter().any(|(path, _)| conventions::is_named_as_a_test(&path.text())),
         ..Comparison::default()
     };
     let mut composer = compose::Composer::new(base, candidate);
@@ -169,8 +169,8 @@ fn compare(question: &Question, base: &Files, candidate: &Files, trees: &mut Tre
     }
     (comparison.split, trees.guarded, trees.red) = composer.finish()?;
     [comparison.guarded, comparison.red] = [&trees.guarded, &trees.red].map(|tree| match tree {
-        _ if tree.differences(candidate.tree).is_empty() => Likeness::Candidate,
-        _ if tree.differences(base.tree).is_empty() => Likeness::Base,
+        _ if tree == candidate.tree => Likeness::Candidate,
+        _ if tree == base.tree => Likeness::Base,
         _ => Likeness::Neither,
     });
     (comparison.possible_mutants, comparison.mutants) = breaks.choose(question.mutant_budget);

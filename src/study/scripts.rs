@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, io};
 
 use super::{
-    conventions::{ASSERTS, CALLS_GIT, DOCUMENT, SOURCE, STARTS_A_RUNNER, only_checks_or_lists},
+    conventions::{
+        ASSERTS, CALLS_GIT, DOCUMENT, NAMES_A_SCRIPT, NAMES_A_TEST, SOURCE, STARTS_A_RUNNER, only_checks_or_lists,
+    },
     files::{Files, file_name, folder_of},
 };
 use crate::{
@@ -75,11 +77,10 @@ pub fn route(command: &str, directory: &RelPath, base: &Files, candidate: &Files
 /// Going by the command, the tests, and the scripts that a command usually goes through.
 pub fn calls_git(command: &str, files: &Files) -> io::Result<bool> {
     for (path, _) in files.tree.iter() {
-        let name = path.to_string().to_lowercase();
-        let is_a_script =
-            [".sh", ".mk", "makefile", "justfile", "package.json"].iter().any(|ending| name.ends_with(ending));
-        if (is_a_script || (name.contains("test") && SOURCE.is_match(&name))) && CALLS_GIT.is_match(&files.text(path)?)
-        {
+        let name = path.text();
+        let is_read =
+            NAMES_A_SCRIPT.is_match(&name) || (NAMES_A_TEST.is_match(&name) && SOURCE.is_match(&name.to_lowercase()));
+        if is_read && CALLS_GIT.is_match(&files.text(path)?) {
             return Ok(true);
         }
     }

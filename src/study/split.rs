@@ -80,7 +80,7 @@ impl<'a> Layout<'a> {
             collects_every_file: false,
         };
         for (path, _) in base.tree.iter() {
-            let name = path.to_string();
+            let name = path.text();
             if is_named_as_a_test(&name) {
                 layout.namesakes.insert(namesake(&name).into());
                 let folders = name.match_indices('/').filter(|_| !name.ends_with(".go")).map(|(end, _)| &name[..end]);
@@ -170,8 +170,8 @@ impl<'a> Layout<'a> {
     }
 
     fn is_data(&self, path: &RelPath) -> bool {
-        let entry = self.base.entry(path).or(self.candidate.entry(path));
-        !SOURCE.is_match(&path.to_string()) && !matches!(entry, Some(Entry::File { executable: true, .. }))
+        let entry = || self.base.entry(path).or_else(|| self.candidate.entry(path));
+        !SOURCE.is_match(&path.text()) && !matches!(entry(), Some(Entry::File { executable: true, .. }))
     }
 
     fn may_serve_only_tests(&self, path: &RelPath) -> io::Result<bool> {

@@ -46,7 +46,7 @@ fn studied(
     edits: Listing,
     rules: &SplitRules,
 ) -> (Comparison, impl Fn(&str) -> [Option<String>; 2] + use<>) {
-    let spool = Spool::create_in(&std::env::temp_dir()).unwrap();
+    let spool = Spool::within(&std::env::temp_dir());
     let tree = |mut tree: Tree, files: Listing| {
         for (path, text) in files {
             let entry = Entry::File { blob: spool.add(text.as_bytes()).unwrap(), executable: false };

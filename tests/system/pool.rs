@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{Daemon, Lab, Outcome, User, docker, eventually};
+use crate::support::{Daemon, Lab, Outcome, PASSING, User, docker, eventually};
 
 const EXIT_CODE_ONLY: [&str; 1] = ["--exit-code-only"];
 const WRITABLE: &str = "/workspace /tmp /var/tmp /dev/shm $HOME";
@@ -24,6 +24,7 @@ fn waiting(lab: &Lab, daemon: &Daemon) -> String {
 
 /// A file that only one container has, since its id cannot be seen from inside.
 fn mark(container: &str) {
+    eventually("it has warmed up", || docker(&["exec", container, "stat", "-c%a", "/run/reprove/bytecode"]) == "755");
     docker(&["exec", container, "touch", "/tmp/marked"]);
 }
 
@@ -87,6 +88,32 @@ fn a_filled_sandbox_ends_up_with_exactly_the_new_tree() {
     let listing = "find . -mindepth 1 -type f -printf '%p %m %s\\n' -o -printf '%p %y\\n' | LC_ALL=C sort";
     let seen = check(&lab, &daemon, &format!("ls /tmp; {listing}; find -type f -printf '%T@\\n' | uniq | wc -l"));
     assert_eq!(seen.printed(), format!("marked\n{}\n1\n", lab.shell(&format!("chmod -R go=rX .; {listing}"))));
+}
+
+#[test]
+fn warming_up_leaves_only_bytecode_that_the_command_cannot_change() {
+    let lab = Lab::with(&[("test_it.py", PASSING)]);
+    let daemon = Daemon::start(&lab);
+    check(&lab, &daemon, "pytest");
+    let next = waiting(&lab, &daemon);
+    let owners =
+        || docker(&["exec", &next, "find", "/reprove/python/__pycache__/", "-name", "*plant*", "-printf", "%U"]);
+    mark(&next);
+    assert_eq!(owners(), "0");
+    let look = format!("find {WRITABLE} -mindepth 1; find /reprove/python/__pycache__/ -writable; pytest > /dev/null");
+    let outcome = check(&lab, &daemon, &look);
+    assert_eq!(outcome.printed(), "/workspace/test_it.py\n/tmp/marked\n");
+    assert_eq!(outcome.outcomes()["test_it.py::test_passes"], "passed");
+}
+
+#[test]
+fn a_sandbox_in_which_warming_up_left_a_file_is_not_used() {
+    let lab = Lab::with(&[("test_it.py", PASSING)]);
+    lab.policy("environment.PYTHONPYCACHEPREFIX = '/var/tmp/left'");
+    let daemon = Daemon::start(&lab);
+    check(&lab, &daemon, "pytest");
+    eventually("it is given up", || lab.read("daemon.log").contains("left a file") && lab.containers().is_empty());
+    assert_eq!(check(&lab, &daemon, "ls /var/tmp").printed(), "");
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
             needs.unfetchable.insert(name.into());
         }
     }
-    for path in project.paths().filter(|path| path == "Cargo.toml" || path.ends_with("/Cargo.toml")) {
+    for path in project.paths("Cargo.toml").filter(|path| path == "Cargo.toml" || path.ends_with("/Cargo.toml")) {
         // Other manifests may be test data, which need not even parse.
         let Some(manifest) = project
             .toml(&path)

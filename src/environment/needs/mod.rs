@@ -116,8 +116,12 @@ impl Project<'_> {
         }
     }
 
-    fn paths(&self) -> impl Iterator<Item = String> {
-        self.tree.inside(&self.root).filter_map(|(path, _)| Some(path.below(&self.root)?.to_string()))
+    /// Those that end so, in any letter case.
+    fn paths(&self, ending: &str) -> impl Iterator<Item = String> {
+        let has_ending =
+            |path: &[u8]| path[path.len().saturating_sub(ending.len())..].eq_ignore_ascii_case(ending.as_bytes());
+        let paths = self.tree.inside(&self.root).map(|(path, _)| path).filter(move |path| has_ending(path.as_bytes()));
+        paths.filter_map(|path| Some(path.below(&self.root)?.to_string()))
     }
 }
 

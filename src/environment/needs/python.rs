@@ -44,8 +44,9 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     reader.setuptools()?;
     reader.pending.push("-r requirements.txt".into());
 
-    let files =
-        project.paths().filter_map(|path| Some((LIST_FILE.captures(&path)?.extract::<1>().1[0].to_lowercase(), path)));
+    let files = project
+        .paths(".txt")
+        .filter_map(|path| Some((LIST_FILE.captures(&path)?.extract::<1>().1[0].to_lowercase(), path)));
     for (purpose, path) in files {
         reader.optional.entry(format!("file {purpose}")).or_default().push(format!("-r {path}"));
     }
@@ -113,7 +114,9 @@ impl Reader<'_> {
         let mut folders: Vec<String> = asked.filter_map(|(_, asked)| asked["path"].as_str()).map(Into::into).collect();
         let named: Vec<_> =
             fields(uv).filter(|(_, asked)| asked["workspace"] == true).map(|(name, _)| normalised(name)).collect();
-        for path in self.project.paths().filter(|path| !named.is_empty() && path.ends_with("/pyproject.toml")) {
+        for path in
+            self.project.paths("pyproject.toml").filter(|path| !named.is_empty() && path.ends_with("/pyproject.toml"))
+        {
             let name = normalised(text_of(&self.project.toml(&path).unwrap_or_default()["project"]["name"]));
             folders.extend(named.contains(&name).then(|| path.trim_end_matches("/pyproject.toml").into()));
         }

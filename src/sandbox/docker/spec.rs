@@ -119,7 +119,7 @@ impl Spec {
             };
             (point.into(), format!("rw,exec,nosuid,nodev,size={}m,nr_inodes={},{owner}", limits.disk_mib, limits.files))
         });
-        scratch.into_iter().chain([(CONTROL.into(), "rw,noexec,nosuid,nodev,size=512k,mode=755".into())]).collect()
+        scratch.into_iter().chain([(CONTROL.into(), "rw,noexec,nosuid,nodev,size=1m,mode=755".into())]).collect()
     }
 
     pub fn compare(&self, warnings: &[String], inspected: &Value) -> [Check; 2] {

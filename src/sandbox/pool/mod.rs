@@ -5,6 +5,7 @@
 mod rack;
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
@@ -18,7 +19,10 @@ use tokio_util::task::TaskTracker;
 pub use rack::Kind;
 use rack::{Holding, Rack};
 
-use super::opening::{Opener, Recipe, Sandbox};
+use super::{
+    environment,
+    opening::{Opener, Recipe, Sandbox},
+};
 use crate::{
     config::Config,
     snapshot::{Spool, Tree},
@@ -48,6 +52,14 @@ pub struct Filling {
     pub spool: Arc<Spool>,
 }
 
+/// What the last run suggests that the next will load.
+#[derive(Clone)]
+pub struct WarmUp {
+    pub command: &'static str,
+    /// The policy's variables.
+    pub policy: BTreeMap<String, String>,
+}
+
 impl Pool {
     pub fn new(opener: Arc<Opener>, config: &Config, starts_ahead: bool) -> Arc<Self> {
         // Whatever waits or is being removed holds a uid, and must leave one for each run.
@@ -71,11 +83,12 @@ impl Pool {
     }
 
     /// Starts a sandbox for a later run, if the rack has a place for it.
-    pub fn stock(self: &Arc<Self>, kind: &Kind, recipe: &Recipe, filling: &Filling) {
+    pub fn stock(self: &Arc<Self>, kind: &Kind, recipe: &Recipe, filling: &Filling, warm_up: WarmUp) {
         let (keeper, wanted) = oneshot::channel();
         let holding = Holding::if_large(filling.caller, &filling.tree);
         if let Some((number, is_filled)) = self.rack().add(kind.clone(), holding, keeper) {
-            self.tasks.spawn(Arc::clone(self).keep(number, recipe.clone(), is_filled.then(|| filling.clone()), wanted));
+            let filling = is_filled.then(|| filling.clone());
+            self.tasks.spawn(Arc::clone(self).keep(number, recipe.clone(), filling, warm_up, wanted));
         }
     }
 
@@ -84,6 +97,7 @@ impl Pool {
         number: u64,
         recipe: Recipe,
         filling: Option<Filling>,
+        warm_up: WarmUp,
         mut wanted: oneshot::Receiver<Claim>,
     ) {
         sleep(SETTLE).await;
@@ -97,7 +111,7 @@ impl Pool {
                 return self.rack().remove(number);
             }
         };
-        let claim = self.wait(number, &mut sandbox, filling, &mut wanted).await;
+        let claim = self.wait(number, &mut sandbox, filling, warm_up, &mut wanted).await;
         self.rack().remove(number);
         drop(wanted);
         let unused = match claim {
@@ -118,16 +132,26 @@ impl Pool {
         number: u64,
         sandbox: &mut Sandbox,
         filling: Option<Filling>,
+        warm_up: WarmUp,
         wanted: &mut oneshot::Receiver<Claim>,
     ) -> Option<Claim> {
         if let Some(Filling { tree, spool, .. }) = filling {
             sandbox.session.fill(&sandbox.proof, &tree, &spool).await.ok()?;
             sandbox.measure_again().await.ok()?;
         }
+        // It gives way to the next order, so no run waits for it.
+        if wanted.is_empty() {
+            let variables =
+                environment::for_command(&sandbox.recipe.image.environment, &warm_up.policy, sandbox.lease.uid);
+            sandbox.session.warm_up(&sandbox.proof, warm_up.command, variables).await.ok()?;
+        }
         self.rack().mark_ready(number);
         tokio::select! {
             claim = wanted => claim.ok(),
-            () = sandbox.session.broken() => None,
+            problem = sandbox.session.broken() => {
+                tracing::warn!(%problem, "a waiting sandbox is given up");
+                None
+            }
             () = sleep(self.idle) => None,
         }
     }
