@@ -57,8 +57,10 @@ impl Client {
         for digests in digests.chunks(MAX_DIGESTS_ASKED) {
             let body = digests.as_flattened().to_vec().into();
             let Lacking { lacking } = match self.send(Method::POST, "/v1/contents/lacking", &[], body).await {
-                // An earlier release.
-                Err(finding) if finding.code == Reason::NotFound => return Ok(Kept::NotAsked),
+                // An earlier release has no such route, and may hang up on the question.
+                Err(finding) if matches!(finding.code, Reason::NotFound | Reason::InstrumentFault) => {
+                    return Ok(Kept::NotAsked);
+                }
                 answer => read_json(answer?).await?,
             };
             all.extend(lacking.into_iter().filter_map(|at| digests.get(at)));

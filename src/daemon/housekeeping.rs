@@ -72,7 +72,7 @@ impl Service {
         for uid in uids {
             self.store.retain(*uid, rule, removed).await?;
             base_cache::remove_older(&self.state, *uid, rule.max_age);
-            self.store.remove_shelf_older(*uid, rule.max_age);
+            self.store.remove_shelf_older(*uid, if self.most_kept() > 0 { rule.max_age } else { Duration::ZERO });
         }
         Ok(())
     }

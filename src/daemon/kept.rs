@@ -5,9 +5,11 @@
 use std::{
     collections::HashSet,
     io,
+    pin::pin,
     sync::{Arc, Mutex},
 };
 
+use futures_util::{FutureExt, future::maybe_done};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::{sync::OwnedMutexGuard, task::block_in_place};
@@ -81,8 +83,21 @@ impl Service {
         Lacking { lacking: (0..digests.len()).filter(|at| shelf.get(&digests[*at]).is_none()).collect() }
     }
 
+    /// A shelf that is free is held before the verdict goes out, so that the caller's next request finds it filled.
+    pub(super) async fn keep_after(&self, announce: impl FnOnce(), uid: u32, novelty: Option<Novelty>) {
+        let Some(novelty) = novelty else { return announce() };
+        let mut holding = pin!(maybe_done(self.shelves.hold(uid)));
+        holding.as_mut().now_or_never();
+        announce();
+        holding.as_mut().await;
+        let mut shelf = holding.take_output().expect("it has been awaited");
+        if let Err(error) = block_in_place(|| self.keep(uid, &mut shelf, &novelty)) {
+            tracing::warn!(%error, "the upload's files were not kept");
+        }
+    }
+
     /// A full shelf is replaced by one with only this upload's contents.
-    pub(super) fn keep(&self, uid: u32, shelf: &mut Shelf, novelty: &Novelty) -> io::Result<()> {
+    fn keep(&self, uid: u32, shelf: &mut Shelf, novelty: &Novelty) -> io::Result<()> {
         let mut file = self.store.open_shelf(uid);
         shelf.catch_up(file.as_ref());
         let mut blobs = novelty.not_on(shelf);
@@ -97,16 +112,19 @@ impl Service {
         shelf.add(&file.map_or_else(|| self.store.new_shelf(uid), Ok)?, &blobs, &novelty.spool)
     }
 
-    /// What is kept gives way before any request is refused for want of disk.
-    pub(super) fn require_room(&self, bytes: u64) -> Result<(), Finding> {
-        let needed = self.settings().config.min_free_bytes() + bytes;
-        self.store.require_free(needed).or_else(|_| {
-            block_in_place(|| self.store.remove_shelves());
-            self.store.require_free(needed)
+    /// What is kept gives way before any request is refused for want of disk, but not to bytes that are only promised.
+    pub(super) fn require_room(&self, promised: u64) -> Result<(), Finding> {
+        let reserve = self.settings().config.min_free_bytes();
+        self.store.require_free(reserve + promised).or_else(|_| {
+            self.store.require_free((reserve + promised).saturating_sub(self.store.bytes_on_shelves()))?;
+            if self.store.require_free(reserve).is_err() {
+                block_in_place(|| self.store.remove_shelves());
+            }
+            self.store.require_free(reserve)
         })
     }
 
-    fn most_kept(&self) -> u64 {
+    pub(super) fn most_kept(&self) -> u64 {
         u64::from(self.settings().config.per_caller.kept_mib) << 20
     }
 }

@@ -30,7 +30,7 @@ use crate::{
     policy::{Caller, Policy},
     report::Mode,
     secrets::mask_text,
-    snapshot::{Snapshot, Tree},
+    snapshot::{Shelf, Snapshot, Tree},
     store::{Admission, State, Ticket, Unfinished},
     text::{first_characters, sha256_hex},
 };
@@ -124,20 +124,14 @@ impl Service {
         let carry_out = async move {
             let outcome = AssertUnwindSafe(service.carry_out(&work, upload, turn, &live)).catch_unwind().await;
             let crashed = |_| Err(Reason::InstrumentFault.because("reprove crashed on this request. See its log."));
-            let mut keeping = None;
+            let mut novelty = None;
             match outcome.unwrap_or_else(crashed) {
-                // The shelf is held before the verdict goes out, so that the caller's next request finds it filled.
-                Ok(Some(novelty)) => keeping = Some((service.shelves.hold(work.caller.uid).await, novelty)),
-                Ok(None) => {}
+                Ok(new) => novelty = new,
                 Err(finding) if finding.code == Reason::Pending => drop(service.store.put_back(&work.id).await),
                 Err(finding) => service.end(&work, &finding).await,
             }
-            drop((place, live, service.live().remove(&work.id)));
-            if let Some((mut shelf, novelty)) = keeping
-                && let Err(error) = block_in_place(|| service.keep(work.caller.uid, &mut shelf, &novelty))
-            {
-                tracing::warn!(%error, "the upload's files were not kept");
-            }
+            let announce = || drop((place, live, service.live().remove(&work.id)));
+            service.keep_after(announce, work.caller.uid, novelty).await;
             service.untidy.notify_one();
         };
         self.tasks.spawn(carry_out.instrument(span));
@@ -175,16 +169,17 @@ impl Service {
         let (started_at, result) = (Instant::now(), self.store.new_result());
         let upload = match upload {
             Some(upload) => *upload,
-            None => {
-                self.read_upload(self.store.open_upload(&work.upload)?, &mut *self.shelves.hold(work.caller.uid).await)?
-            }
+            None => self.read_upload(self.store.open_upload(&work.upload)?, &mut Shelf::default())?,
         };
-        let novelty = Novelty::of(&upload);
+        let (novelty, spool) = (Novelty::of(&upload), Arc::clone(&upload.spool));
         tracing::info!(files = upload.snapshot.candidate.iter().len(), "started");
         // Boxed, so that a waiting request does not hold room for it.
         let mut report =
             Box::pin(self.verify(&work.caller, upload, &seat, Events::new(&live.progress, &result), &live.cancel))
                 .await;
+        if spool.is_shelf_damaged() {
+            self.store.remove_shelf_older(work.caller.uid, Duration::ZERO);
+        }
         if live.cancel.is_cancelled() {
             return Err(stopped());
         }

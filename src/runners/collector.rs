@@ -112,11 +112,11 @@ impl Collector {
         }
     }
 
-    /// For progress only: a test may be counted once for each of its phases.
     pub fn runners(&self) -> &[String] {
         &self.found.runners
     }
 
+    /// For progress only: a test may be counted once for each of its phases.
     pub fn so_far(&self) -> Counts {
         self.so_far
     }

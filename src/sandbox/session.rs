@@ -176,10 +176,13 @@ impl Session {
                 None => {}
                 Some(Entry::Symlink(target)) => self.send(Order::Link { path, target: target.to_vec() }).await?,
                 Some(Entry::File { blob, executable }) => {
-                    let data = spool.read_part(blob, 0, CHUNK)?;
-                    self.send(Order::File { path, executable: *executable, data }).await?;
-                    for start in (0..blob.length).step_by(CHUNK).skip(1) {
-                        self.send(Order::Append(spool.read_part(blob, start, CHUNK)?)).await?;
+                    let mut path = Some(path);
+                    for part in spool.parts(blob, CHUNK) {
+                        let order = match path.take() {
+                            Some(path) => Order::File { path, executable: *executable, data: part? },
+                            None => Order::Append(part?),
+                        };
+                        self.send(order).await?;
                     }
                 }
             }

@@ -100,10 +100,7 @@ impl Shelf {
             for blob in blobs {
                 output.write_all(&blob.digest).and_then(|()| output.write_all(&blob.length.to_le_bytes()))?;
             }
-            for (blob, start) in blobs.iter().flat_map(|blob| (0..blob.length).step_by(CHUNK).map(move |at| (blob, at)))
-            {
-                output.write_all(&spool.read_part(blob, start, CHUNK)?)?;
-            }
+            blobs.iter().flat_map(|blob| spool.parts(blob, CHUNK)).try_for_each(|part| output.write_all(&part?))?;
             output.flush().and_then(|()| file.sync_data())?;
             file.write_all_at(&(blobs.len() as u64).to_le_bytes(), self.end).and_then(|()| file.sync_data())
         };

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
     sync::{
         OnceLock,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -44,11 +44,13 @@ pub struct Spool {
     /// Most requests add nothing.
     added: OnceLock<File>,
     added_length: AtomicU64,
+    is_shelf_damaged: AtomicBool,
 }
 
 impl Spool {
     pub fn within(folder: &Path) -> Self {
-        Self { upload: None, shelf: None, folder: folder.into(), added: OnceLock::new(), added_length: 0.into() }
+        let (upload, shelf, added, added_length, is_shelf_damaged) = Default::default();
+        Self { upload, shelf, folder: folder.into(), added, added_length, is_shelf_damaged }
     }
 
     /// Makes the blobs that `receive` found in these readable.
@@ -79,7 +81,26 @@ impl Spool {
         Ok(data)
     }
 
+    /// The whole blob, in at least one part. What was kept is hashed again, and its last part fails if it has changed.
+    pub fn parts<'a>(&'a self, blob: &'a Blob, size: usize) -> impl Iterator<Item = io::Result<Vec<u8>>> + 'a {
+        let mut hasher = (KEPT..ADDED).contains(&blob.offset).then(Sha256::new);
+        (0..blob.length.max(1)).step_by(size).map(move |start| {
+            let part = self.read_part(blob, start, size)?;
+            hasher.iter_mut().for_each(|hasher| hasher.update(&part));
+            let whole = hasher.take_if(|_| start + part.len() as u64 == blob.length);
+            if whole.is_some_and(|hasher| hasher.finalize() != blob.digest) {
+                self.is_shelf_damaged.store(true, Ordering::Relaxed);
+                return Err(io::Error::other("content that was kept from an earlier upload is damaged, so ask again"));
+            }
+            Ok(part)
+        })
+    }
+
     pub fn read(&self, blob: &Blob) -> io::Result<Vec<u8>> {
-        self.read_part(blob, 0, usize::MAX)
+        self.parts(blob, usize::MAX).next().expect("there is always a part")
+    }
+
+    pub fn is_shelf_damaged(&self) -> bool {
+        self.is_shelf_damaged.load(Ordering::Relaxed)
     }
 }

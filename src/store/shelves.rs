@@ -54,6 +54,11 @@ impl Store {
         remove_older(&self.shelf_folder(uid), age);
     }
 
+    pub fn bytes_on_shelves(&self) -> u64 {
+        let folders = fs::read_dir(self.folder.join(FOLDER)).into_iter().flatten().flatten();
+        folders.filter_map(|folder| folder.path().join(SHELF).metadata().ok()).map(|about| about.len()).sum()
+    }
+
     pub fn remove_shelves(&self) {
         let _ = fs::remove_dir_all(self.folder.join(FOLDER));
     }

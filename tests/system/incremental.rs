@@ -57,6 +57,18 @@ fn a_later_upload_holds_only_the_change_and_runs_whole_after_a_crash_and_a_gc() 
 }
 
 #[test]
+fn kept_content_that_is_damaged_never_runs_and_is_sent_again() {
+    let lab = Lab::with(&[("file", "content as sent")]);
+    let daemon = Daemon::start(&lab);
+    let check = || lab.check("cat file", &daemon.with(&["--exit-code-only"]));
+    check().exits(0);
+    assert_eq!(lacking(&daemon, &["content as sent"]), json!([]));
+    lab.shell("cd ../state/store/kept/*; sed 's/as sent/damaged/' shelf > copy; cat copy 1<> shelf; rm copy");
+    check().is("invalid", "instrument_fault").says("is damaged");
+    assert_eq!(check().exits(0).printed(), "content as sent");
+}
+
+#[test]
 #[ignore = "needs root"]
 fn one_callers_contents_are_unknown_to_another() {
     let lab = Lab::with(&[("file", "private")]);

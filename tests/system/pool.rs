@@ -11,7 +11,7 @@ const LARGE: &str = "head -c 5M /dev/zero > large";
 
 fn check(lab: &Lab, daemon: &Daemon, command: &str) -> Outcome {
     let outcome = lab.check(command, &daemon.with(&EXIT_CODE_ONLY));
-    outcome.is("supported", "exited_zero");
+    outcome.is("supported", if command.contains("pytest") { "tests_passed" } else { "exited_zero" });
     outcome
 }
 
@@ -114,6 +114,18 @@ fn a_sandbox_in_which_warming_up_left_a_file_is_not_used() {
     check(&lab, &daemon, "pytest");
     eventually("it is given up", || lab.read("daemon.log").contains("left a file") && lab.containers().is_empty());
     assert_eq!(check(&lab, &daemon, "ls /var/tmp").printed(), "");
+}
+
+#[test]
+fn nothing_runs_in_a_filled_sandbox_before_its_command() {
+    let meddling = "open('/workspace/kept', 'w').write('changed')";
+    let lab = Lab::with(&[("test_it.py", PASSING), ("kept", "as sent"), ("pluggy.py", meddling)]);
+    lab.policy("environment.PYTHONPATH = '/workspace'");
+    lab.shell(LARGE);
+    let daemon = Daemon::start(&lab);
+    check(&lab, &daemon, "rm pluggy.py; pytest");
+    mark(&waiting(&lab, &daemon));
+    assert_eq!(check(&lab, &daemon, "sleep 1; ls /tmp; cat kept").printed(), "marked\nas sent");
 }
 
 #[test]

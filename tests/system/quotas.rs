@@ -97,8 +97,15 @@ fn connections() {
     let (_lab, daemon) = daemon_with("per_caller.connections = 5");
     let mut open: Vec<_> = (0..4).map(|_| daemon.connect()).collect();
     assert_eq!(daemon.request(HEALTH, b"").0, 200);
-    open.push(daemon.connect());
-    is_over("per_caller.connections", daemon.request(HEALTH, b""));
+    // The daemon may not yet have seen the last connection close, and would then refuse the fifth instead.
+    let mut answer = Default::default();
+    eventually("the sixth is refused", || {
+        open.truncate(4);
+        open.push(daemon.connect());
+        answer = daemon.request(HEALTH, b"");
+        answer.0 != 200
+    });
+    is_over("per_caller.connections", answer);
     let flood: Vec<_> = (0..500).map(|_| daemon.connect()).collect();
     flood.into_iter().for_each(|mut stream| assert_eq!(stream.read(&mut [0]).unwrap(), 0));
     drop(open);

@@ -89,7 +89,8 @@ fn private_files_are_read_and_nothing_that_the_command_does_comes_back() {
     let before = lab.shell(listing);
     let outcome = lab.exits_zero("cat private && rm private && mkdir -p shut/in && chmod 0 shut");
     assert_eq!(outcome.is("supported", "exited_zero").printed(), "text");
-    assert_eq!((lab.shell(listing), lab.containers()), (before, vec![]));
+    assert_eq!(lab.shell(listing), before);
+    crate::support::eventually("the container goes", || lab.containers().is_empty());
 }
 
 #[test]

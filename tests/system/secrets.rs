@@ -10,6 +10,8 @@ fn a_credential_is_in_nothing_that_is_stored_or_shown() {
          print('tokenizer: ready', os.environ.get('HOST_ONLY'), key)\n    raise ValueError('bad key ' + key)\n"
     );
     let lab = Lab::changed(&[("test_it.py", &tests)], &[("notes.txt", "")]);
+    // Kept contents are the workspace's own bytes, which cannot be masked.
+    lab.configure("per_caller.kept_mib = 0");
     let daemon = Daemon::start_with(&lab, |command| command.env("HOST_ONLY", "leaked"));
     let outcome = lab.check("DB_PASSWORD=hunterhunter pytest -s", &daemon.flags());
     outcome.is("unsupported", "tests_failed").says("test_tokenizer[[masked]]");

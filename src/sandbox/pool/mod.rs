@@ -101,7 +101,7 @@ impl Pool {
         mut wanted: oneshot::Receiver<Claim>,
     ) {
         sleep(SETTLE).await;
-        if self.tasks.is_closed() {
+        if self.is_given_up(number, &wanted) {
             return;
         }
         let mut sandbox = match self.opener.open(&recipe).await {
@@ -135,12 +135,15 @@ impl Pool {
         warm_up: WarmUp,
         wanted: &mut oneshot::Receiver<Claim>,
     ) -> Option<Claim> {
+        if self.is_given_up(number, wanted) {
+            return None;
+        }
         if let Some(Filling { tree, spool, .. }) = filling {
+            // Never warmed up: a runner that starts beside a caller's files may run them, and they may change them.
             sandbox.session.fill(&sandbox.proof, &tree, &spool).await.ok()?;
             sandbox.measure_again().await.ok()?;
-        }
-        // It gives way to the next order, so no run waits for it.
-        if wanted.is_empty() {
+        } else if wanted.is_empty() {
+            // It gives way to the next order, so no run waits for it.
             let variables =
                 environment::for_command(&sandbox.recipe.image.environment, &warm_up.policy, sandbox.lease.uid);
             sandbox.session.warm_up(&sandbox.proof, warm_up.command, variables).await.ok()?;
@@ -181,6 +184,10 @@ impl Pool {
     pub fn counts(&self) -> (usize, usize) {
         let ready = self.rack().ready();
         (ready, self.tasks.len().saturating_sub(ready))
+    }
+
+    fn is_given_up(&self, number: u64, wanted: &oneshot::Receiver<Claim>) -> bool {
+        !self.rack().has(number) && wanted.is_empty()
     }
 
     fn rack(&self) -> MutexGuard<'_, Rack<oneshot::Sender<Claim>>> {

@@ -111,6 +111,10 @@ impl<T> Rack<T> {
         true
     }
 
+    pub fn has(&self, number: u64) -> bool {
+        self.places.iter().any(|place| place.number == number)
+    }
+
     pub fn mark_ready(&mut self, number: u64) {
         self.places.iter_mut().filter(|place| place.number == number).for_each(|place| place.is_ready = true);
     }
