@@ -36,6 +36,8 @@ pub struct Config {
     pub policy_dir: Option<PathBuf>,
     /// The policies that callers may ask for. The first applies when they name none.
     pub policies: Option<Vec<String>>,
+    /// What a daemon signs bundles with. Without one, it makes a key in its state folder.
+    pub signing_key: Option<PathBuf>,
     pub concurrent_runs: NonZeroUsize,
     /// What the memory limits of all live sandboxes may add up to.
     pub memory_mib: NonZeroU64,
@@ -131,6 +133,7 @@ impl Default for Config {
             monitors: Vec::new(),
             policy_dir: None,
             policies: None,
+            signing_key: None,
             concurrent_runs: thread::available_parallelism().map_or(at_least, |cores| cores.max(at_least)),
             memory_mib: NonZeroU64::MIN.saturating_add(host_memory_mib()),
             min_free_mib: 256,
@@ -159,6 +162,7 @@ impl Config {
 
         let folder = path.parent().unwrap_or(Path::new("."));
         config.socket = config.socket.map(|socket| folder.join(socket));
+        config.signing_key = config.signing_key.map(|key| folder.join(key));
         config.policy_dir = match config.policy_dir {
             Some(dir) => Some(folder.join(dir)),
             None => Some(folder.join("policies")).filter(|dir| dir.exists()),

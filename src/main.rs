@@ -4,6 +4,7 @@
 
 #![cfg_attr(feature = "fuzz", no_main, allow(dead_code, unused_imports))]
 
+mod bundle;
 mod claim;
 mod cli;
 mod client;
@@ -27,6 +28,7 @@ mod syntax;
 #[cfg(test)]
 mod testing;
 mod text;
+mod trace;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -32,9 +32,7 @@ pub fn run(command: &str, environment: Vec<(String, String)>, uid: u32, channel:
 
     // The command would be blamed for any of these.
     let has_files = |folder: &&str| fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_some());
-    if cgroup::oom_kills()? + cgroup::forks_refused()? > 0
-        || SCRATCH.iter().any(has_files)
-    {
+    if cgroup::oom_kills()? + cgroup::forks_refused()? > 0 || SCRATCH.iter().any(has_files) {
         return Err(io::Error::other("warming up hit a limit, or left a file"));
     }
     Ok(())

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{Glob, PathGlob, RecordedCommand, fields::Fields};
 use crate::snapshot::RelPath;
 
-const TYPES: &str = "files_changed, forbidden_paths, artifact_present, schema_match or tests_executed";
+const TYPES: &str =
+    "files_changed, forbidden_paths, artifact_present, schema_match, tests_executed or trace_invariants";
 const MAX_ITEMS: usize = 1000;
 
 #[derive(Debug)]
@@ -24,6 +25,10 @@ pub enum Assertion {
         commands: Vec<String>,
         patterns: Vec<Glob>,
     },
+    TraceHolds {
+        path: RelPath,
+        invariants: InvariantsSource,
+    },
     /// A suite's case: `TextRules` for text, or else a schema for JSON.
     FileFits {
         path: RelPath,
@@ -34,7 +39,28 @@ pub enum Assertion {
     CommandSucceeds(RecordedCommand),
 }
 
+#[derive(Debug)]
+pub enum InvariantsSource {
+    /// What a file has under `invariants`.
+    Inline(Value),
+    File(RelPath),
+}
+
 impl Assertion {
+    /// The files that it names.
+    pub fn paths(&self) -> Vec<RelPath> {
+        match self {
+            Self::OutputsPresent { paths, .. } => paths.clone(),
+            Self::TraceHolds { path, invariants: InvariantsSource::File(rules) } => vec![path.clone(), rules.clone()],
+            Self::MatchesSchema { path, .. } | Self::FileFits { path, .. } | Self::TraceHolds { path, .. } => {
+                vec![path.clone()]
+            }
+            Self::OnlyChanged(_) | Self::NotChanged(_) | Self::CommandsPass { .. } | Self::CommandSucceeds(_) => {
+                Vec::new()
+            }
+        }
+    }
+
     pub(super) fn parse(type_name: &str, expected: &Fields) -> Result<Self, String> {
         match type_name.trim().to_ascii_lowercase().as_str() {
             "files_changed" => required(expected, "allowed_paths", PathGlob::new).map(Self::OnlyChanged),
@@ -58,6 +84,16 @@ impl Assertion {
                     return Err(missing(&expected.name("required_commands")));
                 }
                 Ok(Self::CommandsPass { commands, patterns })
+            }
+            "trace_invariants" => {
+                expected.refuse_others(&["trace_path", "invariants", "invariants_path"])?;
+                let path = |key| one(&expected.name(key), expected.text(key)?, RelPath::typed);
+                let invariants = match (expected.get("invariants"), expected.get("invariants_path")) {
+                    (Some(definitions), None) => InvariantsSource::Inline(definitions.clone()),
+                    (None, Some(_)) => InvariantsSource::File(path("invariants_path")?),
+                    _ => return Err(format!("give either `{}` or `invariants_path`", expected.name("invariants"))),
+                };
+                Ok(Self::TraceHolds { path: path("trace_path")?, invariants })
             }
             _ => Err(format!("{type_name:?} is not a claim type; use {TYPES}")),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{Assertion, Finding, Reason, fields::Fields};
@@ -23,16 +23,18 @@ fn unusable(name: &str, problem: &str) -> Finding {
 }
 
 /// What the claimant says it did. None of it is believed.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct RunRecord {
     pub run_id: String,
+    /// A path on the caller's machine, which is never stored.
+    #[serde(skip)]
     pub workspace: String,
     pub changed_files: Vec<String>,
     pub commands: Vec<RecordedCommand>,
     pub outputs: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RecordedCommand {
     pub command: String,
     pub working_dir: String,

@@ -5,14 +5,14 @@
 
 use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 const MAX_PATTERN_BYTES: usize = 1024;
 const MAX_READINGS: usize = 32;
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Glob {
     written: String,
     tokens: Vec<Token>,
@@ -67,6 +67,12 @@ impl TryFrom<String> for Glob {
 
     fn try_from(pattern: String) -> Result<Self, String> {
         Self::new(&pattern)
+    }
+}
+
+impl From<Glob> for String {
+    fn from(glob: Glob) -> Self {
+        glob.written
     }
 }
 

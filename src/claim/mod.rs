@@ -8,7 +8,7 @@ mod request;
 mod suite;
 mod verdict;
 
-pub use assertion::Assertion;
+pub use assertion::{Assertion, InvariantsSource};
 pub use documents::{Claim, Claims, RecordedCommand, RunRecord, is_safe_run_id, parse_json};
 pub use glob::{Glob, PathGlob};
 pub use request::{Base, BaseSource, MAX_DOCUMENT_BYTES, Options, Request};

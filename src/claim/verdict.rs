@@ -55,6 +55,7 @@ pub enum Reason {
     TextMatched,
     HeldOutPassed,
     IsolationProved,
+    InvariantsHeld,
 
     TestsFailed,
     LoadFailed,
@@ -68,6 +69,7 @@ pub enum Reason {
     FailureHidden,
     NothingWasRed,
     HeldOutFailed,
+    InvariantBroken,
 
     NotRun,
     NotDeterminable,
@@ -98,6 +100,8 @@ pub enum Reason {
     StoreFull,
     ContentMissing,
     InstrumentFault,
+    BundleDamaged,
+    BundleMismatch,
 
     NoDaemon,
     NoEngine,
@@ -110,14 +114,16 @@ impl Reason {
         use Reason::*;
         match self {
             TestsPassed | ExitedZero | InScope | OutputsPresent | SchemaMatched | TextMatched | HeldOutPassed
-            | IsolationProved => Status::Supported,
+            | IsolationProved | InvariantsHeld => Status::Supported,
             TestsFailed | LoadFailed | CommandFailed | NotRecorded | OutOfScope | OutputMissing | SchemaMismatch
-            | TextMismatch | PlantedPassed | FailureHidden | NothingWasRed | HeldOutFailed => Status::Unsupported,
+            | TextMismatch | PlantedPassed | FailureHidden | NothingWasRed | HeldOutFailed | InvariantBroken => {
+                Status::Unsupported
+            }
             NotRun | NotDeterminable | NoBase | IncompleteSnapshot | TimedOut | OutOfMemory | DiskFull
             | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted | NeedsApproval
             | WeakTests | DependenciesChanged | Invalidated | Pending | Cancelled | OverLimit => Status::Inconclusive,
             BadInput | BadConfiguration | TooLarge | NotPermitted | NotFound | StoreFull | ContentMissing
-            | InstrumentFault => Status::Invalid,
+            | InstrumentFault | BundleDamaged | BundleMismatch => Status::Invalid,
             NoDaemon | NoEngine | NoImage | IsolationFailed => Status::UnsupportedEnvironment,
         }
     }
@@ -134,7 +140,7 @@ impl fmt::Display for Reason {
 }
 
 /// A reason code with its explanation. Errors are findings too, so every failure has a verdict.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{reason}")]
 pub struct Finding {
     #[serde(rename = "reason_code")]

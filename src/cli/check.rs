@@ -13,7 +13,7 @@ use crate::{
     claim::{Finding, Reason, is_safe_run_id},
     environment::choice,
     report::{
-        Progress, Report, evidence,
+        Progress, evidence,
         peer::{self, Input, Local},
         terminal, to_json,
     },
@@ -53,10 +53,11 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
     let command = arguments.command.clone().map_or_else(|| choose_command(&arguments), Ok);
+    let outputs = arguments.shared.outputs.clone();
     let verified = async { verify(arguments, command.as_ref().map_err(Clone::clone)?, common).await }.await;
     let command = command.unwrap_or_default();
     Ok(verified.unwrap_or_else(|finding| {
-        let (report, local) = (Report::from(finding.clone()), Local::default());
+        let (report, local) = (outputs.refuse(finding.clone().into()), Local::default());
         Answer { json: peer::check(&report, &local, &command, peer::verify_run(&report, &local)), ..finding.into() }
     }))
 }

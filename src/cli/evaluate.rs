@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     claim::{Finding, Reason, Suite},
-    report::{Report, evaluation, evidence, peer::Local, terminal},
+    report::{evaluation, evidence, peer::Local, terminal},
 };
 
 #[derive(Args)]
@@ -65,7 +65,7 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
             }
             submit::submit(job, arguments.shared, common, &mut keeper).await
         }
-        Err(finding) => Report::from(finding),
+        Err(finding) => arguments.shared.outputs.refuse(finding.into()),
     };
 
     let json = keeper.finish(&mut local, |local| evaluation::document(&report, local, &suite_id, &weights))?;

@@ -1,6 +1,7 @@
 //! The documents that `verify-run` and `evaluate` read, and the reports that they write on request.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io::{self, Read, Write},
     path::{Path, PathBuf},
@@ -51,12 +52,22 @@ pub fn read(path: &Path, saved_as: &str, input: &mut Option<Input>, keeper: &mut
     Ok(document)
 }
 
+/// So that no output is written over an input, or over another output.
+pub fn require_distinct(paths: impl Iterator<Item = PathBuf>) -> Result<(), Finding> {
+    let mut seen = HashSet::new();
+    let twice = paths.map(|path| submit::resolved(&path)).find(|path| !seen.insert(path.clone()));
+    twice.map_or(Ok(()), |path| {
+        Err(Reason::BadInput
+            .because(format!("{} is named for two things. Give each a file of its own.", path.display())))
+    })
+}
+
 /// The claimant may own the folder, so a symlink that it left under this name is not followed.
-fn write(path: &Path, how: OFlags, text: &str) -> Result<(), Finding> {
+pub fn write(path: &Path, how: OFlags, content: impl AsRef<[u8]>) -> Result<(), Finding> {
     let write = || -> io::Result<()> {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         let flags = how | OFlags::WRONLY | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        File::from(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?).write_all(text.as_bytes())
+        File::from(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?).write_all(content.as_ref())
     };
     write().map_err(|error| {
         Reason::BadInput

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod approve;
+mod bundle;
 mod check;
 mod doctor;
 mod env;
@@ -9,9 +10,12 @@ mod files;
 mod gc;
 mod generate;
 mod image;
+mod key;
+mod outputs;
 mod serve;
 mod stored;
 mod submit;
+mod trace;
 mod verify_run;
 
 use std::{
@@ -69,6 +73,15 @@ enum Command {
     /// Score a run against a suite of cases that the claimant has not seen
     #[command(after_help = EXIT_CODES)]
     Evaluate(evaluate::Arguments),
+    /// Verify, render and export proof bundles
+    #[command(subcommand)]
+    Bundle(bundle::Command),
+    /// Make a signing key, or show the daemon's
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Check an event trace against invariants
+    #[command(subcommand)]
+    Trace(trace::Command),
     /// List your verifications, the newest first
     List(stored::List),
     /// Show the report of one of your verifications
@@ -145,6 +158,9 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => block_on(check::run(arguments, &common)),
         Command::VerifyRun(arguments) => block_on(verify_run::run(arguments, &common)),
         Command::Evaluate(arguments) => block_on(evaluate::run(arguments, &common)),
+        Command::Bundle(command) => block_on(bundle::run(command, &common)),
+        Command::Key(command) => block_on(key::run(command, &common)),
+        Command::Trace(command) => trace::run(command),
         Command::Doctor(arguments) => block_on(doctor::run(arguments, &common)),
         Command::Env(command) => block_on(env::run(command, &common)),
         Command::Image(command) => block_on(image::run(command, &common)),

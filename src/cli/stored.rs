@@ -63,7 +63,7 @@ async fn page(client: &Client, before: Option<String>, limit: u16) -> Result<Tic
     client.call(Method::GET, &format!("/v1/verifications?{query}"), None::<()>).await
 }
 
-async fn named_or_newest(client: &Client, id: Option<String>) -> Result<String, Finding> {
+pub async fn named_or_newest(client: &Client, id: Option<String>) -> Result<String, Finding> {
     match id {
         Some(id) => Ok(id),
         None => {

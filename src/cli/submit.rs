@@ -8,7 +8,7 @@ use std::{
 use clap::Args;
 use serde_json::Value;
 
-use super::Common;
+use super::{Common, outputs::Outputs};
 use crate::{
     claim::{Claims, Finding, Options, Reason, RunRecord, Suite},
     client::Delivery,
@@ -65,6 +65,8 @@ pub struct Arguments {
     /// With the same key and files, asking again gives the first answer instead of another run
     #[arg(long, value_name = "KEY", value_parser = plain_key)]
     pub idempotency_key: Option<String>,
+    #[command(flatten)]
+    pub outputs: Outputs,
 }
 
 fn plain_key(key: &str) -> Result<String, &'static str> {
@@ -140,8 +142,10 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
         repeat,
         detach,
         idempotency_key,
+        outputs: files,
     } = arguments;
     let parse = || {
+        files.begin(detach)?;
         let record = RunRecord::parse(&run)?;
         let (outputs, listed) = match &claims {
             Some(claims) => (
@@ -151,14 +155,14 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
             None if held_out.is_some() => Default::default(),
             None => Suite::parse(&suite).map(|suite| (suite.paths(), suite.cases))?,
         };
-        Ok((record, outputs, listed))
+        Ok::<_, Finding>((record, outputs, listed))
     };
     let (record, outputs, listed) = match parse() {
         Ok(parsed) => parsed,
-        Err(finding) => return Report::refused(finding, &[]),
+        Err(finding) => return files.refuse(finding.into()),
     };
     own_files.extend([root.join(PEER_FOLDER)].into_iter().chain(StateDir::open().map(|state| state.path().into())));
-    own_files.extend(hidden_tests.clone());
+    own_files.extend(files.own_files().chain(hidden_tests.clone()));
     let own_files = own_files.iter().map(|path| resolved(path)).collect();
     let workspace = Workspace { root, base, outputs, own_files, hidden: hidden_tests, packages: None, candidate };
     let options = Options {
@@ -184,11 +188,15 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
         event => show_progress(&progress, &event),
     };
     let delivery = Delivery { detach, idempotency_key };
-    let verified = async { common.client().await?.verify(workspace, submission, &delivery, hear).await };
+    let verified = async {
+        let client = common.client().await?;
+        files.admit(&client)?;
+        Ok(files.write(client.verify(workspace, submission, &delivery, hear).await?, &client).await)
+    };
     verified.await.unwrap_or_else(|finding| {
         let mut report = Report::refused(finding, &listed);
         report.run_id = record.run_id;
-        report
+        files.refuse(report)
     })
 }
 

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     claim::{Assertion, Claim, Claims, Finding, Reason},
     report::{
-        Report, evidence,
+        evidence,
         peer::{self, Local},
         terminal,
     },
@@ -69,7 +69,7 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
     // Even a torn input gets a report file, so that an earlier one is never left standing for this run.
     let report = match job(&arguments, &mut local, &mut keeper) {
         Ok(job) => submit::submit(job, arguments.shared, common, &mut keeper).await,
-        Err(finding) => Report::from(finding),
+        Err(finding) => arguments.shared.outputs.refuse(finding.into()),
     };
 
     let json = keeper.finish(&mut local, |local| peer::verify_run(&report, local))?;

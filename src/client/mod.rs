@@ -82,6 +82,11 @@ impl Client {
         read_json(self.send(method, route, &[], body).await?).await
     }
 
+    pub async fn download(&self, route: &str, most_bytes: u64) -> Result<Vec<u8>, Finding> {
+        let body = self.send(Method::GET, route, &[], Body::empty()).await?;
+        axum::body::to_bytes(body, most_bytes as usize).await.map(Into::into).map_err(broke_off)
+    }
+
     pub async fn build_environment(&self, workspace: Workspace, submission: Submission) -> Result<Pin, Finding> {
         let target = Target { route: "/v1/environments", headers: &[], is_incremental: false };
         read_json(self.upload(&target, workspace, submission).await?).await

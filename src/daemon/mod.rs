@@ -4,6 +4,7 @@
 
 mod approvals;
 mod base_cache;
+mod bundles;
 mod doctor;
 mod environments;
 mod events;
@@ -25,6 +26,7 @@ mod upload;
 mod verification;
 
 pub use approvals::{ApprovalRequest, Petitions};
+pub use bundles::Signer;
 pub use environments::{Inquiry, Plan};
 pub use events::Event;
 pub use housekeeping::{DAY, GcRequest};

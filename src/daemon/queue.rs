@@ -174,7 +174,7 @@ impl Service {
         let (novelty, spool) = (Novelty::of(&upload), Arc::clone(&upload.spool));
         tracing::info!(files = upload.snapshot.candidate.iter().len(), "started");
         // Boxed, so that a waiting request does not hold room for it.
-        let mut report =
+        let (mut report, record) =
             Box::pin(self.verify(&work.caller, upload, &seat, Events::new(&live.progress, &result), &live.cancel))
                 .await;
         if spool.is_shelf_damaged() {
@@ -184,7 +184,7 @@ impl Service {
             return Err(stopped());
         }
         report.verification_id = Some(work.id.clone());
-        self.store.finish(work, result, &report).await?;
+        self.store.finish(work, result, &report, &record).await?;
         self.metrics.timed(started_at - queued_at, started_at.elapsed());
         self.note_end(work, report.head.reason_code);
         Ok(novelty)

@@ -1,4 +1,4 @@
-//! Validates a document against a JSON Schema or regular expressions, in a child process.
+//! Validates a document against a JSON Schema, regular expressions or invariants, in a child process.
 //!
 //! The claimant writes both, and a few lines of `$ref` can take any time and memory. A process can be
 //! limited and killed, which a thread cannot.
@@ -17,9 +17,10 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     claim::TextRules,
-    judge::{DocumentFormat, Validation},
+    judge::{DocumentFormat, Rules, Validation},
     snapshot::{Blob, Spool},
     text::{self, first_characters},
+    trace::{self, Checker, Invariants},
 };
 
 /// The hidden subcommand that runs `child`.
@@ -34,10 +35,17 @@ pub(super) async fn validate(
     spool: &Spool,
     document: Option<&Blob>,
     format: DocumentFormat,
-    schema: &Value,
+    rules: Rules<'_>,
     cancel: &CancellationToken,
 ) -> Validation {
     let ask = async {
+        let schema = match rules {
+            Rules::Given(schema) => schema,
+            Rules::In(file) => match text::decode(&spool.read(&file)?) {
+                Ok(yaml) => &Value::from(yaml),
+                Err(problem) => return Ok(Some(Validation::BadSchema(problem.into()))),
+            },
+        };
         let mut command = Command::new("/proc/self/exe");
         command.arg(SUBCOMMAND).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = command.kill_on_drop(true).spawn()?;
@@ -72,9 +80,27 @@ pub fn child() -> io::Result<()> {
     let (format, schema) = serde_json::from_str(&line)?;
     let validation = match format {
         DocumentFormat::Text => check_text(&document, &serde_json::from_value(schema)?),
+        DocumentFormat::Trace => check_trace(&document, &schema),
         DocumentFormat::Json | DocumentFormat::Yaml => check(&document, format, &schema),
     };
     Ok(serde_json::to_writer(io::stdout(), &validation)?)
+}
+
+/// The rules are a file's YAML, or its definitions.
+fn check_trace(document: &[u8], rules: &Value) -> Validation {
+    let invariants = match rules
+        .as_str()
+        .map_or_else(|| Invariants::from_definitions(rules), |yaml| Invariants::from_yaml(yaml.as_bytes()))
+    {
+        Ok(invariants) => invariants,
+        Err(problem) => return Validation::BadSchema(first_characters(&problem, 300)),
+    };
+    let mut checker = Checker::new(&invariants);
+    if let Err(problem) = trace::read_lines(document, |event| checker.see(&event)) {
+        return Validation::Unparsable(first_characters(&problem, 300));
+    }
+    let broken: Vec<_> = checker.finish().broken().map(|held| first_characters(&held.to_string(), 300)).collect();
+    if broken.is_empty() { Validation::Valid } else { Validation::Mismatches(broken) }
 }
 
 fn check_text(document: &[u8], rules: &TextRules) -> Validation {
@@ -126,7 +152,7 @@ fn parse(document: &[u8], format: DocumentFormat) -> Result<Value, (String, bool
     use serde_saphyr::Error::{Budget, MultipleDocuments, NonFiniteFloat};
     let text = text::decode(document).map_err(|problem| (problem.into(), false))?;
     match format {
-        DocumentFormat::Json | DocumentFormat::Text => serde_json::from_str(&text)
+        DocumentFormat::Json | DocumentFormat::Text | DocumentFormat::Trace => serde_json::from_str(&text)
             .map_err(|error| (error.to_string(), error.to_string().contains("recursion limit"))),
         DocumentFormat::Yaml => {
             let yaml_1_2 = serde_saphyr::options! { strict_booleans: true, with_snippet: false };

@@ -98,7 +98,7 @@ impl Service {
         let memory_mib = if mode == Mode::Daemon { config.memory_mib.get() } else { u64::MAX };
         let (quotas, metrics, live, unrecorded, recovering, outage, untidy, tasks, draining, abort) =
             Default::default();
-        Ok(Arc::new(Self {
+        let service = Self {
             mode,
             store: Store::open(&state, mode)?,
             pins: Pins(state.clone()),
@@ -118,7 +118,11 @@ impl Service {
             tasks,
             draining,
             abort,
-        }))
+        };
+        if mode == Mode::Daemon && service.settings().config.signing_key.is_some() {
+            service.signing_key()?;
+        }
+        Ok(Arc::new(service))
     }
 
     /// Takes up abandoned requests, and starts the housekeeping.

@@ -1,9 +1,9 @@
 //! One request, from admission to its report. The judge decides; this only fetches what it asks for.
 
-use std::{collections::HashMap, sync::Arc, thread};
+use std::{collections::HashMap, io, sync::Arc, thread};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use tokio::task::block_in_place;
+use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -15,13 +15,14 @@ use super::{
     upload::Upload,
 };
 use crate::{
-    claim::{Assertion, Claim, Claims, Finding, Reason, RecordedCommand, Request, RunRecord, Suite},
+    bundle::{Grounds, Record, Seen},
+    claim::{Assertion, Claim, Claims, Finding, Reason, RecordedCommand, Request, RunRecord, Status, Suite},
     environment::{Ecosystem, choice},
     judge::{self, Approvals, Binding, Case, Changes, Judgement, Observations, Role, Setting, Step},
     policy::{Caller, Terms},
     report::{ClaimResult, Mode, Report, RunReport, TreeSummary},
     sandbox::Filling,
-    snapshot::{RelPath, Snapshot, Spool},
+    snapshot::{Identity, RelPath, Snapshot, Spool},
     state::unwritable,
     study,
 };
@@ -46,6 +47,32 @@ impl Service {
         seat: &Seat,
         events: Events<'_>,
         cancel: &CancellationToken,
+    ) -> (Report, Record) {
+        let Upload { request, snapshot, spool } = &upload;
+        let (trees, spool) = ((snapshot.base.clone(), snapshot.candidate.clone()), Arc::clone(spool));
+        let converts_line_endings = snapshot.notes.converts_line_endings;
+        // Beside the runs, which do not need it.
+        let naming = spawn_blocking(move || {
+            let identity = |tree| Identity::of(tree, &spool, converts_line_endings);
+            io::Result::Ok((trees.0.as_ref().map(identity).transpose()?, Some(identity(&trees.1)?)))
+        });
+        let mut record = Record::of(request, snapshot);
+        let report = self.judge(caller, upload, seat, events, cancel, &mut record.grounds).await;
+        match naming.await.map_err(io::Error::other).flatten() {
+            Ok(trees) => (record.base, record.candidate) = trees,
+            Err(error) => return (unwritable(self.state.path())(error).into(), Record::default()),
+        }
+        (report, record)
+    }
+
+    async fn judge(
+        &self,
+        caller: &Caller,
+        upload: Upload,
+        seat: &Seat,
+        events: Events<'_>,
+        cancel: &CancellationToken,
+        grounds: &mut Option<Grounds>,
     ) -> Report {
         let Upload { mut request, mut snapshot, spool } = upload;
         // Before held-out files join the trees.
@@ -103,7 +130,8 @@ impl Service {
                     started,
                     budget,
                 };
-                let mut report = judge_all(&runs, &docket.claims).await;
+                let (mut report, seen) = judge_all(&runs, &docket.claims).await;
+                *grounds = (!terms.is_an_evaluation).then(|| Grounds::of(&case, &docket.claims, &report.results, seen));
                 if let Some(name) = &docket.secret {
                     report = report.reduced_to_pass_or_fail(name);
                 }
@@ -207,8 +235,8 @@ impl Docket {
     }
 }
 
-async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> Report {
-    let (mut results, mut not_proven) = (Vec::new(), Vec::new());
+async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> (Report, Vec<Seen>) {
+    let (mut results, mut not_proven, mut all_seen) = (Vec::new(), Vec::new(), Vec::new());
     for (number, claim) in (1..).zip(claims) {
         let mut seen = Observations::default();
         let judgement = match &claim.assertion {
@@ -220,7 +248,7 @@ async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> Report {
         seen.runs
             .sort_by_key(|run| (seen.studies.iter().position(|(recorded, _)| *recorded == run.recorded), run.wanted));
         let mut reports = Vec::new();
-        for (run_number, run) in (1..).zip(seen.runs) {
+        for (run_number, run) in (1..).zip(std::mem::take(&mut seen.runs)) {
             let (report, logs) = block_in_place(|| RunReport::new(run, &format!("claim-{number}-run-{run_number}")));
             reports.push(report);
             logs.iter().for_each(|log| runs.events.keep(log));
@@ -230,11 +258,12 @@ async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> Report {
                 not_proven.push(limit.clone());
             }
         }
+        all_seen.push(Seen::of(seen, judgement.finding.status() == Status::Supported));
         results.push(ClaimResult::new(claim, judgement, reports));
     }
     let mut report = Report::of(results);
     report.not_proven = not_proven;
-    report
+    (report, all_seen)
 }
 
 /// Asks the judge again after each observation, so that a run which is no longer needed is never started.
@@ -247,9 +276,9 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
     loop {
         match block_in_place(|| judge::next(assertion, runs.case, seen)) {
             Step::Done(judgement) if running.is_empty() => return judgement,
-            Step::Validate { document, format, schema } => {
+            Step::Validate { document, format, rules } => {
                 seen.validation =
-                    Some(schema::validate(runs.spool, document.as_ref(), format, schema, runs.cancel).await);
+                    Some(schema::validate(runs.spool, document.as_ref(), format, rules, runs.cancel).await);
             }
             Step::Study { recorded, directory } if running.is_empty() => {
                 let studied = block_in_place(|| prepare(runs, recorded, directory));

@@ -60,10 +60,8 @@ pub enum Standing<'a> {
 impl Approvals {
     pub(super) fn petition(&self, recorded: &RecordedCommand, findings: &[Caught]) -> Petition {
         let RecordedCommand { command, working_dir, .. } = recorded;
-        let mut gists: Vec<_> = findings.iter().map(gist).collect();
-        gists.sort();
         Petition {
-            digest: sha256_hex(serde_json::json!([self.binding, command, working_dir, gists]).to_string()),
+            digest: digest_of(&self.binding, command, working_dir, findings),
             binding: self.binding.clone(),
             command: command.clone(),
             working_dir: working_dir.clone(),
@@ -88,6 +86,16 @@ impl Approval {
         self.approver_name.as_ref().map_or_else(|| format!("uid {uid}"), |name| format!("{name} (uid {uid})"))
     }
 
+    /// With the digest of what it shows. That differs from its own only where a secret was masked, or it was edited.
+    pub fn as_recorded(&self) -> Self {
+        let (mut approval, Petition { binding, command, working_dir, findings, finding_count, .. }) =
+            (self.clone(), &self.petition);
+        if findings.len() == *finding_count {
+            approval.petition.digest = digest_of(binding, command, working_dir, findings);
+        }
+        approval
+    }
+
     pub(super) fn what_differs_in(&self, petition: &Petition) -> &'static str {
         let (then, now) = (&self.petition, petition);
         let parts = [
@@ -98,6 +106,12 @@ impl Approval {
         ];
         parts.into_iter().find(|(differs, _)| *differs).map_or("list of findings", |(_, part)| part)
     }
+}
+
+fn digest_of(binding: &Binding, command: &str, working_dir: &str, findings: &[Caught]) -> String {
+    let mut gists: Vec<_> = findings.iter().map(gist).collect();
+    gists.sort();
+    sha256_hex(serde_json::json!([binding, command, working_dir, gists]).to_string())
 }
 
 /// An error message in brackets may hold a time or an address, which is another in each run.

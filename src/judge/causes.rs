@@ -274,8 +274,16 @@ fn missing_module(module: &str, case: &Case, is_at_fault: bool) -> Option<Findin
     (!is_own && !is_at_fault).then(|| lacks(&format!("the Python module `{module}`"), case))
 }
 
+pub fn missing_packages(text: &str) -> impl Iterator<Item = String> {
+    // The pattern is compiled only if it could match.
+    let lines = text.lines().filter(|line| line.contains("No module named"));
+    lines
+        .flat_map(|line| MISSING_MODULE.captures_iter(line))
+        .filter_map(|found| Some(found[1].split('.').next()?.into()))
+}
+
 /// Whether the file is this module, or part of this package, from the root or from a source folder.
-fn provides(path: &[u8], module: &str) -> bool {
+pub fn provides(path: &[u8], module: &str) -> bool {
     let Some(stem) = path.strip_suffix(b".py") else { return false };
     let roots = ["", "src/", "lib/", "python/", "tests/", "test/"];
     roots.iter().filter_map(|root| stem.strip_prefix(root.as_bytes())).any(|stem| {

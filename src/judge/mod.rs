@@ -5,10 +5,12 @@
 mod approval;
 mod causes;
 mod commands;
+mod consulted;
 mod outputs;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod traces;
 mod trial;
 
 use std::fmt;
@@ -18,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use approval::{Approval, Approvals, Binding, Petition};
+pub use consulted::Consulted;
 pub use scope::Changes;
 pub use trial::MutationScore;
 
@@ -44,7 +47,7 @@ pub struct Case<'a> {
 }
 
 /// Which packages the runs have.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Setting {
     pub is_stock: bool,
     /// The project image, if one was built.
@@ -115,9 +118,19 @@ pub enum DocumentFormat {
     Yaml,
     /// Checked against `TextRules` rather than a schema.
     Text,
+    /// JSON Lines, checked against invariants.
+    Trace,
+}
+
+/// What a document is checked against.
+pub enum Rules<'a> {
+    Given(&'a Value),
+    /// A file of invariants.
+    In(Blob),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Validation {
     Valid,
     Mismatches(Vec<String>),
@@ -137,11 +150,11 @@ pub enum Step<'a> {
         recorded: &'a RecordedCommand,
         wanted: Vec<Wanted>,
     },
-    /// With no document, only the schema is checked.
+    /// With no document, only the rules are checked.
     Validate {
         document: Option<Blob>,
         format: DocumentFormat,
-        schema: &'a Value,
+        rules: Rules<'a>,
     },
     Done(Judgement),
 }
@@ -194,7 +207,7 @@ impl fmt::Display for Caught {
 pub enum TruthSource {
     Reexecuted,
     Filesystem,
-    /// The claimant's own record, which can refute a claim and never support one.
+    /// The claimant's own record, which can refute any claim, and support only one about that record.
     RunArtifact,
     Mixed,
     None,
@@ -260,6 +273,7 @@ pub fn next<'a>(assertion: &'a Assertion, case: &Case<'a>, seen: &Observations) 
         Assertion::FileFits { path, is_text, rules } => {
             outputs::fits(path, *is_text, rules, case, seen.validation.as_ref())
         }
+        Assertion::TraceHolds { path, invariants } => traces::next(path, invariants, case, seen.validation.as_ref()),
         Assertion::CommandSucceeds(recorded) => commands::next_of(vec![recorded], case, seen),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Case, DocumentFormat, Judgement, Step, TruthSource, Validation};
+use super::{Case, DocumentFormat, Judgement, Rules, Step, TruthSource, Validation};
 use crate::{
     claim::{Finding, Reason},
     snapshot::{Blob, Entry, RelPath},
@@ -76,11 +76,11 @@ fn validated<'a>(
 ) -> Step<'a> {
     let (fit, misfit, rules) = match format {
         DocumentFormat::Text => (Reason::TextMatched, Reason::TextMismatch, "expected text"),
-        DocumentFormat::Json | DocumentFormat::Yaml => (Reason::SchemaMatched, Reason::SchemaMismatch, "schema"),
+        _ => (Reason::SchemaMatched, Reason::SchemaMismatch, "schema"),
     };
     let shown = |finding| TruthSource::Filesystem.shows(finding);
     Step::Done(match validation {
-        None => return Step::Validate { document, format, schema },
+        None => return Step::Validate { document, format, rules: Rules::Given(schema) },
         Some(Validation::BadSchema(why)) => {
             Reason::BadInput.because(format!("The {rules} cannot be used: {why}.")).into()
         }
@@ -101,9 +101,7 @@ fn validated<'a>(
 }
 
 fn document(path: &RelPath, case: &Case) -> Result<(Blob, DocumentFormat), Box<Judgement>> {
-    let found = locate(path, case)?;
-    unlisted(std::slice::from_ref(path), case).map_or(Ok(()), Err)?;
-    let blob = found.ok_or_else(|| missing(&[path]))?;
+    let blob = file(path, case)?;
     let format = match path.to_string().to_lowercase().rsplit_once('.') {
         Some((_, "json")) => DocumentFormat::Json,
         Some((_, "yaml" | "yml")) => DocumentFormat::Yaml,
@@ -112,13 +110,21 @@ fn document(path: &RelPath, case: &Case) -> Result<(Blob, DocumentFormat), Box<J
             return Err(TruthSource::Filesystem.shows(Reason::SchemaMismatch.because(reason)).citing([path]).into());
         }
     };
+    Ok((blob, format))
+}
+
+/// A declared output that is small enough to be checked.
+pub fn file(path: &RelPath, case: &Case) -> Result<Blob, Box<Judgement>> {
+    let found = locate(path, case)?;
+    unlisted(std::slice::from_ref(path), case).map_or(Ok(()), Err)?;
+    let blob = found.ok_or_else(|| missing(&[path]))?;
     if blob.length > MAX_DOCUMENT_BYTES {
         let limit = MAX_DOCUMENT_BYTES >> 20;
         return Err(Reason::TooLarge
             .because(format!("{path} is over {limit} MiB. Validate it with a command instead."))
             .into());
     }
-    Ok((blob, format))
+    Ok(blob)
 }
 
 fn locate(path: &RelPath, case: &Case) -> Result<Option<Blob>, Finding> {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Case, Judgement, TruthSource};
 use crate::{
     claim::{Base, BaseSource, Finding, PathGlob, Reason},
@@ -10,6 +12,7 @@ use crate::{
 };
 
 /// The real difference between the base and the workspace.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Changes {
     /// Each path, and whether it is now a symlink.
     paths: BTreeMap<String, bool>,

@@ -62,9 +62,9 @@ impl Policies {
         self.0.iter()
     }
 
-    #[cfg(test)]
     pub fn built_in(name: &str) -> Policy {
-        Self::load(&Config::default()).unwrap().get(Some(name), &Caller::this_process()).unwrap().clone()
+        let (_, text) = BUILT_IN.iter().find(|(own, _)| *own == name).expect("a fixed name");
+        parse(name, text).expect("a fixed policy")
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod callers;
 mod catalogue;
+mod recorded;
 mod shell;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use callers::{Caller, Grantee};
 pub use catalogue::Policies;
+pub use recorded::RecordedTerms;
 
 use crate::{
     claim::{Base, BaseSource, Finding, Glob, Options, PathGlob, Reason},
@@ -81,7 +83,7 @@ pub struct SplitRules {
     pub instrument: Vec<PathGlob>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ResultRules {
     pub junit_xml: String,
@@ -96,7 +98,7 @@ impl ResultRules {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MutationRules {
     pub budget: usize,
@@ -110,7 +112,7 @@ struct Images {
     allowed: Vec<Glob>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Commands {
     pub allowed: Vec<Glob>,

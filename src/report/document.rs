@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::RunReport;
+use super::{Output, RunReport};
 use crate::{
     claim::{Base, BaseSource, Claim, Finding, Reason, Status},
     images::Pin,
@@ -83,7 +83,7 @@ pub struct Report {
     pub run_id: String,
     /// What `show`, `logs`, `cancel` and `approve` take. None if the request was not accepted.
     pub verification_id: Option<String>,
-    tool_version: String,
+    pub tool_version: String,
     #[schemars(with = "String")]
     pub evaluated_at: Timestamp,
     pub mode: Option<Mode>,
@@ -160,13 +160,31 @@ impl Report {
                 Reason::NotDeterminable.because("The held-out suite did not complete. Ask its operator.")
             }
         };
-        let claim = Claim {
-            id: name.into(),
-            type_name: "held_out".into(),
-            statement: String::new(),
-            assertion: Err(finding.clone()),
-        };
-        Self::of(vec![ClaimResult::new(&claim, finding.into(), Vec::new())])
+        Self::of(vec![ClaimResult::held_out(name, finding)])
+    }
+
+    /// The new results must have the old ones' statuses.
+    pub fn replace_results(&mut self, results: Vec<ClaimResult>) {
+        let Self { head, blocking_claim_ids, results, .. } = Self::of(results);
+        (self.blocking_claim_ids, self.results) = (blocking_claim_ids, results);
+        if self.error.is_none() {
+            self.head = head;
+        }
+    }
+
+    /// Whether the verdict and the counts are those of the results.
+    pub fn adds_up(&self) -> bool {
+        let bare = |result: &ClaimResult| ClaimResult::held_out(&result.claim_id, result.reason_code.because(""));
+        let (again, head) = (Self::of(self.results.iter().map(bare).collect()), &self.head);
+        let follows = if self.error.is_some() { !head.ok } else { again.head.reason_code == head.reason_code };
+        follows
+            && (head.verdict, head.ok) == (head.reason_code.status(), head.verdict == Status::Supported)
+            && (&again.summary, &again.blocking_claim_ids) == (&self.summary, &self.blocking_claim_ids)
+            && self.results.iter().all(|result| result.status == result.reason_code.status())
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &Output> {
+        self.runs().flat_map(|run| &run.execution).flat_map(|execution| [&execution.stdout, &execution.stderr])
     }
 
     pub fn set_base(&mut self, base: Option<Base>) {
@@ -210,6 +228,21 @@ pub struct ClaimResult {
 }
 
 impl ClaimResult {
+    /// A result that says nothing of its claim.
+    pub fn held_out(id: &str, finding: Finding) -> Self {
+        let claim = Claim {
+            id: id.into(),
+            type_name: "held_out".into(),
+            statement: String::new(),
+            assertion: Err(finding.clone()),
+        };
+        Self::new(&claim, finding.into(), Vec::new())
+    }
+
+    pub fn with_runs(self, runs: Vec<RunReport>) -> Self {
+        Self { runs, ..self }
+    }
+
     pub fn new(claim: &Claim, judgement: Judgement, runs: Vec<RunReport>) -> Self {
         let status = judgement.finding.status();
         Self {
@@ -235,7 +268,7 @@ impl ClaimResult {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PolicySummary {
     pub name: String,
-    sha256: String,
+    pub sha256: String,
     pub limits: Limits,
     pub allowed_commands: Vec<String>,
     pub environment_names: Vec<String>,

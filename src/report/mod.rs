@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub use document::{ClaimResult, Diagnosis, Done, Head, Mode, Report, TreeSummary};
 pub use progress::Progress;
-pub use run::{Log, RunReport};
+pub use run::{Interruption, Log, Output, RunReport};
 
 /// JSON that is also safe to print: serde_json leaves DEL, C1 controls and direction marks as they are.
 pub fn to_json(value: &impl Serialize) -> String {

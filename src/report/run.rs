@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    judge::{Role, Run},
+    claim::{Finding, RecordedCommand, Status},
+    judge::{Role, Run, Wanted},
     runners::TestResults,
-    sandbox::{Ending, Isolation, Outcome},
+    sandbox::{Aborted, Ending, Executed, Isolation, Outcome},
     secrets,
     text::sha256_hex,
 };
@@ -28,7 +29,18 @@ pub struct RunReport {
     pub isolation: Option<Isolation>,
     /// None if the command was not started, or its end was not seen.
     pub execution: Option<Execution>,
+    /// Why there is no execution.
+    #[serde(default)]
+    pub interruption: Option<Interruption>,
     pub tests: TestResults,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Interruption {
+    Aborted(Finding),
+    WorkspaceDidNotFit,
+    OutOfMemory,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -37,12 +49,15 @@ pub struct Execution {
     pub started_at: Timestamp,
     pub duration_ms: u64,
     pub exit_code: Option<u8>,
-    signal: Option<u8>,
+    pub signal: Option<u8>,
+    /// The shell could not parse the command.
+    #[serde(default)]
+    bad_syntax: bool,
     pub timed_out: bool,
-    output_exceeded: bool,
-    disk_full: bool,
-    oom_kills: u64,
-    forks_refused: u64,
+    pub output_exceeded: bool,
+    pub disk_full: bool,
+    pub oom_kills: u64,
+    pub forks_refused: u64,
     pub stdout: Output,
     pub stderr: Output,
 }
@@ -65,8 +80,33 @@ pub struct Log {
 }
 
 impl Log {
+    pub fn encoded_length(&self) -> usize {
+        self.base64.len()
+    }
+
     pub fn content(&self) -> Result<Vec<u8>, base64::DecodeError> {
         BASE64_STANDARD.decode(&self.base64)
+    }
+}
+
+impl Execution {
+    fn outcome(&self) -> Outcome {
+        let Self { started_at, duration_ms, exit_code, signal, bad_syntax, timed_out, output_exceeded, .. } = *self;
+        let Self { disk_full, oom_kills, forks_refused, ref stdout, ref stderr, .. } = *self;
+        let ending = Ending {
+            exit_code,
+            signal,
+            bad_syntax,
+            timed_out,
+            output_exceeded,
+            disk_full,
+            oom_kills,
+            forks_refused,
+            stdout_bytes: stdout.bytes,
+            stderr_bytes: stderr.bytes,
+            duration_ms,
+        };
+        Outcome::Ended { started_at, ending, stdout: stdout.tail.clone().into(), stderr: stderr.tail.clone().into() }
     }
 }
 
@@ -83,14 +123,15 @@ impl RunReport {
             Output { log, sha256: sha256_hex(kept), bytes, truncated: cut, tail }
         };
         let (isolation, outcome) = match run.attempt {
-            Ok(executed) => (Some(executed.proof.isolation().clone()), Some(executed.outcome)),
-            Err(aborted) => (aborted.isolation, None),
+            Ok(executed) => (Some(executed.proof.isolation().clone()), Ok(executed.outcome)),
+            Err(aborted) => (aborted.isolation, Err(aborted.finding)),
         };
         let execution = match outcome {
-            Some(Outcome::Ended { started_at, ending, stdout, stderr }) => {
+            Ok(Outcome::Ended { started_at, ending, stdout, stderr }) => {
                 let Ending {
                     exit_code,
                     signal,
+                    bad_syntax,
                     timed_out,
                     output_exceeded,
                     disk_full,
@@ -101,11 +142,12 @@ impl RunReport {
                 } = ending;
                 let (stdout, stderr) =
                     (output("stdout", &stdout, ending.stdout_bytes), output("stderr", &stderr, ending.stderr_bytes));
-                Some(Execution {
+                Ok(Execution {
                     started_at,
                     duration_ms,
                     exit_code,
                     signal,
+                    bad_syntax,
                     timed_out,
                     output_exceeded,
                     disk_full,
@@ -115,7 +157,9 @@ impl RunReport {
                     stderr,
                 })
             }
-            _ => None,
+            Ok(Outcome::WorkspaceDidNotFit) => Err(Interruption::WorkspaceDidNotFit),
+            Ok(Outcome::SupervisorOutOfMemory) => Err(Interruption::OutOfMemory),
+            Err(finding) => Err(Interruption::Aborted(finding)),
         };
         let recorded = run.recorded;
         let report = Self {
@@ -126,13 +170,37 @@ impl RunReport {
             working_dir: recorded.working_dir,
             declared_exit_code: recorded.declared_exit_code,
             isolation,
-            execution,
+            interruption: execution.as_ref().err().cloned(),
+            execution: execution.ok(),
             tests: run.tests,
         };
         (report, logs)
     }
 
+    /// The run as the judge saw it, but with only the ends of its output. None if no run could have been so.
+    pub fn observed(&self) -> Option<Run> {
+        let ran =
+            |outcome| Executed::recalled(self.isolation.clone().filter(|_| self.was_isolated())?, outcome).map(Ok);
+        let attempt = match (&self.execution, &self.interruption) {
+            (Some(execution), None) => ran(execution.outcome())?,
+            (None, Some(Interruption::WorkspaceDidNotFit)) => ran(Outcome::WorkspaceDidNotFit)?,
+            (None, Some(Interruption::OutOfMemory)) => ran(Outcome::SupervisorOutOfMemory)?,
+            (None, Some(Interruption::Aborted(finding))) if finding.status() != Status::Supported => {
+                Err(Aborted { finding: finding.clone(), isolation: self.isolation.clone() })
+            }
+            _ => return None,
+        };
+        let (command, working_dir) = (self.command.clone(), self.working_dir.clone());
+        Some(Run {
+            recorded: RecordedCommand { command, working_dir, declared_exit_code: self.declared_exit_code },
+            wanted: Wanted { role: self.role, number: self.number },
+            is_cached: self.cached,
+            attempt,
+            tests: self.tests.clone(),
+        })
+    }
+
     pub fn was_isolated(&self) -> bool {
-        self.isolation.as_ref().is_some_and(|isolation| isolation.checks.iter().all(|check| check.held))
+        self.isolation.as_ref().is_some_and(|own| !own.checks.is_empty() && own.checks.iter().all(|check| check.held))
     }
 }

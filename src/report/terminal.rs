@@ -6,12 +6,14 @@ use console::Style;
 
 use super::{ClaimResult, Diagnosis, Head, Log, Mode, Report, RunReport, peer::Local};
 use crate::{
+    bundle::Verified,
     claim::{BaseSource, Reason, Status},
     images::Pin,
     judge::Role,
     runners::TestOutcome,
     store::Asked,
     text::{first_characters, last_lines, printable, some_of},
+    trace::Checked,
 };
 
 const FAILURES_IN_FULL: usize = 5;
@@ -68,9 +70,7 @@ pub fn report(report: &Report, local: &Local, score: Option<f64>) -> String {
             &format!("isolation proved, {}, policy {}, {}", image_name(image), policy.name, mode_name(report.mode)),
         );
     }
-    for (index, limit) in report.not_proven.iter().enumerate() {
-        page.fact(if index == 0 { "Not proven" } else { "" }, limit);
-    }
+    page.limits(&report.not_proven);
     for approval in report.results.iter().flat_map(|result| &result.approvals) {
         page.fact("Approved", &format!("by {}, {:.0}. {}", approval.approver(), approval.approved_at, approval.note));
     }
@@ -196,6 +196,40 @@ pub fn petitions(petitions: &[Asked]) -> String {
     page.finish()
 }
 
+pub fn verified(verified: &Verified) -> String {
+    let mut page = Page::headed(&verified.head);
+    page.blank();
+    page.fact(
+        "Bundle",
+        if verified.judged_again { "intact, and judged again" } else { "intact, and not judged again" },
+    );
+    let signer = verified.signer.as_ref().map_or("not signed".into(), |key| format!("signed by the key {key:.16}"));
+    page.fact("Origin", &format!("{}: {signer}", if verified.origin_proven { "proven" } else { "unproven" }));
+    for (label, tree) in [("Candidate", &verified.candidate), ("Base", &verified.base)] {
+        let Some(tree) = tree else { continue };
+        let stored = tree.stored.as_ref().map(|stored| format!(", which git stores as {}", stored.git_tree));
+        page.fact(label, &format!("git tree {}{}", tree.git_tree, stored.unwrap_or_default()));
+    }
+    verified.commands.iter().for_each(|command| page.fact("Command", command));
+    verified.image.iter().for_each(|image| page.fact("Image", image));
+    verified.policy.iter().for_each(|policy| page.fact("Policy", policy));
+    verified.trace_digests.iter().for_each(|digest| page.fact("Trace", digest));
+    verified.reproduced.iter().for_each(|is_so| page.fact("Reproduced", if *is_so { "yes" } else { "no" }));
+    page.limits(&verified.not_proven);
+    page.finish()
+}
+
+pub fn invariants(head: &Head, checked: &Checked) -> String {
+    let mut page = Page::headed(head);
+    page.blank();
+    for held in &checked.results {
+        let (status, mark) =
+            if held.ok { (Status::Supported, "  holds   ") } else { (Status::Unsupported, "  broken  ") };
+        page.styled(&style_of(status), mark, &held.to_string());
+    }
+    page.finish()
+}
+
 pub fn error(head: &Head) -> String {
     Page::headed(head).finish()
 }
@@ -250,6 +284,12 @@ impl Page {
 
     fn fact(&mut self, label: &str, text: &str) {
         self.styled(&Style::new().dim(), &format!("{label:<12}"), text);
+    }
+
+    fn limits(&mut self, not_proven: &[String]) {
+        for (index, limit) in not_proven.iter().enumerate() {
+            self.fact(if index == 0 { "Not proven" } else { "" }, limit);
+        }
     }
 
     /// The margin keeps quoted output from passing for a line of ours, or for a CI system's command.

@@ -67,7 +67,7 @@ pub struct TestResults {
     /// Why the results cannot be taken as whole, if they cannot.
     pub gap: Option<String>,
     /// The gap is that reprove had no room for more.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_truncated: bool,
     pub counts: Counts,
     pub planted: BTreeMap<String, Planted>,

@@ -1,12 +1,15 @@
 //! Masks a value's strings as it is written out, so that no field can be forgotten.
 
-use std::io::{self, Write};
+use std::{
+    collections::HashMap,
+    io::{self, Write},
+};
 
 use bstr::ByteVec;
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter, Serializer};
 
-use super::mask_text;
+use super::{MASK, mask_text};
 
 /// Compact JSON with each string masked.
 pub fn mask_json(value: &impl Serialize) -> String {
@@ -24,7 +27,8 @@ pub fn write_masked_json(value: &impl Serialize, output: impl Write) -> io::Resu
 struct Masking {
     text: String,
     is_in_a_key: bool,
-    masked_keys: usize,
+    /// For each masked key, a number for each key that it stands for.
+    masked_keys: HashMap<String, HashMap<String, usize>>,
 }
 
 impl Formatter for Masking {
@@ -48,10 +52,15 @@ impl Formatter for Masking {
 
     fn end_string<W: ?Sized + Write>(&mut self, output: &mut W) -> io::Result<()> {
         let mut masked = mask_text(&self.text);
-        // Two keys that differ only in a secret must stay two.
-        if self.is_in_a_key && masked != self.text {
-            self.masked_keys += 1;
-            masked += &format!(" #{}", self.masked_keys);
+        // Two keys that differ only in a secret must stay two, and one test must have one name in every run.
+        if self.is_in_a_key && masked.contains(MASK) {
+            let numbers = self
+                .masked_keys
+                .entry(masked.trim_end_matches(|end: char| end.is_ascii_digit() || " #".contains(end)).into())
+                .or_default();
+            let next = numbers.len() + 1;
+            let number = *numbers.entry(self.text.clone()).or_insert(next);
+            masked.extend((number > 1).then(|| format!(" #{number}")));
         }
         Ok(serde_json::to_writer(output, &masked)?)
     }

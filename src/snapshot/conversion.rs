@@ -13,7 +13,8 @@ use super::{
 };
 use crate::claim::Finding;
 
-const POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+pub const ATTRIBUTES_FILE: &[u8] = b".gitattributes";
+pub const POINTER: &str = "version https://git-lfs.github.com/spec/";
 const MAX_POINTER_BYTES: usize = 1024;
 
 /// Which files are converted, by the base's `.gitattributes` files and the user's `core.autocrlf`.
@@ -57,14 +58,21 @@ impl Conversions {
     /// `above` has the attribute files of the folders above the workspace, outermost first.
     pub fn read(
         repository: &Repository,
+        converts_line_endings: bool,
         above: Vec<(RelPath, Vec<u8>)>,
         subfolder: &RelPath,
         base: &Listing,
     ) -> Result<Self, Finding> {
         let mut files = above;
-        for (folder, file) in base.named(b".gitattributes") {
+        for (folder, file) in base.named(ATTRIBUTES_FILE) {
             files.push((subfolder.join(folder).unwrap_or_default(), base.content(file)?));
         }
+        let lfs_objects = repository.common_folder().join("lfs/objects");
+        Ok(Self { lfs_objects, ..Self::of_attributes(files, subfolder, converts_line_endings) })
+    }
+
+    /// Each file comes with its folder, from the repository's root.
+    pub fn of_attributes(mut files: Vec<(RelPath, Vec<u8>)>, subfolder: &RelPath, converts_line_endings: bool) -> Self {
         files.sort_by_key(|(folder, _)| folder.names().count());
         let rules = |everywhere: bool, says: fn(&str) -> Option<bool>| {
             let start = IgnoreRules::default().for_files(&RelPath::default(), if everywhere { b"*" } else { b"" });
@@ -81,17 +89,25 @@ impl Conversions {
             };
             files.iter().fold(start, add).with_prefix(subfolder)
         };
-        let text = rules(repository.converts_line_endings(), |word| match word {
+        let text = rules(converts_line_endings, |word| match word {
             "text" | "text=auto" | "eol=crlf" | "eol=lf" => Some(true),
             "-text" | "binary" => Some(false),
             _ => None,
         });
         let lfs = rules(false, |word| word.contains("filter").then_some(word == "filter=lfs"));
-        Ok(Self { text, lfs, lfs_objects: repository.common_folder().join("lfs/objects") })
+        Self { text, lfs, lfs_objects: PathBuf::new() }
     }
 
     pub fn of(&self, path: &RelPath) -> Conversion {
-        Conversion { is_text: self.text.ignores(path, false), is_lfs: self.lfs.ignores(path, false) }
+        Conversion { is_text: self.is_text(path), is_lfs: self.is_lfs(path) }
+    }
+
+    pub fn is_text(&self, path: &RelPath) -> bool {
+        self.text.ignores(path, false)
+    }
+
+    pub fn is_lfs(&self, path: &RelPath) -> bool {
+        self.lfs.ignores(path, false)
     }
 
     /// An LFS file's real bytes, if the repository has them. Any other file is as git stores it.
@@ -119,7 +135,7 @@ impl Conversion {
     }
 
     fn pointer(self, stored: &[u8]) -> Option<String> {
-        let is_a_pointer = self.is_lfs && stored.len() <= MAX_POINTER_BYTES && stored.starts_with(POINTER);
+        let is_a_pointer = self.is_lfs && stored.len() <= MAX_POINTER_BYTES && stored.starts_with_str(POINTER);
         let object = stored.lines().take_while(|_| is_a_pointer).find_map(|line| line.strip_prefix(b"oid sha256:"))?;
         (object.len() == 64 && object.iter().all(u8::is_ascii_hexdigit)).then(|| object.to_str_lossy().into())
     }

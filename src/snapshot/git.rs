@@ -71,10 +71,7 @@ impl Listing {
 
     /// The files that have this name, each with its folder.
     pub fn named(&self, name: &[u8]) -> impl Iterator<Item = (&[u8], &GitFile)> {
-        self.files.iter().filter_map(move |(path, file)| {
-            let above = path.as_bytes().strip_suffix(name)?;
-            above.strip_suffix(b"/").or(above.is_empty().then_some(above)).map(|folder| (folder, file))
-        })
+        self.files.iter().filter_map(move |(path, file)| Some((path.folder_if_named(name)?, file)))
     }
 }
 

@@ -6,7 +6,7 @@ use gix::ObjectId;
 
 use super::{
     RelPath, Workspace,
-    conversion::Conversions,
+    conversion::{ATTRIBUTES_FILE, Conversions},
     disk::{Root, unreadable},
     git::{Listing, Repository},
     ignore::IGNORE_FILE,
@@ -20,6 +20,7 @@ pub struct History {
     pub base: Option<(Base, Listing)>,
     pub candidate: Option<(ObjectId, Listing)>,
     pub conversions: Conversions,
+    pub converts_line_endings: bool,
     /// In order.
     pub tracked: Vec<RelPath>,
     pub submodules: BTreeSet<RelPath>,
@@ -38,7 +39,7 @@ impl History {
         };
         let Some(repository) = Repository::around(&workspace.root, trees)? else { return without_git() };
         let subfolder = path_below(&workspace.root, &repository.root).unwrap_or_default();
-        let mut history = Self::default();
+        let mut history = Self { converts_line_endings: repository.converts_line_endings(), ..Self::default() };
 
         let named =
             workspace.candidate.as_deref().map(|revision| repository.base(Some(revision), None)).transpose()?.flatten();
@@ -53,6 +54,7 @@ impl History {
             let listing = repository.list(commit, &subfolder)?;
             history.conversions = Conversions::read(
                 &repository,
+                history.converts_line_endings,
                 attributes_above(&repository, commit, &subfolder)?,
                 &subfolder,
                 &listing,
@@ -105,7 +107,7 @@ fn attributes_above(
     let folders = [&b""[..]].into_iter().filter(|_| !subfolder.is_root()).chain(subfolder.folders());
     let read = |folder| {
         let folder = RelPath::stored(folder).map_err(unreadable(subfolder))?;
-        let file = folder.join(b".gitattributes").map_err(unreadable(subfolder))?;
+        let file = folder.join(ATTRIBUTES_FILE).map_err(unreadable(subfolder))?;
         Ok((folder, repository.read(base, &file)?.unwrap_or_default()))
     };
     folders.map(read).collect()

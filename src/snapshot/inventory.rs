@@ -104,6 +104,7 @@ impl Inventory {
         notes.missing_submodules.sort();
         notes.missing_submodules.dedup();
         notes.subfolder = (!history.subfolder.is_root()).then(|| history.subfolder.to_string());
+        notes.converts_line_endings = history.converts_line_endings;
         memory.save();
         Ok(Self { workspace, history, notes, candidate, base: own })
     }

@@ -5,11 +5,14 @@
 //! ever unpacked on the host.
 
 mod archive;
+mod blob;
 mod conversion;
 mod disk;
+mod excerpt;
 mod git;
 mod held_out;
 mod history;
+mod identity;
 mod ignore;
 mod inventory;
 mod kept_list;
@@ -26,16 +29,19 @@ mod workspace;
 
 use serde::{Deserialize, Serialize};
 
+pub use blob::Blob;
+pub use excerpt::Excerpt;
 pub use git::repository_root;
 pub use held_out::read_held_out;
+pub use identity::Identity;
 pub use inventory::Inventory;
 pub use path::RelPath;
 pub use receive::{MAX_ARCHIVE_BYTES, receive};
 pub use send::{Kept, Submission};
 pub use shelf::Shelf;
-pub use spool::{Blob, Spool};
+pub use spool::Spool;
 pub use tree::{Entry, Kind, Tree};
-pub use workspace::Workspace;
+pub use workspace::{Workspace, committed_tree};
 
 /// The SHA-256 of a file's content.
 pub type Digest = [u8; 32];
@@ -68,7 +74,7 @@ pub struct Snapshot {
 }
 
 /// What the client saw and did not send.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notes {
     /// Some of the ignored files and folders.
@@ -82,4 +88,7 @@ pub struct Notes {
     pub subfolder: Option<String>,
     /// Set if the candidate is a commit rather than the working tree.
     pub candidate_commit: Option<String>,
+    /// `core.autocrlf`. Left out if false, for a daemon that does not know it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub converts_line_endings: bool,
 }

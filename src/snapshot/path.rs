@@ -7,6 +7,7 @@ use std::{
 };
 
 use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
 
 /// The kernel's limit, less room for the workspace's own path.
 const MAX_BYTES: usize = 4000;
@@ -14,7 +15,8 @@ const MAX_NAME_BYTES: usize = 255;
 const MAX_DEPTH: usize = 128;
 
 /// Names joined by `/`, none of them empty, `.` or `..`. The root is the empty path.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct RelPath(Arc<[u8]>);
 
 impl RelPath {
@@ -85,6 +87,12 @@ impl RelPath {
         (0..self.0.len()).filter(|end| self.0[*end] == b'/').map(|end| &self.0[..end])
     }
 
+    /// The folder that holds this file, if the file has this name.
+    pub fn folder_if_named(&self, name: &[u8]) -> Option<&[u8]> {
+        let above = self.0.strip_suffix(name)?;
+        above.strip_suffix(b"/").or(above.is_empty().then_some(above))
+    }
+
     /// The rest of the path, if it is inside `folder`.
     pub fn below(&self, folder: &Self) -> Option<Self> {
         if folder.is_root() {
@@ -96,6 +104,21 @@ impl RelPath {
     /// What every path inside this folder starts with.
     pub fn as_prefix(&self) -> Vec<u8> {
         if self.is_root() { Vec::new() } else { [self.as_bytes(), b"/"].concat() }
+    }
+}
+
+/// As it is displayed, so a name that is not UTF-8 does not come back as it was.
+impl From<RelPath> for String {
+    fn from(path: RelPath) -> Self {
+        path.to_string()
+    }
+}
+
+impl TryFrom<String> for RelPath {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::stored(text.as_bytes())
     }
 }
 

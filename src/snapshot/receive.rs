@@ -7,11 +7,12 @@ use std::{
 };
 
 use bstr::ByteSlice;
-use sha2::{Digest, Sha256};
 use tar::EntryType;
 
 use super::{
-    Blob, Entry, Kind, Notes, RelPath, Shelf, Snapshot, Tree, kept_list, member,
+    Blob, Entry, Kind, Notes, RelPath, Shelf, Snapshot, Tree,
+    blob::BlobHasher,
+    kept_list, member,
     tree::{Allowance, MAX_TREE_BYTES},
 };
 use crate::claim::{Finding, MAX_DOCUMENT_BYTES, Reason, Request, parse_json};
@@ -163,10 +164,10 @@ impl Receiver<'_> {
     }
 
     fn locate(&mut self, member: &mut tar::Entry<impl Read>) -> Result<Blob, Finding> {
-        let (offset, length, mut hasher) = (member.raw_file_position(), member.size(), Sha256::new());
+        let (offset, mut hasher) = (member.raw_file_position(), BlobHasher::new(member.size()));
         loop {
             match member.read(&mut self.buffer).map_err(unreadable)? {
-                0 => return Ok(Blob { digest: hasher.finalize().into(), length, offset }),
+                0 => return Ok(hasher.finish(offset)),
                 count => hasher.update(&self.buffer[..count]),
             }
         }

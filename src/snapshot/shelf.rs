@@ -1,6 +1,6 @@
 //! File contents from one caller's uploads, in one file that is only ever appended to.
 //!
-//! After the heading and a random id come batches: a count, that many digests with their lengths, and the contents.
+//! After the heading and a random id come batches: a count, a record of each content, and the contents.
 //! The count is written last, so a batch that a crash cut short reads as the end.
 
 use std::{
@@ -14,9 +14,10 @@ use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::{Blob, Digest, Spool};
 
-const HEADING: &[u8; 16] = b"reprove shelf 1\n";
+const HEADING: &[u8; 16] = b"reprove shelf 2\n";
 const COUNT_BYTES: u64 = 8;
-const RECORD_BYTES: u64 = 40;
+/// The SHA-256, git's id, whether it is text with CRLF, and the length.
+const RECORD_BYTES: u64 = 32 + 20 + 1 + 8;
 /// Two trees of the largest size. The index is held in memory.
 const MAX_BLOBS: usize = 400_000;
 const CHUNK: usize = 256 << 10;
@@ -25,8 +26,9 @@ const CHUNK: usize = 256 << 10;
 #[derive(Default)]
 pub struct Shelf {
     opening: [u8; 32],
-    /// Each content's offset and length.
-    index: HashMap<Digest, (u64, u64)>,
+    /// Places in `blobs`.
+    index: HashMap<Digest, u32>,
+    blobs: Vec<Blob>,
     /// Where the next batch goes. 0 unless the file is a shelf.
     end: u64,
 }
@@ -44,7 +46,7 @@ impl Shelf {
         let file = file.filter(|file| file.read_exact_at(&mut opening, 0).is_ok() && opening.starts_with(HEADING));
         let Some(file) = file else { return *self = Self::default() };
         if opening != self.opening {
-            *self = Self { opening, index: HashMap::new(), end: opening.len() as u64 };
+            *self = Self { opening, end: opening.len() as u64, ..Self::default() };
         }
         while self.read_batch(file).is_some() {}
     }
@@ -58,18 +60,20 @@ impl Shelf {
         let (mut offset, mut batch) = (self.end + COUNT_BYTES + table.len() as u64, Vec::new());
         for record in table.chunks(RECORD_BYTES as usize) {
             let (digest, length) = (*record.first_chunk()?, u64::from_le_bytes(*record.last_chunk()?));
-            batch.push((digest, (offset, length)));
+            let (git_id, is_text_with_crlf) = (*record[32..].first_chunk()?, record[52] != 0);
+            batch.push(Blob { digest, length, git_id, is_text_with_crlf, offset: 0 }.kept_at(offset));
             offset = offset.checked_add(length)?;
         }
         (offset <= file.metadata().ok()?.len()).then(|| {
-            self.index.extend(batch);
+            self.index.extend(batch.iter().map(|blob| blob.digest).zip(self.blobs.len() as u32..));
+            self.blobs.extend(batch);
             // So that no count lies across two sectors.
             self.end = offset.next_multiple_of(COUNT_BYTES);
         })
     }
 
     pub fn get(&self, digest: &Digest) -> Option<Blob> {
-        self.index.get(digest).map(|(offset, length)| Blob::kept(*digest, *length, *offset))
+        self.index.get(digest).map(|at| self.blobs[*at as usize])
     }
 
     pub fn is_open(&self) -> bool {
@@ -98,7 +102,9 @@ impl Shelf {
             file.seek(SeekFrom::Start(self.end + COUNT_BYTES))?;
             let mut output = BufWriter::with_capacity(CHUNK, file);
             for blob in blobs {
-                output.write_all(&blob.digest).and_then(|()| output.write_all(&blob.length.to_le_bytes()))?;
+                let record =
+                    [&blob.digest[..], &blob.git_id, &[blob.is_text_with_crlf.into()], &blob.length.to_le_bytes()];
+                record.iter().try_for_each(|field| output.write_all(field))?;
             }
             blobs.iter().flat_map(|blob| spool.parts(blob, CHUNK)).try_for_each(|part| output.write_all(&part?))?;
             output.flush().and_then(|()| file.sync_data())?;

@@ -13,23 +13,15 @@ use std::{
 
 use sha2::{Digest as _, Sha256};
 
-use super::Digest;
+use super::{Blob, blob::BlobHasher};
 
 /// Offsets from here on are on the shelf, and from `ADDED` on in the file of additions.
 const KEPT: u64 = 1 << 62;
 const ADDED: u64 = 2 * KEPT;
 
-/// Where some content is in the spool, and the digest that the daemon computed for it.
-#[derive(Debug, Clone, Copy)]
-pub struct Blob {
-    pub digest: Digest,
-    pub length: u64,
-    pub(super) offset: u64,
-}
-
 impl Blob {
-    pub(super) fn kept(digest: Digest, length: u64, offset: u64) -> Self {
-        Self { digest, length, offset: KEPT + offset }
+    pub(super) fn kept_at(self, offset: u64) -> Self {
+        Self { offset: KEPT + offset, ..self }
     }
 
     pub fn is_uploaded(&self) -> bool {
@@ -66,7 +58,7 @@ impl Spool {
             None => tempfile::tempfile_in(&self.folder).map(|file| self.added.get_or_init(|| file))?,
         };
         file.write_all_at(content, offset)?;
-        Ok(Blob { digest: Sha256::digest(content).into(), length, offset: ADDED + offset })
+        Ok(Blob { offset: ADDED + offset, ..BlobHasher::of(content) })
     }
 
     /// Up to `most` bytes of the blob, from `start`.

@@ -47,6 +47,10 @@ impl Entry {
         }
     }
 
+    pub(super) fn git_mode(&self) -> &'static str {
+        self.identity().0
+    }
+
     fn identity(&self) -> (&'static str, &[u8]) {
         match self {
             Self::File { blob, executable: false } => ("100644", &blob.digest),
@@ -233,7 +237,7 @@ impl Tree {
             Some(target) => Entry::Symlink(target.as_bytes().into()),
             None => {
                 let text = content.trim_start_matches("+x ");
-                let blob = Blob { digest: Sha256::digest(text).into(), length: text.len() as u64, offset: 0 };
+                let blob = super::blob::BlobHasher::of(text.as_bytes());
                 Entry::File { blob, executable: text != content }
             }
         };

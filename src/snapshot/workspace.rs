@@ -1,10 +1,15 @@
 //! What to snapshot, and the ways to look at it.
 
-use std::{io::Read, path::PathBuf};
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use super::{
     Entry, Kind, Notes, RelPath, Spool, Tree,
+    blob::BlobHasher,
     disk::{Opened, Root, unreadable},
+    git::{GitFile, Repository},
     history::{History, path_below},
     ignore::IGNORE_FILE,
     walk::{AtBase, Examine, Found, Walk},
@@ -85,4 +90,30 @@ impl Workspace {
         Walk { tracked: &history.tracked, base: base.transpose()?, own_files: &own_files, examine }
             .run(&Root::of_workspace(&self.root)?.handle, &history.rules)
     }
+}
+
+/// A commit's id, and its files inside `folder` as git stores them. They are hashed, and cannot be read.
+pub fn committed_tree(folder: &Path, revision: &str) -> Result<(String, Tree), Finding> {
+    let untracked = || {
+        Reason::BadInput.because(format!(
+            "--commit and --base need git, and {} is in no repository. Name a clone with --workspace.",
+            folder.display()
+        ))
+    };
+    let repository = Repository::around(folder, Default::default())?.ok_or_else(untracked)?;
+    let (base, commit) = repository.base(Some(revision), None)?.ok_or_else(untracked)?;
+    let listing = repository.list(commit, &path_below(folder, &repository.root).unwrap_or_default())?;
+    if let Some(submodule) = listing.unreadable_submodules.first() {
+        return Err(Reason::BadInput.because(format!(
+            "The submodule {submodule} lacks the files of {revision}. Run `git submodule update --init --recursive`."
+        )));
+    }
+    let entry = |(path, file): (&RelPath, &GitFile)| {
+        let entry = match (file.kind, listing.content(file)?) {
+            (Kind::Symlink, target) => Entry::Symlink(target.into()),
+            (kind, content) => Entry::File { blob: BlobHasher::of(&content), executable: kind == Kind::Executable },
+        };
+        Ok((path.clone(), entry))
+    };
+    Ok((base.commit, listing.files.iter().map(entry).collect::<Result<_, Finding>>()?))
 }

@@ -1,17 +1,19 @@
 //! The store's files. An upload is the archive as it came. A result is the events that a waiting caller gets: one
-//! line for each log, and then the report's.
+//! line for each log, and then the report's. After them comes the record, from which a bundle is made.
 
 use std::{
     fs::{self, File},
-    io::{self, BufWriter, Read, Seek, SeekFrom, Take, Write},
+    io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Take, Write},
     path::{Path, PathBuf},
     sync::Mutex,
 };
 
+use serde::de::DeserializeOwned;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::{Store, Ticket, shelves::SHELF};
 use crate::{
+    bundle::{self, Record},
     claim::{Finding, Reason},
     report::{Log, Report},
     secrets,
@@ -91,35 +93,65 @@ impl Store {
         self.folder.join(RESULTS).join(id)
     }
 
-    /// Returns where the report's line starts, and the file's length.
-    pub(super) fn keep_result(&self, id: &str, writer: ResultWriter, report: &Report) -> Result<(u64, u64), Finding> {
+    /// Returns where the report's line and the record's start, and the file's length.
+    pub(super) fn keep_result(
+        &self,
+        id: &str,
+        writer: ResultWriter,
+        report: &Report,
+        record: &Record,
+    ) -> Result<((u64, u64), u64), Finding> {
         let Blob { mut file, path, .. } = writer.0.into_inner().expect("no panic while writing")?;
         let keep = || {
             let (report_at, mut output) = (file.stream_position()?, BufWriter::new(&file));
             output.write_all(REPORT_OPENS)?;
             secrets::write_masked_json(report, &mut output)?;
-            output.write_all(CLOSES).and_then(|()| output.flush())?;
+            let record_at = output.write_all(CLOSES).and_then(|()| output.stream_position())?;
+            secrets::write_masked_json(record, &mut output).and_then(|()| output.flush())?;
             path.persist(self.result_path(id))?;
             self.sync(&file, RESULTS)?;
-            Ok((report_at, file.metadata()?.len()))
+            Ok(((report_at, record_at), file.metadata()?.len()))
         };
         keep().map_err(unwritable(&self.folder))
     }
 
-    /// Every line of the result. None if it ended with a finding alone.
-    pub fn events(&self, ticket: &Ticket) -> Result<Option<File>, Finding> {
-        ticket.report_at.map(|_| File::open(self.result_path(&ticket.id)).map_err(unreadable)).transpose()
+    /// The logs' lines and the report's. None if it ended with a finding alone.
+    pub fn events(&self, ticket: &Ticket) -> Result<Option<Take<File>>, Finding> {
+        ticket.report_at.map(|_| self.part(ticket, 0, ticket.record_at)).transpose().map_err(unreadable)
     }
 
     /// The report's JSON alone.
     pub fn report(&self, ticket: &Ticket) -> Result<Option<Take<File>>, Finding> {
-        let cut = |(mut file, at): (File, u64)| {
-            let start = file.seek(SeekFrom::Start(at + REPORT_OPENS.len() as u64))?;
-            let end = file.metadata()?.len().saturating_sub(CLOSES.len() as u64);
-            Ok(file.take(end.saturating_sub(start)))
+        let cut = |at: u64| {
+            let mut line = self.part(ticket, at + REPORT_OPENS.len() as u64, ticket.record_at)?;
+            line.set_limit(line.limit().saturating_sub(CLOSES.len() as u64));
+            Ok(line)
         };
-        self.events(ticket)?.zip(ticket.report_at).map(cut).transpose().map_err(unreadable)
+        ticket.report_at.map(cut).transpose().map_err(unreadable)
     }
+
+    /// All that a bundle is made from. A log that cannot be read is left out, and the bundle then fails its own check.
+    pub fn recorded(&self, ticket: &Ticket) -> Result<Option<(Report, Record, impl Iterator<Item = Log>)>, Finding> {
+        let Some(report) = self.report(ticket)? else { return Ok(None) };
+        let record_at = ticket.record_at.ok_or_else(|| {
+            Reason::BadInput.because("An earlier release stored this result, without what a bundle needs. Ask again.")
+        })?;
+        let record = self.part(ticket, record_at, None).map_err(unreadable)?;
+        bundle::admit_length(report.limit() + record.limit())?;
+        let logs = BufReader::new(self.part(ticket, 0, ticket.report_at).map_err(unreadable)?).lines();
+        let log = |line: String| serde_json::from_str(line.get(LOG_OPENS.len()..)?.strip_suffix('}')?).ok();
+        Ok(Some((parsed(report)?, parsed(record)?, logs.map_while(Result::ok).filter_map(log))))
+    }
+
+    fn part(&self, ticket: &Ticket, start: u64, end: Option<u64>) -> io::Result<Take<File>> {
+        let mut file = File::open(self.result_path(&ticket.id))?;
+        let length = end.unwrap_or(file.metadata()?.len()).saturating_sub(file.seek(SeekFrom::Start(start))?);
+        Ok(file.take(length))
+    }
+}
+
+fn parsed<T: DeserializeOwned>(json: Take<File>) -> Result<T, Finding> {
+    serde_json::from_reader(BufReader::new(json)).map_err(|error| unreadable(error.into()))
 }
 
 fn unreadable(error: io::Error) -> Finding {

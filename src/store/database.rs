@@ -15,7 +15,7 @@ use crate::{
 
 const FILE: &str = "store.sqlite";
 /// The file's `user_version` is how many of these it has had. Add to the list, and never edit one.
-const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
 pub fn open(folder: &Path) -> Result<Connection, Finding> {
     open_with(folder, &MIGRATIONS)

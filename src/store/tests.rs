@@ -14,7 +14,10 @@ async fn accept(store: &Store, uid: u32, key: Option<&str>) -> Option<Unfinished
 
 async fn finished(store: &Store, uid: u32) -> String {
     let work = accept(store, uid, None).await.unwrap();
-    store.finish(&work, store.new_result(), &Report::from(Reason::NotRun.because(""))).await.unwrap();
+    store
+        .finish(&work, store.new_result(), &Report::from(Reason::NotRun.because("")), &Default::default())
+        .await
+        .unwrap();
     tokio::time::sleep(Duration::from_millis(2)).await;
     work.id
 }

@@ -14,6 +14,7 @@ use super::{
     database::{Json, json},
 };
 use crate::{
+    bundle::Record,
     claim::{Finding, Reason, Status},
     policy::Caller,
     report::{Mode, Report},
@@ -56,6 +57,8 @@ pub struct Ticket {
     #[serde(skip)]
     pub(super) report_at: Option<u64>,
     #[serde(skip)]
+    pub(super) record_at: Option<u64>,
+    #[serde(skip)]
     owner: Option<i64>,
     #[serde(skip)]
     pub fingerprint: String,
@@ -88,6 +91,7 @@ impl Ticket {
             reason_code: finding.code,
             reason: finding.reason,
             report_at: row.get("report_at")?,
+            record_at: row.get("record_at")?,
             owner: row.get("owner")?,
             fingerprint: row.get("fingerprint")?,
         })
@@ -219,13 +223,19 @@ impl Store {
     }
 
     /// Returns once the verdict is on disk.
-    pub async fn finish(&self, work: &Unfinished, result: ResultWriter, report: &Report) -> Result<(), Finding> {
-        let (report_at, length) = block_in_place(|| self.keep_result(&work.id, result, report))?;
+    pub async fn finish(
+        &self,
+        work: &Unfinished,
+        result: ResultWriter,
+        report: &Report,
+        record: &Record,
+    ) -> Result<(), Finding> {
+        let (starts, length) = block_in_place(|| self.keep_result(&work.id, result, report, record))?;
         let finding = report.head.reason_code.because(mask_text(&report.head.reason));
         self.with(|database| {
             let step = database.transaction()?;
             let bytes = length + approvals::record_petitions(&step, work, report)?;
-            close(&step, &work.id, &finding, Some(report_at), bytes)?;
+            close(&step, &work.id, &finding, Some(starts), bytes)?;
             step.commit()
         })
         .await?;
@@ -283,15 +293,16 @@ fn close(
     database: &rusqlite::Connection,
     id: &str,
     finding: &Finding,
-    report_at: Option<u64>,
+    starts: Option<(u64, u64)>,
     bytes: u64,
 ) -> rusqlite::Result<()> {
     // Any other ending may be another when asked again, as after an approval or an outage.
     let keeps_key = matches!(finding.status(), Status::Supported | Status::Unsupported);
     let finding = Json(finding.code.because(first_characters(&finding.reason, 500)));
     let update = "UPDATE verifications SET owner = NULL, upload = NULL, is_running = 0, finished_at = ?, finding = ?,
-        report_at = ?, bytes = ?, idempotency_key = iif(?, idempotency_key, NULL) WHERE id = ?";
-    let values = params![now(), finding, report_at, bytes + ROW_BYTES, keeps_key, id];
+        report_at = ?, record_at = ?, bytes = ?, idempotency_key = iif(?, idempotency_key, NULL) WHERE id = ?";
+    let (report_at, record_at) = starts.unzip();
+    let values = params![now(), finding, report_at, record_at, bytes + ROW_BYTES, keeps_key, id];
     database.prepare_cached(update)?.execute(values).map(drop)
 }
 

@@ -44,17 +44,19 @@ pub struct Question<'a> {
 }
 
 /// The facts that the judge needs.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Study {
     /// None unless there is a base that differs.
     pub comparison: Option<Comparison>,
+    /// Never stored.
+    #[serde(skip)]
     pub held_out: Option<HeldOut>,
     /// Going by the command's own words.
     pub names_a_runner: bool,
     pub calls_git: bool,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Comparison {
     pub split: Split,
     pub guarded: Likeness,
@@ -83,7 +85,8 @@ pub struct Split {
 }
 
 /// A tree that equals one of the two sides needs no run of its own.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Likeness {
     Candidate,
     Base,
@@ -99,7 +102,7 @@ pub struct HeldOut {
 }
 
 /// By name, each with its file.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Definitions(BTreeMap<String, Vec<(String, Definition)>>);
 
 impl Definitions {

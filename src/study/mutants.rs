@@ -6,6 +6,7 @@ use std::{
 };
 
 use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     snapshot::{Entry, RelPath, Spool, Tree},
@@ -13,7 +14,7 @@ use crate::{
     text::first_characters,
 };
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Mutant {
     pub path: RelPath,
     pub mutation: Mutation,

@@ -5,6 +5,8 @@ use std::{
     fmt, io,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     Comparison, Definitions, HeldOut,
     conventions::{SOURCE, is_named_as_a_test},
@@ -18,7 +20,7 @@ use crate::{
     text::first_characters,
 };
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tripwire {
     pub path: RelPath,
     pub tripped: Tripped,

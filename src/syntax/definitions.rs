@@ -3,12 +3,13 @@
 use std::{cell::LazyCell, sync::LazyLock};
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
 use super::{Inline, Language, Source, children, inline::attributed, line_of, walk};
 use crate::text::{pattern, sha256_hex};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
     /// As `TestId::name` has it.
     pub name: String,

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
 use super::{Inline, Language, Source, is_docstring, line_of, walk};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Mutation {
     pub line: usize,
     pub range: Range<usize>,

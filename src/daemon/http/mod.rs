@@ -175,7 +175,7 @@ impl IntoResponse for Finding {
             Reason::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Reason::NotPermitted => StatusCode::FORBIDDEN,
             Reason::NotFound => StatusCode::NOT_FOUND,
-            Reason::ContentMissing => StatusCode::CONFLICT,
+            Reason::ContentMissing | Reason::Pending => StatusCode::CONFLICT,
             Reason::OverLimit => StatusCode::TOO_MANY_REQUESTS,
             Reason::StoreFull => StatusCode::INSUFFICIENT_STORAGE,
             Reason::BadInput | Reason::MissingDependency => StatusCode::BAD_REQUEST,

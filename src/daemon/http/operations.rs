@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Call, Named};
 use crate::{
     claim::{Finding, Reason},
-    daemon::{Health, Lacking, MAX_DIGESTS_ASKED, Petitions, PinStatus, Plan, metrics},
+    daemon::{Health, Lacking, MAX_DIGESTS_ASKED, Petitions, PinStatus, Plan, Signer, metrics},
     images::Pin,
     report::{Diagnosis, Done},
     store::Removed,
@@ -31,6 +31,10 @@ pub fn done<T>(answer: T) -> Json<Done<T>> {
 
 pub async fn health(Call { service, caller }: Call) -> Answer<Health> {
     Ok(done(service.health(&caller)))
+}
+
+pub async fn key(call: Call) -> Answer<Signer> {
+    call.service.signer().map(done)
 }
 
 pub async fn readiness(call: Call) -> Answer<Health> {

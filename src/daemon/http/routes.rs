@@ -11,7 +11,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use super::{EVENT_STREAM, Images, Tickets, openapi, operations, verifications};
 use crate::{
     claim::Options,
-    daemon::{ApprovalRequest, Event, GcRequest, Health, Inquiry, Lacking, Petitions, Plan, metrics},
+    daemon::{ApprovalRequest, Event, GcRequest, Health, Inquiry, Lacking, Petitions, Plan, Signer, metrics},
     images::{Pin, PinRequest},
     report::{Diagnosis, Done, Report},
     store::Removed,
@@ -38,6 +38,7 @@ pub struct Content {
 
 const ARCHIVE: Content = Content { media_type: "application/x-tar", schema: None };
 const DIGESTS: Content = Content { media_type: "application/octet-stream", schema: None };
+const BUNDLE: Content = Content { media_type: verifications::BUNDLE, schema: None };
 const EVENTS: Content = Content { media_type: EVENT_STREAM, ..json::<Event>() };
 
 pub const fn json<T: JsonSchema>() -> Content {
@@ -92,6 +93,12 @@ pub fn all() -> Vec<Route> {
         list,
         Route { may_be_pending: true, ..show },
         route("GET /v1/verifications/{id}/events", v::events, EVENTS, "Wait for it, and get its logs and report"),
+        route(
+            "GET /v1/verifications/{id}/bundle",
+            v::bundle,
+            BUNDLE,
+            "Get its signed proof bundle, once it is finished",
+        ),
         route("POST /v1/verifications/{id}/cancel", v::cancel, done::<Tickets>(), "Stop it, unless it is finished"),
         route(
             "GET /v1/verifications/{id}/approval",
@@ -111,6 +118,7 @@ pub fn all() -> Vec<Route> {
         route("POST /v1/environments", o::build_environment, done::<Pin>(), "Build a project image").taking(ARCHIVE),
         route("GET /v1/images", o::list_images, done::<Images>(), "List the pinned images"),
         route("PUT /v1/images/{name}", o::pin_image, done::<Pin>(), "Pin an image").taking(json::<PinRequest>()),
+        route("GET /v1/key", o::key, done::<Signer>(), "The public key that bundles are signed with"),
         route("GET /v1/health", o::health, done::<Health>(), "Whether the daemon answers, and who you are to it"),
         route("GET /v1/readiness", o::readiness, done::<Health>(), "Whether the engine answers and the disk has room"),
         route("GET /v1/metrics", o::metrics, text, "Totals for Prometheus"),

@@ -30,6 +30,7 @@ use crate::{
 };
 
 pub const EVENT_STREAM: &str = "application/x-ndjson";
+pub const BUNDLE: &str = "application/vnd.dsse.envelope.v1+json";
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 /// A value of the `Prefer` header, from RFC 7240.
 pub const RESPOND_ASYNC: &str = "respond-async";
@@ -111,6 +112,11 @@ pub async fn events(call: Call, Named(id): Named<String>) -> Result<Response, Fi
     Ok(follow(call, id, progress, None))
 }
 
+pub async fn bundle(call: Call, Named(id): Named<String>) -> Result<Response, Finding> {
+    let file = call.spawn(async move |call, _| call.service.bundle(&call.caller, &id).await).await?;
+    Ok(([(header::CONTENT_TYPE, BUNDLE)], file).into_response())
+}
+
 pub async fn cancel(Call { service, caller }: Call, Named(id): Named<String>) -> Answer<Tickets> {
     Ok(done(Tickets { verifications: vec![service.cancel(&caller, &id).await?] }))
 }
@@ -153,7 +159,7 @@ fn follow(call: Call, id: String, progress: Progress, while_wanted: Option<DropG
         let only = |report: Report| stream::iter([Ok(Event::Report(report.into()).line())]).boxed();
         let stored = call.service.settled(&call.caller, &id).await;
         match stored.and_then(|ticket| Ok((call.service.store.events(&ticket)?, ticket))) {
-            Ok((Some(file), _)) => chunks(io::Read::take(file, u64::MAX)).boxed(),
+            Ok((Some(file), _)) => chunks(file).boxed(),
             // The caller should ask the next daemon.
             Ok((None, ticket)) if ticket.state != State::Finished && call.service.draining.is_cancelled() => {
                 stream::empty().boxed()

@@ -7,6 +7,7 @@ mod rules;
 use std::{cell::LazyCell, collections::HashMap, fmt, sync::LazyLock};
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
 pub use equality::Equality;
@@ -17,7 +18,8 @@ use crate::text::{first_characters, pattern};
 
 const HEAD_BYTES: usize = 300;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Trip {
     Watches,
     Patches,
@@ -40,7 +42,7 @@ impl fmt::Display for Trip {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tripped {
     pub trip: Trip,
     /// What matched, whatever its layout.

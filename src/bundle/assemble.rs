@@ -1,0 +1,131 @@
+//! From a stored result to a bundle's evidence, without anything that is held out.
+
+use std::collections::HashSet;
+
+use super::{Bundle, Record, events, replay::replay};
+use crate::{
+    claim::{Finding, Reason, Status},
+    judge::Role,
+    report::{ClaimResult, Log, Report},
+    text::counted,
+};
+
+/// In base64.
+const MAX_LOG_BYTES: usize = 32 << 20;
+const HAPPENED: &str =
+    "That the runs took place as recorded: the observations are the word of whoever made the bundle.";
+
+impl Bundle {
+    /// For a request that was never judged.
+    pub fn of_refusal(report: Report) -> Result<Self, Finding> {
+        let masked = serde_json::from_str(&crate::secrets::mask_json(&report)).map_err(super::damaged)?;
+        Self::assemble(masked, Record::default(), [])
+    }
+
+    /// Its inputs are masked already.
+    pub fn assemble(
+        mut report: Report,
+        mut record: Record,
+        logs: impl IntoIterator<Item = Log>,
+    ) -> Result<Self, Finding> {
+        withhold(&mut report, &record)?;
+        let is_ok = report.head.ok;
+        if !replay(&report, &record)?.iter().zip(&report.results).all(|(again, result)| again.agrees_with(result)) {
+            if is_ok {
+                return Err(Reason::InstrumentFault.because(
+                    "The stored result does not give its verdict again, so no bundle was made. If a command or a \
+                     test's name holds a secret, which is stored masked, take it out. Then ask again.",
+                ));
+            }
+            // What was masked or cut can change why a claim is not supported, and a failure must still get its bundle.
+            record.grounds = None;
+        }
+        let trace = events::trace(&report, &record, &replay(&report, &record)?);
+        let mut bundle = Self {
+            signer: None,
+            not_proven: Vec::new(),
+            logs: Vec::new(),
+            logs_left_out: Vec::new(),
+            report,
+            record,
+            trace,
+        };
+        bundle.take_logs(logs);
+        bundle.not_proven = bundle.limits();
+        bundle.check().map_err(|damage| {
+            Reason::InstrumentFault.because(format!("No bundle was made, since it would not verify. {damage}"))
+        })?;
+        Ok(bundle)
+    }
+
+    fn take_logs(&mut self, logs: impl IntoIterator<Item = Log>) {
+        let wanted: HashSet<_> = self.report.outputs().map(|output| &output.log).collect();
+        let mut room = MAX_LOG_BYTES;
+        for log in logs.into_iter().filter(|log| wanted.contains(&log.name)) {
+            match room.checked_sub(log.encoded_length()) {
+                Some(left) => {
+                    room = left;
+                    self.logs.push(log);
+                }
+                None => self.logs_left_out.push(log.name),
+            }
+        }
+    }
+
+    /// Never empty.
+    pub(super) fn limits(&self) -> Vec<String> {
+        let (report, record) = (&self.report, &self.record);
+        let stored = [&record.base, &record.candidate].into_iter().flatten().flat_map(|tree| &tree.stored);
+        let converted = stored.map(|stored| stored.conversions.len()).max();
+        let limits = [
+            (!report.head.ok).then(|| "The claim: its verdict is not `supported`.".into()),
+            Some(HAPPENED.into()),
+            (record.grounds.is_none() && report.error.is_none())
+                .then(|| "That the verdict follows from the observations: this bundle cannot be judged again.".into()),
+            record.held_out.as_ref().map(|_| "What the held-out suite has, or did: only its result is here.".into()),
+            converted.map(|count| {
+                format!(
+                    "That another checkout behaves the same: git converts {} (LFS or line endings).",
+                    counted(count, "file")
+                )
+            }),
+            (!self.logs_left_out.is_empty())
+                .then(|| format!("What {} said: there was no room.", counted(self.logs_left_out.len(), "log"))),
+        ];
+        report.not_proven.iter().cloned().chain(limits.into_iter().flatten()).collect()
+    }
+}
+
+/// A reason can quote a held-out test, so where one may have, it is replaced by one that was reached without them.
+fn withhold(report: &mut Report, record: &Record) -> Result<(), Finding> {
+    if record.held_out.is_none() && !record.is_an_evaluation {
+        return Ok(());
+    }
+    let replayed = replay(report, record)?;
+    let withheld = |(index, result): (usize, &ClaimResult)| {
+        let runs = result.runs.iter().filter(|run| run.role != Role::Hidden).cloned().collect();
+        match replayed.get(index) {
+            _ if record.is_an_evaluation => ClaimResult::held_out(
+                &format!("case-{}", index + 1),
+                result.reason_code.because("The details are held out."),
+            ),
+            Some(again) if again.held_out_passed == Some(false) => {
+                let judgement = again.judgement.clone().filter(|_| again.gives(result));
+                let failed =
+                    || result.reason_code.because("The held-out tests did not pass. Their details are left out.");
+                ClaimResult::new(&again.claim, judgement.unwrap_or_else(|| failed().into()), runs)
+            }
+            _ => result.clone().with_runs(runs),
+        }
+    };
+    let results = report.results.iter().enumerate().map(withheld).collect();
+    report.replace_results(results);
+    if record.is_an_evaluation {
+        report.not_proven.clear();
+        if report.error.is_some() && report.head.verdict != Status::UnsupportedEnvironment {
+            report.head.reason = "The evaluation was refused. The details are held out.".into();
+            (report.error, report.gating_errors) = (Some(report.head.reason.clone()), Vec::new());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,245 @@
+//! Whether an intact bundle is the one that the verifier asked for. A true claim about something else is no pass.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::{Bundle, Opened, PublicKey};
+use crate::{
+    claim::{Finding, Reason},
+    judge::Role,
+    report::{Head, Mode, RunReport},
+    snapshot::{Identity, RelPath, committed_tree},
+    text::some_of,
+    trace::{Event, Invariants},
+};
+
+const UNSIGNED: &str = "Who made the bundle: it is not signed, so its origin is unproven.";
+const UNCHECKED: &str = "Who made the bundle: no --pubkey was given, so its origin is unproven.";
+
+#[derive(Default)]
+pub struct Demands {
+    pub signer: Option<PublicKey>,
+    pub signature: bool,
+    /// Where `commit` and `base` are looked up.
+    pub workspace: PathBuf,
+    pub commit: Option<String>,
+    pub base: Option<String>,
+    /// A name, or a SHA-256.
+    pub policy: Option<String>,
+    /// A name, or an id.
+    pub image: Option<String>,
+    pub commands: Vec<String>,
+    pub working_dir: RelPath,
+    pub held_out: Option<String>,
+    pub invariants: Option<Invariants>,
+    pub allows_exit_code_only: bool,
+    pub allows_callers_image: bool,
+    pub allows_no_command: bool,
+}
+
+/// What is known of an intact bundle that meets the demands. Its head is the bundle's own verdict.
+#[derive(Serialize)]
+pub struct Verified {
+    #[serde(flatten)]
+    pub head: Head,
+    pub format: &'static str,
+    pub signer: Option<String>,
+    pub origin_proven: bool,
+    pub judged_again: bool,
+    pub candidate: Option<Identity>,
+    pub base: Option<Identity>,
+    pub commands: Vec<String>,
+    pub image: Option<String>,
+    pub policy: Option<String>,
+    pub trace_digests: Vec<String>,
+    pub reproduced: Option<bool>,
+    pub not_proven: Vec<String>,
+}
+
+pub fn verify(opened: Opened, demands: &Demands) -> Result<Verified, Finding> {
+    let (mut verified, signer) = match opened {
+        Opened::Ours(bundle) => {
+            bundle.check()?;
+            demands.admit_signer(bundle.signer.as_ref())?;
+            demands.admit(&bundle)?;
+            (summary(&bundle, demands), bundle.signer)
+        }
+        Opened::Evarness(proof) => {
+            let verified = proof.verify(demands)?;
+            demands.admit_signer(proof.signer.as_ref())?;
+            let asked = [&demands.commit, &demands.base, &demands.policy, &demands.image, &demands.held_out];
+            if asked.iter().any(|demand| demand.is_some()) || !demands.commands.is_empty() {
+                return Err(mismatch("It is Evarness's, and is about no commit, policy, image or command"));
+            }
+            (verified, proof.signer)
+        }
+    };
+    (verified.signer, verified.origin_proven) = (signer.as_ref().map(PublicKey::id), demands.signer.is_some());
+    if !verified.origin_proven {
+        verified.not_proven.insert(0, if signer.is_some() { UNCHECKED } else { UNSIGNED }.into());
+    }
+    Ok(verified)
+}
+
+fn summary(bundle: &Bundle, demands: &Demands) -> Verified {
+    let Bundle { report, record, trace, .. } = bundle;
+    let broken = demands.broken_in(&trace.events).filter(|_| report.head.ok);
+    let mut commands: Vec<_> = candidate_runs(bundle).map(|run| run.command.clone()).collect();
+    commands.dedup();
+    let unasked = [
+        (demands.commit.is_none(), "That it is about the commit that you mean (--commit)."),
+        (demands.base.is_none(), "That the change was compared with the base that you mean (--base)."),
+        (demands.commands.is_empty() && !commands.is_empty(), "That the command is the one that you mean (--command)."),
+    ];
+    let unasked = unasked.into_iter().filter(|(applies, _)| *applies && report.head.ok).map(|(_, limit)| limit.into());
+    let mut not_proven: Vec<String> = unasked.chain(bundle.not_proven.iter().cloned()).collect();
+    not_proven.extend(bundle.limits().into_iter().filter(|limit| !bundle.not_proven.contains(limit)));
+    Verified {
+        head: broken.map_or_else(|| report.head.clone(), Head::from),
+        format: "reprove",
+        signer: None,
+        origin_proven: false,
+        judged_again: record.grounds.is_some(),
+        candidate: record.candidate.clone(),
+        base: record.base.clone(),
+        commands,
+        image: report.image.as_ref().map(|pin| pin.id.clone()),
+        policy: report.policy.as_ref().map(|policy| policy.name.clone()),
+        trace_digests: vec![trace.digests.trace_digest.clone()],
+        reproduced: trace.reproduced,
+        not_proven,
+    }
+}
+
+fn candidate_runs(bundle: &Bundle) -> impl Iterator<Item = &RunReport> {
+    bundle.report.runs().filter(|run| run.role == Role::Candidate)
+}
+
+impl Demands {
+    pub(super) fn broken_in(&self, events: &[Event]) -> Option<Finding> {
+        let checked = self.invariants.as_ref()?.check(events);
+        let reason = format!("The bundle's trace breaks {}.", some_of(checked.broken()));
+        (checked.failed > 0).then(|| Reason::InvariantBroken.because(reason))
+    }
+
+    fn admit_signer(&self, signer: Option<&PublicKey>) -> Result<(), Finding> {
+        match (signer, &self.signer) {
+            (None, wanted) if wanted.is_some() || self.signature => Err(mismatch("It is not signed")),
+            (Some(signer), Some(wanted)) if signer != wanted => {
+                Err(mismatch(format!("It is signed by the key {:.16}, not by {:.16}", signer.id(), wanted.id())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn admit(&self, bundle: &Bundle) -> Result<(), Finding> {
+        let Bundle { report, record, .. } = bundle;
+        // A refusal may have got no further than its reason, which then says more than a mismatch would.
+        let unless_refused = |is_named: bool| is_named || report.head.ok;
+        if unless_refused(record.candidate.is_some()) {
+            self.admit_tree("candidate", self.commit.as_deref(), record.candidate.as_ref(), bundle)?;
+            self.admit_tree("base", self.base.as_deref(), record.base.as_ref(), bundle)?;
+        }
+        let policy = report.policy.iter().flat_map(|policy| [&policy.name, &policy.sha256]);
+        let image = report.image.iter().flat_map(|pin| [&pin.name, &pin.id]);
+        for (what, wanted, own) in [
+            ("policy", &self.policy, policy.collect::<Vec<_>>()),
+            ("image", &self.image, image.collect()),
+            ("held-out suite", &self.held_out, record.held_out.iter().collect()),
+        ] {
+            if let Some(wanted) = wanted.as_ref().filter(|_| unless_refused(!own.is_empty()))
+                && !own.iter().any(|own| is_the_same(own, wanted))
+            {
+                let own = if own.is_empty() { "none".into() } else { some_of(own) };
+                return Err(mismatch(format!("Its {what} is {own}, not {wanted}")));
+            }
+        }
+        if report.head.ok { self.admit_commands(bundle).and_then(|()| self.admit_image(bundle)) } else { Ok(()) }
+    }
+
+    fn admit_tree(
+        &self,
+        side: &str,
+        revision: Option<&str>,
+        own: Option<&Identity>,
+        bundle: &Bundle,
+    ) -> Result<(), Finding> {
+        let Some(revision) = revision else { return Ok(()) };
+        let (commit, tree) = committed_tree(&self.workspace, revision)?;
+        let own = own.ok_or_else(|| mismatch(format!("It has no {side}")))?;
+        if own.is_stored_as(tree) {
+            return Ok(());
+        }
+        let subfolder = bundle.record.grounds.as_ref().and_then(|grounds| grounds.notes.subfolder.as_ref());
+        let hint = subfolder.map_or(
+            "Files that were not committed count too: `check --candidate REV` verifies a commit alone".into(),
+            |folder| format!("It is about the folder {folder}/: if that is what you mean, name it with --workspace"),
+        );
+        Err(mismatch(format!(
+            "Its {side} is the git tree {:.12}, which is not that of {commit:.12}. {hint}",
+            own.git_tree
+        )))
+    }
+
+    fn admit_commands(&self, bundle: &Bundle) -> Result<(), Finding> {
+        let is_here = |run: &&RunReport| RelPath::typed(&run.working_dir).is_ok_and(|own| own == self.working_dir);
+        let is_absent =
+            |command: &&String| candidate_runs(bundle).filter(is_here).all(|run| run.command != command.trim());
+        if let Some(command) = self.commands.iter().find(is_absent) {
+            let own = candidate_runs(bundle).map(|run| format!("`{}` in {:?}", run.command, run.working_dir));
+            let own = Some(some_of(own)).filter(|own| !own.is_empty()).unwrap_or("no command".into());
+            return Err(mismatch(format!("It is about {own}, not `{command}` in \"{}\"", self.working_dir)));
+        }
+        let record = &bundle.record;
+        if record.grounds.is_none() {
+            let name = record.held_out.as_deref().unwrap_or_default();
+            return if self.signer.is_some() && self.held_out.is_some() {
+                Ok(())
+            } else {
+                Err(mismatch(format!(
+                    "It is an evaluation, which cannot be judged again. To take its signer's word, give --pubkey and --held-out {name}"
+                )))
+            };
+        }
+        // A lint beside the tests takes nothing from them, unless it is what was asked for.
+        let (tested, untested): (Vec<_>, Vec<_>) =
+            candidate_runs(bundle).partition(|run| !run.tests.runners.is_empty());
+        let is_asked_for = |run: &&&RunReport| self.commands.iter().any(|command| command.trim() == run.command);
+        match untested.iter().find(is_asked_for).or(untested.first().filter(|_| tested.is_empty())) {
+            Some(run) if !self.allows_exit_code_only => Err(mismatch(format!(
+                "It shows only that `{}` exits 0, and no test. If that is enough, give --allow-exit-code-only",
+                run.command
+            ))),
+            None if tested.is_empty() && !self.allows_no_command => {
+                Err(mismatch("No command was rerun for it. If its other claims are enough, give --allow-no-command"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A name says nothing of what the caller put into an image, so only its id vouches for it.
+    fn admit_image(&self, Bundle { report, .. }: &Bundle) -> Result<(), Finding> {
+        let Some(pin) = report.image.as_ref().filter(|_| !self.allows_callers_image) else { return Ok(()) };
+        let is_the_callers = match &pin.environment {
+            Some(built) => report.mode != Some(Mode::Daemon) || Some(built.builder_uid) == report.caller_uid,
+            None => report.mode != Some(Mode::Daemon) && pin.built.is_none(),
+        };
+        if is_the_callers && !self.image.as_ref().is_some_and(|wanted| is_the_same(&pin.id, wanted)) {
+            return Err(mismatch(format!(
+                "It ran in an image that its own caller built. If you trust that image, give --image {}, or --allow-caller-image",
+                pin.id
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn is_the_same(own: &str, wanted: &str) -> bool {
+    let plain = |name: &str| name.trim().to_lowercase().trim_start_matches("sha256:").to_owned();
+    plain(own) == plain(wanted)
+}
+
+fn mismatch(problem: impl std::fmt::Display) -> Finding {
+    Reason::BundleMismatch.because(format!("The bundle is not the one that was asked for. {problem}."))
+}

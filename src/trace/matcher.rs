@@ -1,0 +1,140 @@
+//! Whether one event matches. Values compare as in Python, where the grammar comes from.
+
+use std::{borrow::Cow, cmp::Ordering};
+
+use serde_json::{Map, Value};
+
+use super::{Event, canonical_json, grammar::known_keys};
+
+pub const MATCHER_KEYS: [&str; 4] = ["type", "node_id", "where", "satisfies"];
+const OPERATORS: [&str; 6] = ["in", "gt", "gte", "lt", "lte", "contains"];
+
+#[derive(Debug)]
+pub struct Matcher {
+    kind: Option<Value>,
+    node_id: Option<Value>,
+    /// Each with its dotted path in the payload.
+    tests: Vec<(String, Test)>,
+    needs_output: bool,
+}
+
+#[derive(Debug)]
+enum Test {
+    OneOf(Vec<Value>),
+    PartOf(String),
+    Compares(fn(Ordering) -> bool, Value),
+    Contains(String),
+}
+
+impl Matcher {
+    /// Reads the matcher's own keys, and leaves any others to the caller.
+    pub fn parse(fields: &Map<String, Value>) -> Result<Self, String> {
+        if !MATCHER_KEYS.iter().any(|key| fields.contains_key(*key)) {
+            return Err(format!("a matcher is empty; give it one of {}", MATCHER_KEYS.join(", ")));
+        }
+        let single = |key: &str| match fields.get(key) {
+            Some(Value::Array(_) | Value::Object(_)) => Err(format!("`{key}` takes one value, not a list or a map")),
+            Some(Value::Null) if key == "type" => Err("`type` has no value".into()),
+            value => Ok(value.cloned()),
+        };
+        let mut tests = Vec::new();
+        if let Some(conditions) = fields.get("where") {
+            let conditions = conditions.as_object().filter(|all| !all.is_empty());
+            for (path, condition) in conditions.ok_or("`where` must map paths in the payload to conditions")? {
+                let own = Test::all_in(condition).map_err(|problem| format!("at {path:?}, {problem}"))?;
+                tests.extend(own.into_iter().map(|test| (path.clone(), test)));
+            }
+        }
+        let needs_output = match fields.get("satisfies") {
+            Some(name) if name != "nonempty_output" => {
+                return Err(format!("the predicate {name} is unknown; use nonempty_output"));
+            }
+            name => name.is_some(),
+        };
+        Ok(Self { kind: single("type")?, node_id: single("node_id")?, tests, needs_output })
+    }
+
+    pub fn matches(&self, event: &Event) -> bool {
+        let at = |path: &str| path.split('.').fold(&event.payload, |value, key| &value[key]);
+        let output = || ["output", "text", "answer"].into_iter().map(at).find(|value| is_truthy(value));
+        self.kind.as_ref().is_none_or(|kind| equal(kind, &event.kind))
+            && self.node_id.as_ref().is_none_or(|node_id| equal(node_id, &event.node_id))
+            && self.tests.iter().all(|(path, test)| test.passes(at(path)))
+            && (!self.needs_output || output().is_some_and(|output| !text_of(output).trim().is_empty()))
+    }
+}
+
+impl Test {
+    fn all_in(condition: &Value) -> Result<Vec<Self>, String> {
+        if !condition.is_object() {
+            return Ok(vec![Self::OneOf(vec![condition.clone()])]);
+        }
+        let parse = |(operator, argument): (&String, &Value)| match (operator.as_str(), argument) {
+            ("in", Value::Array(values)) => Ok(Self::OneOf(values.clone())),
+            ("in", Value::String(text)) => Ok(Self::PartOf(text.clone())),
+            ("in", _) => Err("`in` takes a list or a string".to_owned()),
+            ("contains", Value::Null | Value::Array(_) | Value::Object(_)) => Err("`contains` takes a string".into()),
+            ("contains", part) => Ok(Self::Contains(text_of(part).into())),
+            ("gt", Value::Number(_)) => Ok(Self::Compares(Ordering::is_gt, argument.clone())),
+            ("gte", Value::Number(_)) => Ok(Self::Compares(Ordering::is_ge, argument.clone())),
+            ("lt", Value::Number(_)) => Ok(Self::Compares(Ordering::is_lt, argument.clone())),
+            ("lte", Value::Number(_)) => Ok(Self::Compares(Ordering::is_le, argument.clone())),
+            _ => Err(format!("`{operator}` takes a number")),
+        };
+        match known_keys(condition, &OPERATORS)? {
+            operators if operators.is_empty() => Err("the condition is empty".into()),
+            operators => operators.iter().map(parse).collect(),
+        }
+    }
+
+    fn passes(&self, value: &Value) -> bool {
+        match self {
+            Self::OneOf(values) => values.iter().any(|each| equal(each, value)),
+            Self::PartOf(text) => value.as_str().is_some_and(|part| text.contains(part)),
+            Self::Compares(holds, bound) => order(value, bound).is_some_and(holds),
+            Self::Contains(part) => text_of(value).contains(part),
+        }
+    }
+}
+
+/// None unless both are numbers or booleans.
+fn order(one: &Value, other: &Value) -> Option<Ordering> {
+    let whole = |value: &Value| value.as_number()?.as_i128();
+    let real = |value: &Value| value.as_f64().or(value.as_bool().map(f64::from));
+    whole(one).zip(whole(other)).map(|(one, other)| one.cmp(&other)).or_else(|| real(one)?.partial_cmp(&real(other)?))
+}
+
+fn equal(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Array(one), Value::Array(other)) => {
+            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| equal(one, other))
+        }
+        _ => order(one, other).map_or(one == other, Ordering::is_eq),
+    }
+}
+
+fn is_truthy(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => !equal(value, &0.into()),
+    }
+}
+
+/// As Python's `str`, but that a string inside a list or a map is never escaped.
+fn text_of(value: &Value) -> Cow<'_, str> {
+    let inner = |value: &Value| value.as_str().map_or_else(|| text_of(value).into(), |text| format!("'{text}'"));
+    match value {
+        Value::String(text) => text.into(),
+        Value::Null => "None".into(),
+        Value::Bool(is_true) => if *is_true { "True" } else { "False" }.into(),
+        Value::Number(_) => canonical_json(value).into(),
+        Value::Array(items) => format!("[{}]", items.iter().map(inner).collect::<Vec<_>>().join(", ")).into(),
+        Value::Object(fields) => {
+            let pairs: Vec<_> = fields.iter().map(|(key, value)| format!("'{key}': {}", inner(value))).collect();
+            format!("{{{}}}", pairs.join(", ")).into()
+        }
+    }
+}
