@@ -3,11 +3,13 @@
 use std::{env, sync::LazyLock};
 
 use crate::{
+    bundle::{Bundle, render::Format},
     claim::{Claims, Request, RunRecord, Suite},
     policy::{Caller, Policies},
     runners::Collector,
     sandbox::protocol::{Frame, Order, Reply},
     secrets, snapshot,
+    trace::{Invariants, read_lines},
 };
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match env::var("FUZZ_TARGET").as_deref() {
@@ -15,7 +17,9 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match env::var("FUZZ_TARGE
     Ok("archive") => archive,
     Ok("frame") => frame,
     Ok("results") => results,
-    _ => panic!("set FUZZ_TARGET to request, archive, frame or results"),
+    Ok("bundle") => bundle,
+    Ok("trace") => trace,
+    _ => panic!("set FUZZ_TARGET to request, archive, frame, results, bundle or trace"),
 });
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| TARGET(data));
@@ -70,4 +74,20 @@ fn results(data: &[u8]) {
             serde_json::from_str(&secrets::mask_json(&found)).expect("still JSON");
         assert_eq!((masked.results.len(), masked.counts), (found.results.len(), found.counts));
     }
+}
+
+/// The evidence alone: no change would get past the envelope's digest.
+fn bundle(data: &[u8]) {
+    let _ = crate::bundle::open(data);
+    let Ok(bundle) = serde_json::from_slice::<Bundle>(data) else { return };
+    let _ = (bundle.check(), [Format::Sarif, Format::Markdown, Format::Html].map(|format| bundle.render(format)));
+    roxmltree::Document::parse(&bundle.render(Format::Junit)).expect("still XML");
+}
+
+/// Invariants, a NUL, and events.
+fn trace(data: &[u8]) {
+    let (mut parts, mut events) = (data.splitn(2, |byte| *byte == 0), Vec::new());
+    let invariants = Invariants::from_yaml(parts.next().unwrap_or_default());
+    let _ = read_lines(parts.next().unwrap_or_default(), |event| events.push(event));
+    let _ = invariants.map(|invariants| invariants.check(&events));
 }

@@ -34,7 +34,7 @@ pub fn read_run(
 }
 
 pub fn write_requested(local: &Local, report: &Value, trace: &str) -> Result<(), Finding> {
-    local.report_written.iter().try_for_each(|path| write(path, OFlags::TRUNC, &to_json(report)))?;
+    local.report_written.iter().try_for_each(|path| write(path, OFlags::TRUNC, to_json(report)))?;
     local.trace_path.iter().try_for_each(|path| write(path, OFlags::APPEND, trace))
 }
 

@@ -31,10 +31,16 @@ fn each_case_gets_an_accepted_verdict(image: &str) {
             .iter()
             .map(|flag| flag.as_str().unwrap().replace("{case}", &folder))
             .collect();
-        let flags: Vec<_> =
-            ["--base", "HEAD", "--image", image].into_iter().chain(own.iter().map(String::as_str)).collect();
+        let flags: Vec<_> = ["--base", "HEAD", "--image", image, "--bundle", "../bundle.json"]
+            .into_iter()
+            .chain(own.iter().map(String::as_str))
+            .collect();
         let report = lab.check(case["command"].as_str().unwrap(), &flags).json;
         judged += 1;
+        let again = lab.run(&["bundle", "verify", "../bundle.json", "--base", "HEAD", "--allow-exit-code-only"]).json;
+        if again["reason_code"] != report["reason_code"] || again["judged_again"] != true {
+            wrong.push(format!("{folder}: its bundle gives {again}"));
+        }
         if !case["accept"].as_array().unwrap().contains(&report["verdict"]) {
             wrong.push(format!("{folder}: {} {}", report["verdict"], report["reason"]));
         }

@@ -5,6 +5,7 @@
 mod api;
 mod approvals;
 mod bad_input;
+mod bundles;
 mod callers;
 mod corpus;
 mod daemon;
@@ -28,4 +29,5 @@ mod secrets;
 mod snapshot;
 mod support;
 mod terminal;
+mod traces;
 mod verdicts;

@@ -1,4 +1,4 @@
-//! Each test by each run of one command. The rows that differ come first, and the rest are folded away by file.
+//! Each test by each run of one command. Failures come first, and many tests that fared alike become one row.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,32 +12,39 @@ use crate::{
     text::counted,
 };
 
-const NOTABLE_SHOWN: usize = 100;
-const MAX_ROWS: usize = 20_000;
+const ALIKE_SHOWN: usize = 10;
+/// For the whole grid, folded rows included.
+const MAX_CELLS: usize = 100_000;
 
 pub fn render(runs: &[&RunReport]) -> Markup {
     let mut runs: Vec<_> = runs.iter().copied().filter(|run| run.role != Role::Mutant).collect();
     runs.sort_by_key(|run| (run.role != Role::Base, run.role, run.number));
     let ids: BTreeSet<_> = runs.iter().flat_map(|run| run.tests.results.keys()).collect();
-    let outcomes = |id: &str| runs.iter().map(|run| run.tests.outcome_of(id)).collect::<Vec<_>>();
-    let passes_always = |id: &&String| outcomes(id).iter().all(|outcome| *outcome == Some(TestOutcome::Passed));
-    let (quiet, mut notable): (Vec<_>, Vec<_>) = ids.iter().copied().partition(passes_always);
-    notable.sort_by_cached_key(|id| {
-        let own = outcomes(id);
-        (!own.iter().flatten().any(|outcome| outcome.is_failure()), own.iter().all(|outcome| *outcome == own[0]))
+    let mut groups = BTreeMap::<Vec<_>, Vec<_>>::new();
+    for id in &ids {
+        groups.entry(runs.iter().map(|run| run.tests.outcome_of(id)).collect()).or_default().push(*id);
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(outcomes, _)| {
+        let is_lost = runs.iter().zip(outcomes).any(|(run, outcome)| run.role == Role::Candidate && outcome.is_none());
+        let all = |holds: fn(TestOutcome) -> bool| outcomes.iter().flatten().all(|outcome| holds(*outcome));
+        (all(|outcome| !outcome.is_failure()), !is_lost, all(|outcome| outcome == TestOutcome::Passed))
     });
-    let (first, rest) = notable.split_at(notable.len().min(NOTABLE_SHOWN));
-    let mut by_file = BTreeMap::<_, Vec<_>>::new();
-    quiet.iter().take(MAX_ROWS).for_each(|id| by_file.entry(TestId::parse(id).scope).or_default().push(*id));
-    let shows_all = ids.len() <= 20;
-
-    let rows = |ids: &[&String]| {
-        html! {
-            @for id in ids.iter().take(MAX_ROWS) {
-                tr { th scope="row" { code { (plain(id)) } } @for outcome in outcomes(id) { (cell(outcome)) } }
+    let mut room = MAX_CELLS / runs.len().max(1);
+    let mut rows = Vec::new();
+    for (outcomes, ids) in &groups {
+        let listed = &ids[..ids.len().min(room)];
+        let Some(left) = room.checked_sub(listed.len().max(1)) else { break };
+        room = left;
+        let cells = html! { @for outcome in outcomes { (cell(*outcome)) } };
+        rows.push(html! {
+            @if ids.len() <= ALIKE_SHOWN {
+                @for id in listed { tr { th scope="row" { (name(id)) } (cells) } }
+            } @else {
+                tr { th scope="row" { (folded(listed, ids.len())) } (cells) }
             }
-        }
-    };
+        });
+    }
     html! {
         table.grid {
             thead {
@@ -46,29 +53,29 @@ pub fn render(runs: &[&RunReport]) -> Markup {
                     @for run in &runs { th scope="col" { (run_name(run)) small { (ending(run)) } } }
                 }
             }
-            tbody {
-                (rows(first))
-                @if shows_all { (rows(&quiet)) } @else if !quiet.is_empty() {
-                    tr {
-                        th scope="row" { (counted(quiet.len(), "test")) " that pass in every run" }
-                        @for _ in &runs { (cell(Some(TestOutcome::Passed))) }
-                    }
-                }
-            }
+            tbody { @for row in &rows { (row) } }
         }
-        @if !rest.is_empty() {
-            details { summary { (rest.len()) " more that do not pass in every run" } table.grid { (rows(rest)) } }
-        }
-        @if !shows_all && !quiet.is_empty() {
-            details {
-                summary { "Those that pass in every run, in " (counted(by_file.len(), "file")) }
-                @for (file, ids) in &by_file {
-                    details { summary { code { (plain(file)) } " " (ids.len()) } table.grid { (rows(ids)) } }
-                }
-            }
-        }
-        @if rest.len().max(quiet.len()) > MAX_ROWS { p.quiet { "Each list stops at " (MAX_ROWS) ". The bundle has them all." } }
+        @if room == 0 { p.quiet { "The list is cut short. The bundle has every test." } }
     }
+}
+
+fn folded(listed: &[&String], count: usize) -> Markup {
+    let files: Vec<_> = listed.chunk_by(|one, next| TestId::parse(one).scope == TestId::parse(next).scope).collect();
+    html! {
+        details {
+            summary { (count) " tests, such as " @if let Some(id) = listed.first() { (name(id)) } }
+            @for ids in &files {
+                details open[files.len() == 1] {
+                    summary { code { (plain(TestId::parse(ids[0]).scope)) } " (" (ids.len()) ")" }
+                    ul { @for id in *ids { li { (name(id)) } } }
+                }
+            }
+        }
+    }
+}
+
+fn name(id: &str) -> Markup {
+    html! { code { @for part in plain(id).split_inclusive("::") { (part) wbr; } } }
 }
 
 fn cell(outcome: Option<TestOutcome>) -> Markup {
@@ -89,6 +96,10 @@ fn ending(run: &RunReport) -> String {
     match &run.execution {
         None => "did not run".into(),
         Some(execution) if execution.timed_out => "timed out".into(),
+        // The other runs go on past a failure, and their exit status says nothing.
+        Some(_) if run.role != Role::Candidate && run.tests.counts.failed > 0 => {
+            format!("{} failed", run.tests.counts.failed)
+        }
         Some(execution) => execution.exit_code.map_or("was killed".into(), |code| format!("exit {code}")),
     }
 }

@@ -122,7 +122,7 @@ fn isolation(report: &Report) -> Markup {
         section {
             h2 { "Isolation" }
             @if let Some(isolation) = shown.and_then(|run| run.isolation.as_ref()) {
-                p.quiet { "Proved in " (proved) " of " (measured.len()) ". " (plain(&isolation.engine)) "." }
+                p.quiet { "Proved in " (proved) " of " (measured.len()) ", on engine " (plain(&isolation.engine)) "." }
                 table.checks { @for check in &isolation.checks {
                     tr {
                         td.status.(if check.held { "good" } else { "bad" }) { (if check.held { "held" } else { "missed" }) }

@@ -1,5 +1,6 @@
 //! What the system tests share.
 
+pub mod bundle;
 mod daemon;
 mod gate;
 mod lab;
