@@ -83,6 +83,8 @@ impl Bundle {
             (record.grounds.is_none() && report.error.is_none())
                 .then(|| "That the verdict follows from the observations: this bundle cannot be judged again.".into()),
             record.held_out.as_ref().map(|_| "What the held-out suite has, or did: only its result is here.".into()),
+            report.runs().any(|run| run.command.contains(crate::secrets::MASK))
+                .then(|| "What the whole command was: a part of it is masked, and could be anything.".into()),
             converted.map(|count| {
                 format!(
                     "That another checkout behaves the same: git converts {} (LFS or line endings).",
@@ -112,7 +114,7 @@ fn withhold(report: &mut Report, record: &Record) -> Result<(), Finding> {
             Some(again) if again.held_out_passed == Some(false) => {
                 let judgement = again.judgement.clone().filter(|_| again.gives(result));
                 let failed =
-                    || result.reason_code.because("The held-out tests did not pass. Their details are left out.");
+                    || result.reason_code.because("The held-out tests were not shown to pass. The details are left out.");
                 ClaimResult::new(&again.claim, judgement.unwrap_or_else(|| failed().into()), runs)
             }
             _ => result.clone().with_runs(runs),

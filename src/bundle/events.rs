@@ -65,6 +65,10 @@ pub fn trace(report: &Report, record: &Record, replayed: &[Replayed]) -> Trace {
         "base": base, "candidate": candidate, "image": image, "policy": policy, "options": options, "held_out": record.held_out,
     });
     events.add("verification_started", None, started);
+    let ignored = record.grounds.as_ref().map(|grounds| grounds.ignored_outputs.as_tree());
+    if let Some(outputs) = ignored.filter(|outputs| outputs.iter().len() > 0) {
+        events.add("ignored_outputs_read", None, json!({"digest": outputs.digest()}));
+    }
     if report.error.is_some() {
         events.add("refused", None, json!({"reason_code": report.head.reason_code}));
     }

@@ -9,6 +9,7 @@ use crate::{
     claim::{Finding, Reason},
     judge::Role,
     report::{Head, Mode, RunReport},
+    secrets::MASK,
     snapshot::{Identity, RelPath, committed_tree},
     text::some_of,
     trace::{Event, Invariants},
@@ -32,10 +33,12 @@ pub struct Demands {
     pub commands: Vec<String>,
     pub working_dir: RelPath,
     pub held_out: Option<String>,
+    pub evaluation: Option<String>,
     pub invariants: Option<Invariants>,
     pub allows_exit_code_only: bool,
     pub allows_callers_image: bool,
     pub allows_no_command: bool,
+    pub allows_line_endings: bool,
 }
 
 /// What is known of an intact bundle that meets the demands. Its head is the bundle's own verdict.
@@ -68,7 +71,7 @@ pub fn verify(opened: Opened, demands: &Demands) -> Result<Verified, Finding> {
         Opened::Evarness(proof) => {
             let verified = proof.verify(demands)?;
             demands.admit_signer(proof.signer.as_ref())?;
-            let asked = [&demands.commit, &demands.base, &demands.policy, &demands.image, &demands.held_out];
+            let asked = [&demands.commit, &demands.base, &demands.policy, &demands.image, &demands.held_out, &demands.evaluation];
             if asked.iter().any(|demand| demand.is_some()) || !demands.commands.is_empty() {
                 return Err(mismatch("It is Evarness's, and is about no commit, policy, image or command"));
             }
@@ -85,11 +88,17 @@ pub fn verify(opened: Opened, demands: &Demands) -> Result<Verified, Finding> {
 fn summary(bundle: &Bundle, demands: &Demands) -> Verified {
     let Bundle { report, record, trace, .. } = bundle;
     let broken = demands.broken_in(&trace.events).filter(|_| report.head.ok);
-    let mut commands: Vec<_> = candidate_runs(bundle).map(|run| run.command.clone()).collect();
+    let named = |run: &RunReport| match run.working_dir.as_str() {
+        "" | "." => run.command.clone(),
+        folder => format!("{} (in {folder})", run.command),
+    };
+    let mut commands: Vec<_> = candidate_runs(bundle).map(named).collect();
     commands.dedup();
     let unasked = [
         (demands.commit.is_none(), "That it is about the commit that you mean (--commit)."),
         (demands.base.is_none(), "That the change was compared with the base that you mean (--base)."),
+        (demands.policy.is_none(), "That the policy is the one that you mean: the caller chose it (--policy)."),
+        (demands.image.is_none(), "That the image is the one that you mean (--image)."),
         (demands.commands.is_empty() && !commands.is_empty(), "That the command is the one that you mean (--command)."),
     ];
     let unasked = unasked.into_iter().filter(|(applies, _)| *applies && report.head.ok).map(|(_, limit)| limit.into());
@@ -146,7 +155,8 @@ impl Demands {
         for (what, wanted, own) in [
             ("policy", &self.policy, policy.collect::<Vec<_>>()),
             ("image", &self.image, image.collect()),
-            ("held-out suite", &self.held_out, record.held_out.iter().collect()),
+            ("held-out suite", &self.held_out, record.held_out.iter().filter(|_| !record.is_an_evaluation).collect()),
+            ("evaluation", &self.evaluation, record.held_out.iter().filter(|_| record.is_an_evaluation).collect()),
         ] {
             if let Some(wanted) = wanted.as_ref().filter(|_| unless_refused(!own.is_empty()))
                 && !own.iter().any(|own| is_the_same(own, wanted))
@@ -168,8 +178,13 @@ impl Demands {
         let Some(revision) = revision else { return Ok(()) };
         let (commit, tree) = committed_tree(&self.workspace, revision)?;
         let own = own.ok_or_else(|| mismatch(format!("It has no {side}")))?;
-        if own.is_stored_as(tree) {
+        if own.is_stored_as(&tree, self.allows_line_endings) {
             return Ok(());
+        } else if own.is_stored_as(&tree, true) {
+            return Err(mismatch(format!(
+                "Its {side} ran with CRLF where a checkout of {commit:.12} need not have it. Verify the commit itself \
+                 with `check --candidate`, or give --allow-line-endings"
+            )));
         }
         let subfolder = bundle.record.grounds.as_ref().and_then(|grounds| grounds.notes.subfolder.as_ref());
         let hint = subfolder.map_or(
@@ -183,6 +198,9 @@ impl Demands {
     }
 
     fn admit_commands(&self, bundle: &Bundle) -> Result<(), Finding> {
+        if self.commands.iter().any(|command| command.contains(MASK)) {
+            return Err(mismatch("A masked part of a command could hide anything. Put the secret in the policy's `environment`"));
+        }
         let is_here = |run: &&RunReport| RelPath::typed(&run.working_dir).is_ok_and(|own| own == self.working_dir);
         let is_absent =
             |command: &&String| candidate_runs(bundle).filter(is_here).all(|run| run.command != command.trim());
@@ -194,11 +212,11 @@ impl Demands {
         let record = &bundle.record;
         if record.grounds.is_none() {
             let name = record.held_out.as_deref().unwrap_or_default();
-            return if self.signer.is_some() && self.held_out.is_some() {
+            return if self.signer.is_some() && self.evaluation.is_some() {
                 Ok(())
             } else {
                 Err(mismatch(format!(
-                    "It is an evaluation, which cannot be judged again. To take its signer's word, give --pubkey and --held-out {name}"
+                    "It is an evaluation, which cannot be judged again. To take its signer's word, give --pubkey and --evaluation {name}"
                 )))
             };
         }

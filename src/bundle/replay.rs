@@ -63,8 +63,8 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
     let [base, candidate] =
         [&record.base, &record.candidate].map(|tree| tree.as_ref().map(|tree| tree.digest.clone()).unwrap_or_default());
     let granted =
-        report.results.iter().flat_map(|result| &result.approvals).map(judge::Approval::as_recorded).collect();
-    let approvals = Approvals { binding: Binding { base, candidate, policy: terms.policy.sha256.clone() }, granted };
+        report.results.iter().flat_map(|result| &result.approvals).cloned().collect();
+    let approvals = Approvals { binding: Binding { base, candidate, policy: terms.policy.sha256.clone() }, granted, are_masked: true };
     let case = Case {
         record: run,
         snapshot: &snapshot,

@@ -62,9 +62,12 @@ pub struct Verify {
     /// Where in the workspace those commands must have run
     #[arg(long, value_name = "DIR", default_value = ".", value_parser = RelPath::typed, requires = "command")]
     working_dir: RelPath,
-    /// Require this held-out suite: its registered name, or its digest
+    /// Require these held-out tests: their registered name, or their digest
     #[arg(long, value_name = "NAME")]
     held_out: Option<String>,
+    /// Require an evaluation by this suite, named likewise, and take its signer's word for it
+    #[arg(long, value_name = "NAME", requires = "pubkey", conflicts_with_all = ["held_out", "command"])]
+    evaluation: Option<String>,
     /// Also apply these invariants to its trace
     #[arg(long, value_name = "FILE")]
     invariants: Option<PathBuf>,
@@ -77,6 +80,9 @@ pub struct Verify {
     /// Accept claims for which no command was rerun
     #[arg(long)]
     allow_no_command: bool,
+    /// Accept files that ran with CRLF where the commit does not ask for it
+    #[arg(long)]
+    allow_line_endings: bool,
 }
 
 #[derive(Args)]
@@ -127,6 +133,8 @@ fn verify(arguments: Verify) -> Result<Answer, Finding> {
         commands: arguments.command,
         working_dir: arguments.working_dir,
         held_out: arguments.held_out,
+        evaluation: arguments.evaluation,
+        allows_line_endings: arguments.allow_line_endings,
         invariants: arguments.invariants.as_deref().map(trace::read_invariants).transpose()?,
         allows_exit_code_only: arguments.allow_exit_code_only,
         allows_callers_image: arguments.allow_caller_image,

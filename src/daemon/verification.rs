@@ -112,7 +112,7 @@ impl Service {
                     changes: changes.as_ref(),
                     terms: &terms,
                     setting: &setting,
-                    approvals: &Approvals { binding, granted },
+                    approvals: &Approvals { binding, granted, are_masked: false },
                 };
                 let (image, refusal, started, budget) = Default::default();
                 let events = if docket.secret.is_some() { Events::muted() } else { events };
@@ -329,7 +329,7 @@ fn prepare(runs: &Runs, recorded: &RecordedCommand, directory: RelPath) -> Resul
         command: &recorded.command,
         directory: &directory,
         rules: &terms.policy.rules.split,
-        mutant_budget: if terms.mutate { terms.policy.rules.mutation.budget } else { 0 },
+        mutant_budget: if terms.tries_mutants() { terms.policy.rules.mutation.budget } else { 0 },
     };
     let (study, trees) = study::study(&question).map_err(unwritable(runs.service.state.path()))?;
     Ok(Prepared { recorded: recorded.clone(), directory, study, trees })

@@ -48,6 +48,8 @@ pub struct Approval {
 pub struct Approvals {
     pub binding: Binding,
     pub granted: Vec<Approval>,
+    /// They come from a bundle, where masking may have changed the text that their digests cover.
+    pub are_masked: bool,
 }
 
 pub enum Standing<'a> {
@@ -73,7 +75,11 @@ impl Approvals {
     pub(super) fn standing(&self, petition: &Petition) -> Standing<'_> {
         let gists: std::collections::BTreeSet<_> = petition.findings.iter().map(gist).collect();
         let overlaps = |approval: &&Approval| approval.petition.findings.iter().any(|each| gists.contains(&gist(each)));
-        match self.granted.iter().find(|approval| approval.petition.digest == petition.digest) {
+        let outline = |own: &Petition| (own.binding.clone(), own.command.clone(), own.working_dir.clone(), own.finding_count);
+        let is_for_it = |Approval { petition: own, .. }: &&Approval| {
+            own.digest == petition.digest || (self.are_masked && outline(own) == outline(petition))
+        };
+        match self.granted.iter().find(is_for_it) {
             Some(approval) => Standing::Approved(approval),
             None => self.granted.iter().find(overlaps).map_or(Standing::Unasked, Standing::Invalidated),
         }
@@ -84,16 +90,6 @@ impl Approval {
     pub fn approver(&self) -> String {
         let uid = self.approver_uid;
         self.approver_name.as_ref().map_or_else(|| format!("uid {uid}"), |name| format!("{name} (uid {uid})"))
-    }
-
-    /// With the digest of what it shows. That differs from its own only where a secret was masked, or it was edited.
-    pub fn as_recorded(&self) -> Self {
-        let (mut approval, Petition { binding, command, working_dir, findings, finding_count, .. }) =
-            (self.clone(), &self.petition);
-        if findings.len() == *finding_count {
-            approval.petition.digest = digest_of(binding, command, working_dir, findings);
-        }
-        approval
     }
 
     pub(super) fn what_differs_in(&self, petition: &Petition) -> &'static str {

@@ -159,6 +159,11 @@ impl Terms {
     pub fn asks_about_tests(&self) -> bool {
         self.require_red || self.mutate
     }
+
+    /// The policy's rule holds wherever a test runner ran, even if only an exit status was claimed.
+    pub fn tries_mutants(&self) -> bool {
+        self.mutate || self.policy.rules.mutation.min_noticed > 0.0
+    }
 }
 
 impl Policy {

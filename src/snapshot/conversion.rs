@@ -22,6 +22,7 @@ const MAX_POINTER_BYTES: usize = 1024;
 pub struct Conversions {
     /// Attribute patterns are ignore patterns, so these "ignore" the files that have the attribute.
     text: IgnoreRules,
+    crlf: IgnoreRules,
     lfs: IgnoreRules,
     lfs_objects: PathBuf,
 }
@@ -95,7 +96,8 @@ impl Conversions {
             _ => None,
         });
         let lfs = rules(false, |word| word.contains("filter").then_some(word == "filter=lfs"));
-        Self { text, lfs, lfs_objects: PathBuf::new() }
+        let crlf = rules(false, |word| word.contains("eol").then_some(word == "eol=crlf"));
+        Self { text, crlf, lfs, lfs_objects: PathBuf::new() }
     }
 
     pub fn of(&self, path: &RelPath) -> Conversion {
@@ -104,6 +106,11 @@ impl Conversions {
 
     pub fn is_text(&self, path: &RelPath) -> bool {
         self.text.ignores(path, false)
+    }
+
+    /// Whether every checkout gets CRLF, whatever its settings.
+    pub fn is_crlf(&self, path: &RelPath) -> bool {
+        self.crlf.ignores(path, false)
     }
 
     pub fn is_lfs(&self, path: &RelPath) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Entry, RelPath, Tree};
+use super::{Blob, Digest, Entry, RelPath, Tree};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Excerpt(BTreeMap<RelPath, Listed>);
@@ -13,14 +13,18 @@ pub struct Excerpt(BTreeMap<RelPath, Listed>);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Listed {
-    Bytes(u64),
+    File {
+        bytes: u64,
+        #[serde(with = "hex")]
+        sha256: Digest,
+    },
     Symlink(String),
 }
 
 impl<'a> FromIterator<(&'a RelPath, &'a Entry)> for Excerpt {
     fn from_iter<T: IntoIterator<Item = (&'a RelPath, &'a Entry)>>(files: T) -> Self {
         let listed = |entry: &Entry| match entry {
-            Entry::File { blob, .. } => Listed::Bytes(blob.length),
+            Entry::File { blob, .. } => Listed::File { bytes: blob.length, sha256: blob.digest },
             Entry::Symlink(target) => Listed::Symlink(target.to_str_lossy().into()),
         };
         Self(files.into_iter().map(|(path, entry)| (path.clone(), listed(entry))).collect())
@@ -28,11 +32,11 @@ impl<'a> FromIterator<(&'a RelPath, &'a Entry)> for Excerpt {
 }
 
 impl Excerpt {
-    /// Its files cannot be read, and its digest means nothing.
+    /// Its files cannot be read, and none is executable.
     pub fn as_tree(&self) -> Tree {
         let entry = |listed: &Listed| match listed {
-            Listed::Bytes(length) => {
-                Entry::File { blob: Blob { length: *length, ..Blob::default() }, executable: false }
+            Listed::File { bytes, sha256 } => {
+                Entry::File { blob: Blob { length: *bytes, digest: *sha256, ..Blob::default() }, executable: false }
             }
             Listed::Symlink(target) => Entry::Symlink(target.as_bytes().into()),
         };

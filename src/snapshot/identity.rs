@@ -44,7 +44,10 @@ pub struct Converted {
 #[serde(rename_all = "snake_case")]
 pub enum Converter {
     Lfs,
+    /// `eol=crlf`, so any checkout has the bytes that ran.
     LineEndings,
+    /// Another checkout may have other line endings than those that ran.
+    LocalLineEndings,
 }
 
 impl Identity {
@@ -77,11 +80,13 @@ impl Identity {
         Ok(Self { git_tree: git_tree(tree), digest: tree.digest(), stored })
     }
 
-    /// Whether a commit with these files is this tree, but for the recorded conversions.
-    pub fn is_stored_as(&self, mut committed: Tree) -> bool {
+    /// Whether a commit with these files is this tree, but for the conversions that a checkout makes.
+    pub fn is_stored_as(&self, committed: &Tree, allows_local_line_endings: bool) -> bool {
+        let mut committed = committed.clone();
         for (path, converted) in self.stored.iter().flat_map(|stored| &stored.conversions) {
             if let Some(&Entry::File { mut blob, executable }) = committed.get(path.as_bytes())
                 && blob.digest == converted.stored_sha256
+                && (converted.by != Converter::LocalLineEndings || allows_local_line_endings)
             {
                 blob.digest = converted.ran_sha256;
                 committed.insert(path.clone(), Entry::File { blob, executable });
@@ -102,8 +107,13 @@ fn stored_form(
         let pointer = format!("{POINTER}v1\noid sha256:{}\nsize {}\n", hex::encode(blob.digest), blob.length);
         return Ok(Some((Converter::Lfs, pointer.into())));
     }
-    let is_converted = blob.is_text_with_crlf && blob.length <= MAX_CONVERTED_BYTES && rules.is_text(path);
-    is_converted.then(|| Ok((Converter::LineEndings, spool.read(blob)?.replace("\r\n", "\n")))).transpose()
+    if !blob.is_text_with_crlf || blob.length > MAX_CONVERTED_BYTES || !rules.is_text(path) {
+        return Ok(None);
+    }
+    let ran = spool.read(blob)?;
+    let stored = ran.replace("\r\n", "\n");
+    let is_as_checked_out = rules.is_crlf(path) && stored.replace("\n", "\r\n") == ran;
+    Ok(Some((if is_as_checked_out { Converter::LineEndings } else { Converter::LocalLineEndings }, stored)))
 }
 
 /// git sorts a folder as if its name ended in `/`, so whole paths are in its order already.

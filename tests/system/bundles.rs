@@ -165,11 +165,20 @@ fn every_type_of_claim_is_judged_again() {
         assert_eq!(verify(&lab, &["--allow-no-command"]).json["judged_again"], true);
     }
     assert!(!evidence_in(&lab.file(BUNDLE[1])).to_string().contains("abcd1234efgh"));
+    let digests = ["{}", "{ }"].map(|output| {
+        lab.write("out/a.json", output);
+        lab.write_claims(artifacts.clone(), &claims[2..4]);
+        lab.verify_run(&BUNDLE).exits(0);
+        digest(&lab, BUNDLE[1])
+    });
+    assert_ne!(digests[0], digests[1]);
+    verify(&lab, &["--command", "TOKEN=[masked] pytest", "--working-dir", "linked"]).is("invalid", "bundle_mismatch").says("could hide");
 }
 
 #[test]
 fn an_approval_is_in_the_bundle_and_is_judged_again() {
-    let lab = Lab::changed(&[("test_it.py", PASSING), ("test_more.py", PASSING)], &[("test_more.py", "")]);
+    let masked_alike = "import pytest\n@pytest.mark.parametrize('a', ['password=hunter2abc1', 'password=hunter2abc2'])\ndef test_a(a): pass";
+    let lab = Lab::changed(&[("test_it.py", PASSING), ("test_more.py", masked_alike)], &[("test_more.py", "")]);
     let asked = lab.check(PYTEST, &BUNDLE);
     verify(&lab, &[]).is("inconclusive", "needs_approval");
     lab.run(&["approve", asked.id()]).exits(0);
@@ -216,11 +225,14 @@ fn git_tree_ids_are_gits_own_with_and_without_conversion() {
     assert_ne!(tree["git_tree"], tree["stored"]["git_tree"]);
     let conversions = &tree["stored"]["conversions"];
     assert_eq!([&conversions["lines.txt"]["by"], &conversions["big.bin"]["by"]], ["line_endings", "lfs"]);
-    lab.shell("echo three >> lines.txt; git commit -qm more lines.txt");
+    lab.shell("printf 'three\\r\\n' >> lines.txt; git commit -qm more lines.txt");
     verify(&lab, &["--allow-exit-code-only", "--commit", "HEAD"]).is("invalid", "bundle_mismatch");
 
     lab.shell("git config core.autocrlf true; printf 'a\\r\\n' > a0; git commit -qm crlf a0");
-    assert_eq!(check()["stored"]["git_tree"], lab.shell("git rev-parse HEAD^{tree}"));
+    lab.check("true", &[BUNDLE[0], BUNDLE[1], "--exit-code-only"]).exits(0);
+    let flags = ["--allow-exit-code-only", "--commit", "HEAD", "--allow-line-endings"];
+    verify(&lab, &flags[..3]).is("invalid", "bundle_mismatch").says("CRLF");
+    assert_eq!(verify(&lab, &flags).exits(0).json["candidate"]["stored"]["git_tree"], lab.shell("git rev-parse HEAD^{tree}"));
 }
 
 #[test]
@@ -307,8 +319,10 @@ fn nothing_that_is_held_out_is_in_a_bundle() {
             let evidence = evidence_in(&lab.file(BUNDLE[1]));
             assert!(!evidence.to_string().contains("sesame"), "{evidence}");
             let name = evidence["record"]["held_out"].as_str().unwrap();
-            verify(&lab, &["--pubkey", "../key.pub", "--held-out", name]).exits(exit);
-            verify(&lab, &["--held-out", name]).exits(if command == evaluate && exit == 0 { 2 } else { exit });
+            let [own, other] = if command == evaluate { ["--evaluation", "--held-out"] } else { ["--held-out", "--evaluation"] };
+            verify(&lab, &["--pubkey", "../key.pub", own, name]).exits(exit);
+            verify(&lab, &["--pubkey", "../key.pub", other, name]).exits(if exit == 0 { 2 } else { exit });
+            verify(&lab, &[]).exits(if command == evaluate && exit == 0 { 2 } else { exit });
         }
     }
 }
@@ -349,4 +363,12 @@ fn an_oversized_or_nested_bundle_is_refused_in_little_memory() {
         limited.args(["--data=400000000", crate::support::BINARY, "bundle", "verify", "--json", file]);
         Outcome::of(limited.current_dir(lab.path("work"))).is("invalid", "too_large").says(named);
     }
+}
+
+#[test]
+fn claiming_only_an_exit_status_does_not_lift_the_policys_mutation_rule() {
+    let lab = Lab::changed(&[("test_it.py", PASSING)], &[("sums.py", "def f(a):\n    return a < 1\n")]);
+    lab.policy("mutation.min_noticed = 0.9");
+    lab.check("pytest", &["--exit-code-only"]).is("inconclusive", "weak_tests");
+    lab.exits_zero("true").is("supported", "exited_zero");
 }

@@ -251,7 +251,7 @@ fn an_approval_lifts_only_the_need_for_one() {
         let (verification_id, approver_uid, approver_name, approved_at, note) = Default::default();
         let granted = vec![Approval { petition, verification_id, approver_uid, approver_name, approved_at, note }];
         let binding = Binding { candidate: candidate.into(), ..Binding::default() };
-        Scene { approvals: Approvals { binding, granted }, ..scene(runs) }.tests().code
+        Scene { approvals: Approvals { binding, granted, are_masked: false }, ..scene(runs) }.tests().code
     };
     assert_eq!(with_approval(&asked, ""), Reason::TestsPassed);
     assert_eq!(with_approval(&asked, "other"), Reason::Invalidated);

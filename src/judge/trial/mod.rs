@@ -77,12 +77,13 @@ impl Trial<'_> {
     }
 
     fn judge(&self) -> Result<Judgement, Stop> {
-        red::can_be_asked(self)?;
+        red::can_be_asked(self, self.case.terms.asks_about_tests())?;
         let candidate = self.view(Role::Candidate)?;
         unless(candidate.obstacle())?;
         if self.case.terms.exit_code_only && candidate.tests.runners.is_empty() && !self.should_run_tests()? {
             return completion::exit_status_alone(self, &candidate);
         }
+        red::can_be_asked(self, self.case.terms.tries_mutants())?;
 
         let base = self.study.comparison.as_ref().map(|_| self.view(Role::Base)).transpose()?;
         failures::in_candidate(self, &candidate, base.as_ref())?;

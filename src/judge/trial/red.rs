@@ -12,9 +12,9 @@ use crate::{
 };
 
 /// Red and mutants are both about a change.
-pub fn can_be_asked(trial: &Trial) -> Rule {
+pub fn can_be_asked(trial: &Trial, is_asked: bool) -> Rule {
     let (terms, changes) = (trial.case.terms, trial.case.changes);
-    if !terms.asks_about_tests() || trial.study.comparison.is_some() {
+    if !is_asked || trial.study.comparison.is_some() {
         Ok(())
     } else if changes.is_none_or(Changes::may_hide_the_work) {
         let reason = "There is no base that differs, so there is no change to try the tests against. \
