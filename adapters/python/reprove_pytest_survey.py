@@ -22,7 +22,11 @@ class Surveyor:
             config.args[:] = self._only
         elif not config.option.pyargs:
             config.args[:] = self._existing(config.args)
-        return None if config.args else True
+        if config.args:
+            return None
+        # Left to itself, pytest would collect everything. Its loop needs the list that collecting makes.
+        session.items = []
+        return True
 
     def _existing(self, arguments: List[str]) -> List[str]:
         paths: List[str] = []

@@ -211,3 +211,10 @@ fn a_parameter_that_is_made_anew_in_each_run_is_the_same_case() {
     let lab = Lab::changed(&[("test_it.py", tests), ("calc.py", "")], &[("calc.py", "A = 1")]);
     lab.check("pytest", &[]).is("supported", "tests_passed");
 }
+
+#[test]
+fn a_command_that_names_only_a_new_file_of_tests_is_supported() {
+    let passing = crate::support::PASSING;
+    let lab = Lab::changed(&[("test_old.py", passing)], &[("test_new.py", passing), ("code.txt", "")]);
+    lab.check("python -m pytest test_new.py", &[]).is("supported", "tests_passed");
+}
