@@ -13,24 +13,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+from checking import EXAMPLES, expect, tool
+
 MARKUP = "<script>alert(1)</script> & [a](b) `c` ]]>"
 REPROVE = str(Path(sys.argv[1]).resolve())
-
-
-def tool(name: str) -> Any:
-    """These have no type stubs, and the type checker runs without them."""
-    return import_module(name)
-
-
-def expect(what: str, seen: object, wanted: object) -> None:
-    if seen != wanted:
-        sys.exit(f"{what}: expected {wanted!r}, saw {seen!r}")
-    print(f"ok  {what}")
 
 
 def exit_code(*command: str) -> int:

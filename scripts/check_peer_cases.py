@@ -48,6 +48,22 @@ def problems_of(recorded: dict[str, Any], report: dict[str, Any], explained: set
     return problems
 
 
+def plan_problems(recorded: dict[str, Any], report: dict[str, Any]) -> list[str]:
+    """Where the record notes a wrong answer, every step must succeed. A malformed plan must be refused."""
+    notes = [own.get("note", "") for own in [recorded, *recorded.get("steps", [])]]
+    if any(note.startswith("Wrong") for note in notes):
+        return [] if report["ok"] else [f"it is still {report['verdict']}"]
+    if not recorded["report"]:
+        return [] if report["verdict"] == "invalid" else [f"a refusal became {report['verdict']}"]
+    fields = recorded["steps"][0]["attempts"][0]
+    steps = [
+        {"id": step["step_id"], "ok": step["ok"], "winner": step["winner"]}
+        | {"attempts": [{field: attempt[field] for field in fields} for attempt in step["attempts"]]}
+        for step in report["steps"]
+    ]
+    return [] if (report["ok"], steps) == (recorded["ok"], recorded["steps"]) else [f"its steps became {steps}"]
+
+
 def main(reprove: Path, cases: Path) -> int:
     page = MIGRATION_PAGE.read_text()
     explained = {(claim, code) for row, code, claims in DIFFERENCES if f"| {row} |" in page for claim in claims.split()}
@@ -55,13 +71,14 @@ def main(reprove: Path, cases: Path) -> int:
     for expected in sorted(cases.glob("*/expected.json")):
         recorded = json.loads(expected.read_text())
         arguments = shlex.split(recorded["command"])[1:]
-        if arguments[0] not in ("verify-run", "evaluate"):
-            continue
         with tempfile.TemporaryDirectory() as scratch:
             copy = shutil.copytree(expected.parent, Path(scratch, "case"))
             report = json.loads(subprocess.run([reprove, *arguments], cwd=copy, capture_output=True).stdout)
-        problems += [f"{expected.parent.name}: {problem}" for problem in problems_of(recorded, report, explained)]
-        pairs = list(zip(recorded.get("results", []), report["results"], strict=False))
+        found = (
+            plan_problems(recorded, report) if arguments[0] == "run-plan" else problems_of(recorded, report, explained)
+        )
+        problems += [f"{expected.parent.name}: {problem}" for problem in found]
+        pairs = list(zip(recorded.get("results", []), report.get("results", []), strict=False))
         same += sum(old["status"] == new["status"] for old, new in pairs)
         total += len(pairs)
     print(*problems, f"{same} of {total} claims keep their status; {len(problems)} problems", sep="\n")

@@ -28,7 +28,7 @@ fn request(data: &[u8]) {
     static POLICIES: LazyLock<Policies> = LazyLock::new(|| Policies::load(&Default::default()).expect("built in"));
     let Ok(request) = Request::parse(data) else { return };
     let record = RunRecord::parse(&request.run).unwrap_or_default();
-    let _ = Claims::parse(&request.claims).map(|claims| claims.gating_errors(&record));
+    let _ = Claims::parse(&request.claims).map(|claims| claims.gating_errors(&record, false));
     let _ = Suite::parse(&request.suite).map(|suite| (suite.paths(), suite.gating_errors(Some(&record.run_id))));
     if let Ok(policy) = POLICIES.get(request.options.policy.as_deref(), &Caller { uid: 1, groups: Vec::new() }) {
         let longest = policy.rules.limits.timeout_seconds;

@@ -9,6 +9,8 @@ mod claim;
 mod cli;
 mod client;
 mod config;
+mod contract;
+mod cycle;
 mod daemon;
 mod environment;
 #[cfg(feature = "fuzz")]

@@ -45,6 +45,14 @@ pub fn printable(text: &str) -> String {
     line
 }
 
+/// For Markdown. Backslashes would stop markup, but only a code span stops a forge from making links and mentions.
+pub fn code_span(text: &str) -> String {
+    let text = printable(text);
+    let fence = "`".repeat(text.split(|character| character != '`').map(str::len).max().unwrap_or(0) + 1);
+    let space = if fence.len() > 1 || text.is_empty() { " " } else { "" };
+    format!("{fence}{space}{text}{space}{fence}")
+}
+
 pub fn first_characters(text: &str, count: usize) -> String {
     match text.char_indices().nth(count) {
         Some((end, _)) => format!("{}…", &text[..end]),

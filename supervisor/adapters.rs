@@ -14,8 +14,7 @@ use crate::{
     sys,
 };
 
-/// Returns the record pipe. The command can write to it but not read it, so a reported failure cannot be taken back.
-pub fn prepare(job: &Job) -> io::Result<File> {
+pub fn prepare(job: &Job) -> io::Result<()> {
     for (name, text) in &job.orders {
         fs::write(Path::new(CONTROL).join(name), text)?;
     }
@@ -26,7 +25,11 @@ pub fn prepare(job: &Job) -> io::Result<File> {
         symlink(SHIM, Path::new(SHIM_FOLDER).join(tool))?;
     }
     sys::make_fifo(RECORD_PIPE)?;
-    fs::set_permissions(RECORD_PIPE, Permissions::from_mode(0o622))?;
+    fs::set_permissions(RECORD_PIPE, Permissions::from_mode(0o622))
+}
+
+/// The command can write to this pipe but not read it, so a reported failure cannot be taken back.
+pub fn open_records() -> io::Result<File> {
     // Holding a write end too keeps the pipe open between test runners.
     File::options().read(true).write(true).open(RECORD_PIPE)
 }

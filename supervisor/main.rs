@@ -1,4 +1,4 @@
-//! PID 1 of every sandbox: measures it, unpacks the workspace, runs one command and reports.
+//! PID 1 of every sandbox: measures it, unpacks the workspace, runs what it is told to and reports.
 //!
 //! It uses the standard library alone, and one thread so that a process flood cannot starve it.
 //! When it exits, the kernel ends every other process in the container.
@@ -60,8 +60,11 @@ fn supervise(channel: &mut Channel) -> io::Result<()> {
         }
     };
     drop(unpacker);
+    adapters::prepare(&job)?;
     run::run(&job, uid, channel)?;
-    // Taking a container down is costly, so the daemon chooses the moment.
-    let _ = channel.receive();
+    // A plan has more steps. Otherwise this waits, since taking a container down is costly and the daemon chooses when.
+    while let Ok(Order::Run(job)) = channel.receive() {
+        run::run(&job, uid, channel)?;
+    }
     Ok(())
 }

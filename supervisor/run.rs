@@ -27,7 +27,7 @@ const DAEMON: RawFd = 0;
 const SKIPPED: RawFd = -1;
 
 pub fn run(job: &Job, uid: u32, channel: &mut Channel) -> io::Result<()> {
-    let records = adapters::prepare(job)?;
+    let records = adapters::open_records()?;
     let mut endings = sys::child_endings()?;
     // A tree other than the candidate's may lack the working folder.
     sys::create_files_as(uid);

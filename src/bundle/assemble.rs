@@ -83,7 +83,9 @@ impl Bundle {
             (record.grounds.is_none() && report.error.is_none())
                 .then(|| "That the verdict follows from the observations: this bundle cannot be judged again.".into()),
             record.held_out.as_ref().map(|_| "What the held-out suite has, or did: only its result is here.".into()),
-            report.runs().any(|run| run.command.contains(crate::secrets::MASK))
+            report
+                .runs()
+                .any(|run| run.command.contains(crate::secrets::MASK))
                 .then(|| "What the whole command was: a part of it is masked, and could be anything.".into()),
             converted.map(|count| {
                 format!(
@@ -113,8 +115,9 @@ fn withhold(report: &mut Report, record: &Record) -> Result<(), Finding> {
             ),
             Some(again) if again.held_out_passed == Some(false) => {
                 let judgement = again.judgement.clone().filter(|_| again.gives(result));
-                let failed =
-                    || result.reason_code.because("The held-out tests were not shown to pass. The details are left out.");
+                let failed = || {
+                    result.reason_code.because("The held-out tests were not shown to pass. The details are left out.")
+                };
                 ClaimResult::new(&again.claim, judgement.unwrap_or_else(|| failed().into()), runs)
             }
             _ => result.clone().with_runs(runs),

@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::{Bundle, Opened, PublicKey};
 use crate::{
     claim::{Finding, Reason},
+    contract::{self, Contract},
     judge::Role,
     report::{Head, Mode, RunReport},
-    secrets::MASK,
-    snapshot::{Identity, RelPath, committed_tree},
+    secrets::{MASK, mask_json},
+    snapshot::{Commit, Identity, RelPath},
     text::some_of,
     trace::{Event, Invariants},
 };
@@ -71,7 +72,14 @@ pub fn verify(opened: Opened, demands: &Demands) -> Result<Verified, Finding> {
         Opened::Evarness(proof) => {
             let verified = proof.verify(demands)?;
             demands.admit_signer(proof.signer.as_ref())?;
-            let asked = [&demands.commit, &demands.base, &demands.policy, &demands.image, &demands.held_out, &demands.evaluation];
+            let asked = [
+                &demands.commit,
+                &demands.base,
+                &demands.policy,
+                &demands.image,
+                &demands.held_out,
+                &demands.evaluation,
+            ];
             if asked.iter().any(|demand| demand.is_some()) || !demands.commands.is_empty() {
                 return Err(mismatch("It is Evarness's, and is about no commit, policy, image or command"));
             }
@@ -94,12 +102,16 @@ fn summary(bundle: &Bundle, demands: &Demands) -> Verified {
     };
     let mut commands: Vec<_> = candidate_runs(bundle).map(named).collect();
     commands.dedup();
+    let is_by_contract = demands.base.is_some() && record.grounds.as_ref().is_some_and(|own| own.contract.is_some());
     let unasked = [
         (demands.commit.is_none(), "That it is about the commit that you mean (--commit)."),
         (demands.base.is_none(), "That the change was compared with the base that you mean (--base)."),
         (demands.policy.is_none(), "That the policy is the one that you mean: the caller chose it (--policy)."),
         (demands.image.is_none(), "That the image is the one that you mean (--image)."),
-        (demands.commands.is_empty() && !commands.is_empty(), "That the command is the one that you mean (--command)."),
+        (
+            demands.commands.is_empty() && !commands.is_empty() && !is_by_contract,
+            "That the command is the one that you mean (--command).",
+        ),
     ];
     let unasked = unasked.into_iter().filter(|(applies, _)| *applies && report.head.ok).map(|(_, limit)| limit.into());
     let mut not_proven: Vec<String> = unasked.chain(bundle.not_proven.iter().cloned()).collect();
@@ -165,7 +177,28 @@ impl Demands {
                 return Err(mismatch(format!("Its {what} is {own}, not {wanted}")));
             }
         }
-        if report.head.ok { self.admit_commands(bundle).and_then(|()| self.admit_image(bundle)) } else { Ok(()) }
+        if !report.head.ok {
+            return Ok(());
+        }
+        let contract = self.admit_contract(bundle)?;
+        self.admit_commands(bundle, contract.as_ref())?;
+        if contract.is_some_and(|contract| contract.allow_caller_image) { Ok(()) } else { self.admit_image(bundle) }
+    }
+
+    /// Returns the contract of the base that the verifier named, which the bundle was then judged by.
+    fn admit_contract(&self, bundle: &Bundle) -> Result<Option<Contract>, Finding> {
+        let Some(base) = self.base.as_ref().filter(|_| self.evaluation.is_none()) else { return Ok(None) };
+        let commit = Commit::find(&self.workspace, base)?;
+        let Some(text) = commit.read(contract::FILE)? else { return Ok(None) };
+        let required = Contract::parse(&text).map_err(|problem| contract::unusable("base", &problem))?;
+        match bundle.record.grounds.as_ref().and_then(|grounds| grounds.contract.as_ref()) {
+            Some(own) if mask_json(own) == mask_json(&required) => Ok(Some(required)),
+            _ => Err(mismatch(format!(
+                "It lacks the checks of the base's {}: {}. Make it without --no-contract",
+                contract::FILE,
+                some_of(required.checks.keys())
+            ))),
+        }
     }
 
     fn admit_tree(
@@ -176,7 +209,8 @@ impl Demands {
         bundle: &Bundle,
     ) -> Result<(), Finding> {
         let Some(revision) = revision else { return Ok(()) };
-        let (commit, tree) = committed_tree(&self.workspace, revision)?;
+        let commit = Commit::find(&self.workspace, revision)?;
+        let (tree, commit) = (commit.tree()?, commit.id);
         let own = own.ok_or_else(|| mismatch(format!("It has no {side}")))?;
         if own.is_stored_as(&tree, self.allows_line_endings) {
             return Ok(());
@@ -197,9 +231,11 @@ impl Demands {
         )))
     }
 
-    fn admit_commands(&self, bundle: &Bundle) -> Result<(), Finding> {
+    fn admit_commands(&self, bundle: &Bundle, contract: Option<&Contract>) -> Result<(), Finding> {
         if self.commands.iter().any(|command| command.contains(MASK)) {
-            return Err(mismatch("A masked part of a command could hide anything. Put the secret in the policy's `environment`"));
+            return Err(mismatch(
+                "A masked part of a command could hide anything. Put the secret in the policy's `environment`",
+            ));
         }
         let is_here = |run: &&RunReport| RelPath::typed(&run.working_dir).is_ok_and(|own| own == self.working_dir);
         let is_absent =
@@ -224,12 +260,16 @@ impl Demands {
         let (tested, untested): (Vec<_>, Vec<_>) =
             candidate_runs(bundle).partition(|run| !run.tests.runners.is_empty());
         let is_asked_for = |run: &&&RunReport| self.commands.iter().any(|command| command.trim() == run.command);
-        match untested.iter().find(is_asked_for).or(untested.first().filter(|_| tested.is_empty())) {
+        let checks =
+            || contract.iter().flat_map(|contract| contract.checks.values()).filter(|check| check.exit_code_only);
+        let is_not_a_check = |run: &&&RunReport| checks().all(|check| check.command.trim() != run.command);
+        let is_all_there_is = tested.is_empty() && contract.is_none();
+        match untested.iter().filter(is_not_a_check).find(|run| is_all_there_is || is_asked_for(run)) {
             Some(run) if !self.allows_exit_code_only => Err(mismatch(format!(
                 "It shows only that `{}` exits 0, and no test. If that is enough, give --allow-exit-code-only",
                 run.command
             ))),
-            None if tested.is_empty() && !self.allows_no_command => {
+            None if is_all_there_is && !self.allows_no_command => {
                 Err(mismatch("No command was rerun for it. If its other claims are enough, give --allow-no-command"))
             }
             _ => Ok(()),

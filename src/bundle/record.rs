@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     claim::{Claim, Finding, RecordedCommand, Request, RunRecord},
+    contract::Contract,
     judge::{self, Case, Changes, Observations, Setting, Validation},
     policy::RecordedTerms,
     report::ClaimResult,
@@ -36,6 +37,9 @@ pub struct Record {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Grounds {
     pub run: RunRecord,
+    /// The base's, if it was applied.
+    #[serde(default)]
+    pub contract: Option<Contract>,
     pub terms: RecordedTerms,
     pub setting: Setting,
     pub notes: Notes,
@@ -84,7 +88,13 @@ impl Seen {
 }
 
 impl Grounds {
-    pub fn of(case: &Case, claims: &[Claim], results: &[ClaimResult], seen: Vec<Seen>) -> Self {
+    pub fn of(
+        case: &Case,
+        claims: &[Claim],
+        results: &[ClaimResult],
+        seen: Vec<Seen>,
+        contract: Option<Contract>,
+    ) -> Self {
         let runs = results.iter().flat_map(|result| &result.runs).filter(|run| run.role != judge::Role::Hidden);
         let messages = runs.flat_map(|run| {
             let tails = run.execution.iter().flat_map(|execution| [&execution.stdout.tail, &execution.stderr.tail]);
@@ -94,6 +104,7 @@ impl Grounds {
         let snapshot = case.snapshot;
         Self {
             run: case.record.clone(),
+            contract,
             terms: case.terms.into(),
             setting: case.setting.clone(),
             notes: snapshot.notes.clone(),

@@ -41,8 +41,10 @@ impl Replayed<'_> {
 /// One for each claim, or none if the record has no grounds.
 pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a>>, Finding> {
     let Some(grounds) = &record.grounds else { return Ok(Vec::new()) };
-    let Grounds { run, terms, setting, notes, changes, candidate_paths, base_paths, ignored_outputs, seen } = grounds;
-    let claims = Claims::parse(&record.claims).map_err(damaged)?.claims;
+    let Grounds { run, contract, terms, setting, notes, changes, candidate_paths, base_paths, ignored_outputs, seen } =
+        grounds;
+    let mut claims = Claims::parse(&record.claims).map_err(damaged)?.claims;
+    claims.extend(contract.iter().flat_map(|contract| contract.claims()));
     let is_its =
         |(claim, result): (&Claim, &ClaimResult)| claim.type_name == result.claim_type && claim.id == result.claim_id;
     let counts = [report.results.len(), seen.len()];
@@ -62,9 +64,12 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
     };
     let [base, candidate] =
         [&record.base, &record.candidate].map(|tree| tree.as_ref().map(|tree| tree.digest.clone()).unwrap_or_default());
-    let granted =
-        report.results.iter().flat_map(|result| &result.approvals).cloned().collect();
-    let approvals = Approvals { binding: Binding { base, candidate, policy: terms.policy.sha256.clone() }, granted, are_masked: true };
+    let granted = report.results.iter().flat_map(|result| &result.approvals).cloned().collect();
+    let approvals = Approvals {
+        binding: Binding { base, candidate, policy: terms.policy.sha256.clone() },
+        granted,
+        are_masked: true,
+    };
     let case = Case {
         record: run,
         snapshot: &snapshot,

@@ -37,6 +37,14 @@ pub enum Assertion {
     },
     /// A suite's case.
     CommandSucceeds(RecordedCommand),
+    /// A contract's check. Only the base can say that an exit status is enough, so no claims file can.
+    CheckPasses {
+        recorded: RecordedCommand,
+        exit_code_only: bool,
+        require_red: bool,
+    },
+    /// A change to these needs approval.
+    Protected(Vec<PathGlob>),
 }
 
 #[derive(Debug)]
@@ -47,7 +55,7 @@ pub enum InvariantsSource {
 }
 
 impl Assertion {
-    /// The files that it names.
+    /// The files and folders that it names.
     pub fn paths(&self) -> Vec<RelPath> {
         match self {
             Self::OutputsPresent { paths, .. } => paths.clone(),
@@ -55,9 +63,12 @@ impl Assertion {
             Self::MatchesSchema { path, .. } | Self::FileFits { path, .. } | Self::TraceHolds { path, .. } => {
                 vec![path.clone()]
             }
-            Self::OnlyChanged(_) | Self::NotChanged(_) | Self::CommandsPass { .. } | Self::CommandSucceeds(_) => {
-                Vec::new()
-            }
+            Self::CheckPasses { recorded, .. } => RelPath::typed(&recorded.working_dir).into_iter().collect(),
+            Self::Protected(_)
+            | Self::OnlyChanged(_)
+            | Self::NotChanged(_)
+            | Self::CommandsPass { .. }
+            | Self::CommandSucceeds(_) => Vec::new(),
         }
     }
 

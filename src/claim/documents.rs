@@ -96,7 +96,7 @@ impl Claims {
     }
 
     /// Faults of the two files together, which make every claim invalid.
-    pub fn gating_errors(&self, run: &RunRecord) -> Vec<String> {
+    pub fn gating_errors(&self, run: &RunRecord, has_a_contract: bool) -> Vec<String> {
         let mut errors = Vec::new();
         for (file, id) in [("run", &run.run_id), ("claims", &self.run_id)] {
             if id.is_empty() {
@@ -108,7 +108,7 @@ impl Claims {
         if run.run_id != self.run_id && !run.run_id.is_empty() && !self.run_id.is_empty() {
             errors.push(format!("The claims are about run {:?}, but the run file is {:?}.", self.run_id, run.run_id));
         }
-        if self.claims.is_empty() {
+        if self.claims.is_empty() && !has_a_contract {
             errors.push("There are no claims. List at least one under `claims`.".into());
         }
         let mut seen = BTreeSet::new();
@@ -188,7 +188,7 @@ mod tests {
     #[test]
     fn each_gating_error_is_reported() {
         let errors = |run: Value, claims: Value| {
-            Claims::parse(&claims).unwrap().gating_errors(&RunRecord::parse(&run).unwrap()).join(" ")
+            Claims::parse(&claims).unwrap().gating_errors(&RunRecord::parse(&run).unwrap(), false).join(" ")
         };
         let one = json!({"run_id": 7, "claims": [{"id": "a"}]});
         assert_eq!(errors(json!({"run_id": "7"}), one.clone()), "");

@@ -55,6 +55,9 @@ pub struct Options {
     pub repeat: Option<usize>,
     /// The name of a suite that the operator has registered.
     pub held_out: Option<String>,
+    /// Judge only the request's own claims, and not the base's `reprove.toml`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_contract: bool,
     #[serde(skip)]
     pub is_an_evaluation: bool,
 }

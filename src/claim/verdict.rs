@@ -56,6 +56,7 @@ pub enum Reason {
     HeldOutPassed,
     IsolationProved,
     InvariantsHeld,
+    ContractCurrent,
 
     TestsFailed,
     LoadFailed,
@@ -70,6 +71,7 @@ pub enum Reason {
     NothingWasRed,
     HeldOutFailed,
     InvariantBroken,
+    Drifted,
 
     NotRun,
     NotDeterminable,
@@ -91,6 +93,8 @@ pub enum Reason {
     Pending,
     Cancelled,
     OverLimit,
+    BudgetExhausted,
+    Blocked,
 
     BadInput,
     BadConfiguration,
@@ -114,14 +118,14 @@ impl Reason {
         use Reason::*;
         match self {
             TestsPassed | ExitedZero | InScope | OutputsPresent | SchemaMatched | TextMatched | HeldOutPassed
-            | IsolationProved | InvariantsHeld => Status::Supported,
+            | IsolationProved | InvariantsHeld | ContractCurrent => Status::Supported,
             TestsFailed | LoadFailed | CommandFailed | NotRecorded | OutOfScope | OutputMissing | SchemaMismatch
-            | TextMismatch | PlantedPassed | FailureHidden | NothingWasRed | HeldOutFailed | InvariantBroken => {
-                Status::Unsupported
-            }
+            | TextMismatch | PlantedPassed | FailureHidden | NothingWasRed | HeldOutFailed | InvariantBroken
+            | Drifted => Status::Unsupported,
             NotRun | NotDeterminable | NoBase | IncompleteSnapshot | TimedOut | OutOfMemory | DiskFull
             | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted | NeedsApproval
-            | WeakTests | DependenciesChanged | Invalidated | Pending | Cancelled | OverLimit => Status::Inconclusive,
+            | WeakTests | DependenciesChanged | Invalidated | Pending | Cancelled | OverLimit | BudgetExhausted
+            | Blocked => Status::Inconclusive,
             BadInput | BadConfiguration | TooLarge | NotPermitted | NotFound | StoreFull | ContentMissing
             | InstrumentFault | BundleDamaged | BundleMismatch => Status::Invalid,
             NoDaemon | NoEngine | NoImage | IsolationFailed => Status::UnsupportedEnvironment,

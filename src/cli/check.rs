@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     claim::{Finding, Reason, is_safe_run_id},
+    contract,
     environment::choice,
     report::{
         Progress, evidence,
@@ -23,7 +24,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The command that is claimed to pass. It runs under `sh -c` in the sandbox [default: by the base's manifests]
+    /// The command that is claimed to pass. It runs under `sh -c` in the sandbox [default: the base's contract alone, or else by its manifests]
     #[arg(long, value_name = "CMD")]
     command: Option<String>,
     /// The folder that holds the work
@@ -52,36 +53,42 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
-    let command = arguments.command.clone().map_or_else(|| choose_command(&arguments), Ok);
+    let command = arguments.command.clone().map_or_else(|| choose_command(&arguments), |command| Ok(Some(command)));
     let outputs = arguments.shared.outputs.clone();
-    let verified = async { verify(arguments, command.as_ref().map_err(Clone::clone)?, common).await }.await;
-    let command = command.unwrap_or_default();
+    let verified = async { verify(arguments, command.clone()?.as_deref(), common).await }.await;
+    let command = command.ok().flatten().unwrap_or_default();
     Ok(verified.unwrap_or_else(|finding| {
         let (report, local) = (outputs.refuse(finding.clone().into()), Local::default());
         Answer { json: peer::check(&report, &local, &command, peer::verify_run(&report, &local)), ..finding.into() }
     }))
 }
 
-/// From the base, so that the change cannot choose how it is tested.
-fn choose_command(arguments: &Arguments) -> Result<String, Finding> {
+/// From the base, so that the change cannot choose how it is tested. None if the base's contract says.
+fn choose_command(arguments: &Arguments) -> Result<Option<String>, Finding> {
     let (root, shared) = (submit::workspace_at(&arguments.workspace)?, &arguments.shared);
-    let mut workspace =
+    let is_drafted = root.join(contract::FILE).exists() && !shared.no_contract;
+    let workspace =
         Workspace { root, base: shared.base.clone(), candidate: shared.candidate.clone(), ..Workspace::default() };
-    workspace.candidate = workspace.base_commit()?;
+    let at_base = workspace.at_base()?;
+    if at_base.contract.is_some() && !shared.no_contract {
+        return Ok(None);
+    } else if is_drafted {
+        Progress::new().note("the base has no reprove.toml, so the one here is not in force yet");
+    }
     let directory = RelPath::typed(&arguments.working_dir).unwrap_or_default();
-    let command = choice::command(shared.image.as_deref(), &workspace.outline(|_| false)?.0, &directory)?;
+    let command = choice::command(shared.image.as_deref(), &at_base.files, &directory)?;
     Progress::new().note(&format!("no --command was given, so the claim is that `{command}` passes"));
-    Ok(command.into())
+    Ok(Some(command.into()))
 }
 
-async fn verify(arguments: Arguments, command: &str, common: &Common) -> Result<Answer, Finding> {
+async fn verify(arguments: Arguments, command: Option<&str>, common: &Common) -> Result<Answer, Finding> {
     let workspace = submit::workspace_at(&arguments.workspace)?;
     let stamp = evidence::stamp();
     // A repeat with the same key must be the same request.
     let name =
         arguments.shared.idempotency_key.as_ref().map_or(stamp.clone(), |key| format!("{:.16}", sha256_hex(key)));
     let run_id = arguments.run_id.clone().unwrap_or_else(|| format!("check-{name}"));
-    if command.trim().is_empty() {
+    if command.is_some_and(|command| command.trim().is_empty()) {
         return Err(Reason::BadInput.because("--command is blank. Give the command that is claimed to pass."));
     } else if !is_safe_run_id(&run_id) {
         return Err(Reason::BadInput.because("--run-id may not be blank, `.` or `..`, or contain a slash."));
@@ -117,7 +124,7 @@ async fn verify(arguments: Arguments, command: &str, common: &Common) -> Result<
     let verification = keeper.finish(&mut local, |local| peer::verify_run(&report, local))?;
     Ok(Answer {
         status: report.head.verdict,
-        json: peer::check(&report, &local, command, verification),
+        json: peer::check(&report, &local, command.unwrap_or_default(), verification),
         text: terminal::report(&report, &local, None),
     })
 }
@@ -132,15 +139,13 @@ fn output_folder(folder: &Path, workspace: &Path) -> Result<PathBuf, Finding> {
     Ok(folder)
 }
 
-fn documents(arguments: &Arguments, command: &str, run_id: &str, workspace: &Path) -> (Value, Value) {
+fn documents(arguments: &Arguments, command: Option<&str>, run_id: &str, workspace: &Path) -> (Value, Value) {
     let claim =
         |id, kind, statement, expected| json!({"id": id, "type": kind, "statement": statement, "expected": expected});
-    let mut claims = vec![claim(
-        "command_succeeds",
-        "tests_executed",
-        "The command passes",
-        json!({"required_commands": [command]}),
-    )];
+    let passes = |command| {
+        claim("command_succeeds", "tests_executed", "The command passes", json!({"required_commands": [command]}))
+    };
+    let mut claims: Vec<_> = command.map(passes).into_iter().collect();
     if !arguments.allowed_path.is_empty() {
         let expected = json!({"allowed_paths": arguments.allowed_path});
         claims.push(claim("changes_stay_in_scope", "files_changed", "Only allowed paths changed", expected));
@@ -149,9 +154,9 @@ fn documents(arguments: &Arguments, command: &str, run_id: &str, workspace: &Pat
         let expected = json!({"forbidden_paths": arguments.forbidden_path});
         claims.push(claim("forbidden_paths_untouched", "forbidden_paths", "No forbidden path changed", expected));
     }
-    let command = json!({"cmd": command, "exit_code": 0, "working_dir": arguments.working_dir});
+    let command = command.map(|command| json!({"cmd": command, "exit_code": 0, "working_dir": arguments.working_dir}));
     (
-        json!({"run_id": run_id, "workspace": workspace.to_string_lossy(), "artifacts": {"commands": [command]}}),
+        json!({"run_id": run_id, "workspace": workspace.to_string_lossy(), "artifacts": {"commands": command.as_slice()}}),
         json!({"run_id": run_id, "claims": claims}),
     )
 }

@@ -11,6 +11,7 @@ use tokio::task::block_in_place;
 use super::{Answer, Common, submit};
 use crate::{
     claim::{Finding, Options, Reason},
+    contract::{self, Contract},
     daemon::{Inquiry, Plan},
     environment::{Ecosystem, Needs, choice, fetch::Fetcher, needs::is_a_manifest},
     images::Pin,
@@ -36,9 +37,9 @@ pub struct Build {
     /// The folder that holds the project
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
-    /// Where in the workspace its tests run
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    working_dir: String,
+    /// Where in the workspace its tests run [default: as the contract says, or else the root]
+    #[arg(long, value_name = "DIR")]
+    working_dir: Option<String>,
     /// The commit whose manifests count [default: where HEAD left the default branch]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
@@ -65,12 +66,15 @@ pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<
         ..Workspace::default()
     };
     workspace.candidate = if arguments.working_tree { None } else { workspace.base_commit()? };
-    let outline = workspace.outline(is_a_manifest)?;
-    let directory = RelPath::typed(&arguments.working_dir)
+    let outline = workspace.outline(|path| path == contract::FILE || is_a_manifest(path))?;
+    let contract = Contract::in_tree(&outline.0, &outline.1, "project")?;
+    let first = contract.as_ref().map(|contract| contract.checks()[0].1.recorded());
+    let working_dir = arguments.working_dir.or(first.clone().map(|own| own.working_dir)).unwrap_or(".".into());
+    let directory = RelPath::typed(&working_dir)
         .map_err(|problem| Reason::BadInput.because(format!("The working folder {problem}.")))?;
-    let ecosystem = match &arguments.image {
+    let ecosystem = match arguments.image.or(contract.and_then(|contract| contract.image)) {
         Some(name) => Ecosystem::named(&name.trim().to_lowercase()),
-        None => choice::ecosystem("", &outline.0, &directory),
+        None => choice::ecosystem(&first.map(|own| own.command).unwrap_or_default(), &outline.0, &directory),
     };
     let ecosystem = ecosystem.ok_or_else(|| {
         Reason::BadInput.because(
@@ -102,9 +106,9 @@ pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<
     let mut asked = BTreeSet::new();
     loop {
         progress.stage("installing, with the network denied");
-        let run = json!({"working_dir": arguments.working_dir});
+        let run = json!({"working_dir": working_dir});
         let submission = Submission { run, options: options.clone(), ..Submission::default() };
-        let failure = match client.build_environment(workspace.clone(), submission).await {
+        let failure = match client.upload_to("/v1/environments", workspace.clone(), submission).await {
             Ok(image) => return Ok(built("Built", &image, true)),
             Err(failure) => failure,
         };

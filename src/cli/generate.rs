@@ -2,14 +2,20 @@
 
 use std::{fs, path::PathBuf};
 
-use clap::{CommandFactory, Subcommand};
+use clap::{CommandFactory, Subcommand, ValueEnum};
+use schemars::{
+    Schema, schema_for,
+    transform::{RecursiveTransform, Transform},
+};
 use serde_json::json;
 
 use super::{Answer, Cli};
 use crate::{
     claim::{Finding, Reason, Status},
+    contract::Contract,
     daemon,
-    report::to_json,
+    policy::Rules,
+    report::{Report, to_json},
 };
 
 #[derive(Subcommand)]
@@ -20,6 +26,15 @@ pub enum Command {
     Man { folder: PathBuf },
     /// Print the OpenAPI description of the daemon's routes
     Openapi,
+    /// Print a JSON Schema
+    Schema { of: Described },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Described {
+    Contract,
+    Policy,
+    Report,
 }
 
 pub fn run(command: Command) -> Result<Answer, Finding> {
@@ -38,6 +53,19 @@ pub fn run(command: Command) -> Result<Answer, Finding> {
                 },
             )?;
             Ok(Answer::done(json!({}), String::new()))
+        }
+        Command::Schema { of } => {
+            let json = match of {
+                Described::Contract => schema_for!(Contract),
+                Described::Report => schema_for!(Report),
+                // A policy takes each key that it leaves out from the default one.
+                Described::Policy => {
+                    let mut schema = schema_for!(Rules);
+                    RecursiveTransform(|schema: &mut Schema| drop(schema.remove("required"))).transform(&mut schema);
+                    schema
+                }
+            };
+            Ok(Answer { status: Status::Supported, text: to_json(&json), json: json.into() })
         }
         Command::Openapi => {
             let json = daemon::openapi();

@@ -3,15 +3,21 @@
 mod approve;
 mod bundle;
 mod check;
+mod ci;
+mod cycle;
 mod doctor;
 mod env;
 mod evaluate;
 mod files;
 mod gc;
 mod generate;
+mod hook;
 mod image;
+mod init;
 mod key;
+mod mcp;
 mod outputs;
+mod run_plan;
 mod serve;
 mod stored;
 mod submit;
@@ -28,7 +34,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     claim::{Finding, Reason, Status},
-    client::Client,
+    client::{Child, Client},
     config::Config,
     daemon,
     report::{Done, Head, Report, terminal, to_json},
@@ -64,7 +70,9 @@ struct Common {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Rerun a command on a workspace, and check what changed
+    /// Write a project's contract, reprove.toml, with a CI file and a section for agents
+    Init(init::Init),
+    /// Rerun the base's contract, or a command, on a workspace, and check what changed
     #[command(after_help = EXIT_CODES)]
     Check(check::Arguments),
     /// Judge the claims in a claims file against a run file
@@ -73,6 +81,22 @@ enum Command {
     /// Score a run against a suite of cases that the claimant has not seen
     #[command(after_help = EXIT_CODES)]
     Evaluate(evaluate::Arguments),
+    /// Check a project's contract, and the files that are written from it
+    #[command(subcommand)]
+    Contract(init::Command),
+    /// Verify a pull request or a merge request, as a CI job
+    #[command(after_help = EXIT_CODES)]
+    Ci(ci::Arguments),
+    /// Answer Claude Code's SessionStart and Stop hooks
+    Hook(hook::Arguments),
+    /// Serve tools for agents over standard input and output
+    Mcp(mcp::Arguments),
+    /// Run steps with retries and fallbacks, in one sandbox
+    #[command(after_help = EXIT_CODES)]
+    RunPlan(run_plan::Arguments),
+    /// Have an agent work on a goal until its change is accepted
+    #[command(after_help = EXIT_CODES)]
+    Loop(cycle::Arguments),
     /// Verify, render and export proof bundles
     #[command(subcommand)]
     Bundle(bundle::Command),
@@ -105,7 +129,7 @@ enum Command {
     /// Build, pin and list sandbox images
     #[command(subcommand)]
     Image(image::Command),
-    /// Write shell completions, man pages or the API's description
+    /// Write shell completions, man pages, JSON Schemas or the API's description
     #[command(subcommand)]
     Generate(generate::Command),
     #[command(name = daemon::schema::SUBCOMMAND, hide = true)]
@@ -142,6 +166,10 @@ impl Common {
         Config::load(self.config.clone().or_else(|| std::env::var_os("REPROVE_CONFIG").map(PathBuf::from)).as_deref())
     }
 
+    fn child(&self, shows_progress: bool) -> Child {
+        Child { socket: self.socket.clone(), config: self.config.clone(), shows_progress }
+    }
+
     async fn client(&self) -> Result<Client, Finding> {
         Client::connect(self.socket(), self.config()?).await
     }
@@ -158,6 +186,16 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => block_on(check::run(arguments, &common)),
         Command::VerifyRun(arguments) => block_on(verify_run::run(arguments, &common)),
         Command::Evaluate(arguments) => block_on(evaluate::run(arguments, &common)),
+        Command::Init(arguments) => init::init(&arguments),
+        Command::Contract(command) => init::contract(command),
+        Command::Ci(arguments) => block_on(ci::run(arguments, &common)),
+        Command::Hook(arguments) => block_on(async {
+            let json = hook::run(arguments, &common).await;
+            Ok(Answer { status: Status::Supported, text: to_json(&json), json })
+        }),
+        Command::Mcp(arguments) => return ended(block_on(mcp::run(arguments, &common))),
+        Command::RunPlan(arguments) => block_on(run_plan::run(arguments, &common)),
+        Command::Loop(arguments) => block_on(cycle::run(arguments, &common)),
         Command::Bundle(command) => block_on(bundle::run(command, &common)),
         Command::Key(command) => block_on(key::run(command, &common)),
         Command::Trace(command) => trace::run(command),
@@ -172,16 +210,19 @@ pub fn main() -> ExitCode {
         Command::Gc(arguments) => block_on(gc::run(arguments, &common)),
         Command::Generate(command) => generate::run(command),
         Command::Serve(arguments) => match serve::run(&arguments, &common) {
-            Ok(()) => return ExitCode::SUCCESS,
             Err(finding) if common.json => Err(finding),
-            Err(finding) => {
-                let _ = writeln!(io::stderr(), "reprove: {}", printable(&finding.reason));
-                return finding.status().exit_code().into();
-            }
+            outcome => return ended(outcome),
         },
         Command::Validate => return daemon::schema::child().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
     };
     show(&answer.unwrap_or_else(Answer::from), common.json)
+}
+
+/// For a server, whose standard output is not for people.
+fn ended(outcome: Result<(), Finding>) -> ExitCode {
+    let Err(finding) = outcome else { return ExitCode::SUCCESS };
+    let _ = writeln!(io::stderr(), "reprove: {}", printable(&finding.reason));
+    finding.status().exit_code().into()
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {

@@ -9,7 +9,7 @@ use super::files;
 use crate::{
     bundle::{self, Bundle, Opened, SigningKey, render::Format},
     claim::{Finding, Reason},
-    client::Client,
+    client::{Client, Line},
     report::Report,
 };
 
@@ -59,6 +59,21 @@ impl Renderings {
 }
 
 impl Outputs {
+    pub const SUMMARY: &str = "summary.md";
+
+    pub fn all_in(folder: &Path, sign_key: Option<PathBuf>) -> Self {
+        let [bundle, junit, sarif, markdown, html] =
+            ["bundle.json", "junit.xml", "results.sarif", Self::SUMMARY, "report.html"]
+                .map(|name| Some(folder.join(name)));
+        Self { bundle, sign_key, renderings: Renderings { junit, sarif, markdown, html } }
+    }
+
+    pub fn added_to(&self, line: Line) -> Line {
+        let Renderings { junit, sarif, markdown, html } = &self.renderings;
+        let line = line.with("bundle", &self.bundle).with("sign-key", &self.sign_key);
+        line.with("junit", junit).with("sarif", sarif).with("markdown", markdown).with("html", html)
+    }
+
     fn written(&self) -> impl Iterator<Item = &Path> {
         self.renderings.wanted().map(|(path, _)| path).chain(self.bundle.as_deref())
     }

@@ -59,6 +59,9 @@ pub struct Arguments {
     /// Do each run this many times, to tell flaky tests from failing ones
     #[arg(long, value_name = "N")]
     repeat: Option<usize>,
+    /// Judge only what is claimed here, and not the base's reprove.toml too
+    #[arg(long)]
+    pub no_contract: bool,
     /// Return once the daemon has stored the request, with its id and exit code 3. `show --wait` gets the verdict
     #[arg(long)]
     detach: bool,
@@ -140,6 +143,7 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
         held_out,
         mutate,
         repeat,
+        no_contract,
         detach,
         idempotency_key,
         outputs: files,
@@ -175,6 +179,7 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
         mutate,
         repeat,
         held_out,
+        no_contract,
         ..Options::default()
     };
     let submission = Submission { run, claims: claims.unwrap_or_default(), suite, options };

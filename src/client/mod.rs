@@ -1,5 +1,6 @@
 //! Talks to the service: over its socket, or inside this process when no socket is configured.
 
+mod child;
 mod upload;
 
 use std::{
@@ -22,13 +23,13 @@ use tokio::{
 };
 use tokio_util::io::StreamReader;
 
+pub use child::{Child, Line};
 use upload::Target;
 
 use crate::{
     claim::{Finding, Reason},
     config::Config,
     daemon::{self, EVENT_STREAM, Event, Health, IDEMPOTENCY_KEY, RESPOND_ASYNC, Service},
-    images::Pin,
     policy::Caller,
     report::{Head, Mode, Report},
     snapshot::{Submission, Workspace},
@@ -87,8 +88,14 @@ impl Client {
         axum::body::to_bytes(body, most_bytes as usize).await.map(Into::into).map_err(broke_off)
     }
 
-    pub async fn build_environment(&self, workspace: Workspace, submission: Submission) -> Result<Pin, Finding> {
-        let target = Target { route: "/v1/environments", headers: &[], is_incremental: false };
+    /// For work that is not stored, and ends if this is dropped.
+    pub async fn upload_to<T: DeserializeOwned>(
+        &self,
+        route: &'static str,
+        workspace: Workspace,
+        submission: Submission,
+    ) -> Result<T, Finding> {
+        let target = Target { route, headers: &[], is_incremental: false };
         read_json(self.upload(&target, workspace, submission).await?).await
     }
 

@@ -15,6 +15,7 @@ mod kept;
 mod listener;
 mod metrics;
 mod outage;
+mod plans;
 pub mod privileges;
 mod queue;
 mod quota;

@@ -3,7 +3,7 @@
 use std::{
     borrow::Cow,
     sync::{
-        OnceLock,
+        Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -43,6 +43,8 @@ pub struct Runs<'a> {
     pub refusal: OnceLock<Aborted>,
     pub started: AtomicUsize,
     pub budget: Budget,
+    /// Kept where there is a contract, since a caller often claims one of its commands too.
+    pub done: Option<Mutex<Vec<(RelPath, Run)>>>,
 }
 
 /// One command, with what was worked out for it before any run.
@@ -56,6 +58,21 @@ pub struct Prepared {
 impl Runs<'_> {
     /// `usual_ms` is how long the candidate took, if that is known.
     pub async fn run(&self, prepared: &Prepared, wanted: Wanted, usual_ms: u64) -> Run {
+        let done = || self.done.as_ref().map(|done| done.lock().expect("no panic under this lock"));
+        let is_the_same = |(directory, run): &&(RelPath, Run)| {
+            (directory, &run.recorded.command, run.wanted) == (&prepared.directory, &prepared.recorded.command, wanted)
+        };
+        let earlier =
+            done().filter(|_| self.refusal.get().is_none()).and_then(|done| done.iter().find(is_the_same).cloned());
+        if let Some((_, run)) = earlier {
+            return Run { recorded: prepared.recorded.clone(), is_cached: true, ..run };
+        }
+        let run = self.run_afresh(prepared, wanted, usual_ms).await;
+        done().iter_mut().for_each(|done| done.push((prepared.directory.clone(), run.clone())));
+        run
+    }
+
+    async fn run_afresh(&self, prepared: &Prepared, wanted: Wanted, usual_ms: u64) -> Run {
         let mut run = Run {
             recorded: prepared.recorded.clone(),
             wanted,

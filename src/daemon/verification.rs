@@ -17,6 +17,7 @@ use super::{
 use crate::{
     bundle::{Grounds, Record, Seen},
     claim::{Assertion, Claim, Claims, Finding, Reason, RecordedCommand, Request, RunRecord, Status, Suite},
+    contract::Contract,
     environment::{Ecosystem, choice},
     judge::{self, Approvals, Binding, Case, Changes, Judgement, Observations, Role, Setting, Step},
     policy::{Caller, Terms},
@@ -37,6 +38,8 @@ struct Docket {
     gating_errors: Vec<String>,
     /// The name of the registered suite that the claims came from.
     secret: Option<String>,
+    /// The base's. Its claims come after the caller's own.
+    contract: Option<Contract>,
 }
 
 impl Service {
@@ -81,7 +84,7 @@ impl Service {
         let (base, candidate) = (snapshot.base.as_ref().map(TreeSummary::from), TreeSummary::from(&snapshot.candidate));
         let opened = block_in_place(|| {
             let record = RunRecord::parse(&request.run)?;
-            Ok((self.docket(&mut request, &record, &mut snapshot, &spool)?, record))
+            Ok((self.docket(caller, &mut request, &record, &mut snapshot, &spool)?, record))
         });
         let (docket, record) = match opened {
             Ok(opened) => opened,
@@ -129,9 +132,11 @@ impl Service {
                     refusal,
                     started,
                     budget,
+                    done: docket.contract.as_ref().map(|_| Default::default()),
                 };
                 let (mut report, seen) = judge_all(&runs, &docket.claims).await;
-                *grounds = (!terms.is_an_evaluation).then(|| Grounds::of(&case, &docket.claims, &report.results, seen));
+                *grounds = (!terms.is_an_evaluation)
+                    .then(|| Grounds::of(&case, &docket.claims, &report.results, seen, docket.contract.clone()));
                 if let Some(name) = &docket.secret {
                     report = report.reduced_to_pass_or_fail(name);
                 }
@@ -155,6 +160,7 @@ impl Service {
 
     fn docket(
         &self,
+        caller: &Caller,
         request: &mut Request,
         record: &RunRecord,
         snapshot: &mut Snapshot,
@@ -177,14 +183,32 @@ impl Service {
             snapshot.hidden = tests;
         }
         if !is_an_evaluation {
-            let claims = Claims::parse(&request.claims)?;
-            let runs_commands = |claim: &Claim| !matches!(&claim.assertion, Ok(assertion) if !matches!(assertion, Assertion::CommandsPass { .. }));
-            let mut gating_errors = claims.gating_errors(record);
+            let base = snapshot.base.as_ref().filter(|_| !request.options.no_contract);
+            let contract = base.map(|base| Contract::in_tree(base, spool, "base")).transpose()?.flatten();
+            let mut claims = Claims::parse(&request.claims)?;
+            let runs_commands = |claim: &Claim| {
+                matches!(
+                    claim.assertion,
+                    Ok(Assertion::CommandsPass { .. } | Assertion::CheckPasses { exit_code_only: false, .. }) | Err(_)
+                )
+            };
+            let mut gating_errors = claims.gating_errors(record, contract.is_some());
+            if let Some(contract) = &contract {
+                let longest = self
+                    .settings()
+                    .policies
+                    .get(request.options.policy.as_deref(), caller)?
+                    .rules
+                    .limits
+                    .timeout_seconds;
+                contract.tighten(&mut request.options, longest)?;
+                claims.claims.extend(contract.claims());
+            }
             let asks_about_tests = snapshot.hidden.is_some() || request.options.require_red || request.options.mutate;
             if asks_about_tests && !claims.claims.iter().any(runs_commands) {
                 gating_errors.push("Held-out tests, --require-red and --mutate need a `tests_executed` claim.".into());
             }
-            return Ok(Docket { gating_errors, claims: claims.claims, secret: None });
+            return Ok(Docket { gating_errors, claims: claims.claims, secret: None, contract });
         }
 
         // A suite's commands may name the held-out files, so every tree has them.
@@ -196,11 +220,11 @@ impl Service {
         request.options.is_an_evaluation = true;
         let suite = registered_suite.map_or_else(|| Suite::parse(&request.suite), Ok)?;
         let gating_errors = suite.gating_errors(name.is_none().then_some(&record.run_id));
-        Ok(Docket { claims: suite.cases, gating_errors, secret: name })
+        Ok(Docket { claims: suite.cases, gating_errors, secret: name, contract: None })
     }
 
     /// A request has one image, which goes by its first command.
-    fn admit(
+    pub(super) fn admit(
         &self,
         caller: &Caller,
         request: &mut Request,
@@ -224,14 +248,18 @@ impl Service {
 
 impl Docket {
     fn first_command<'a>(&'a self, record: &'a RunRecord) -> Option<&'a RecordedCommand> {
-        self.claims.iter().find_map(|claim| match claim.assertion.as_ref().ok()? {
-            Assertion::CommandSucceeds(recorded) => Some(recorded),
-            Assertion::CommandsPass { commands, patterns } => record.commands.iter().find(|recorded| {
-                commands.contains(&recorded.command)
-                    || patterns.iter().any(|pattern| pattern.matches(&recorded.command))
-            }),
-            _ => None,
-        })
+        // The caller's own command must not choose the image that the contract's checks run in.
+        let counted = self.claims.iter().flat_map(|claim| &claim.assertion);
+        counted
+            .filter(|assertion| self.contract.is_none() || matches!(assertion, Assertion::CheckPasses { .. }))
+            .find_map(|assertion| match assertion {
+                Assertion::CommandSucceeds(recorded) | Assertion::CheckPasses { recorded, .. } => Some(recorded),
+                Assertion::CommandsPass { commands, patterns } => record.commands.iter().find(|recorded| {
+                    commands.contains(&recorded.command)
+                        || patterns.iter().any(|pattern| pattern.matches(&recorded.command))
+                }),
+                _ => None,
+            })
     }
 }
 
@@ -281,7 +309,7 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
                     Some(schema::validate(runs.spool, document.as_ref(), format, rules, runs.cancel).await);
             }
             Step::Study { recorded, directory } if running.is_empty() => {
-                let studied = block_in_place(|| prepare(runs, recorded, directory));
+                let studied = block_in_place(|| prepare(runs, assertion, recorded, directory));
                 seen.studies
                     .push((recorded.clone(), studied.as_ref().map(|each| each.study.clone()).map_err(Clone::clone)));
                 prepared.extend(studied.map(|each| (recorded, Arc::new(each))));
@@ -319,12 +347,20 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
     }
 }
 
-fn prepare(runs: &Runs, recorded: &RecordedCommand, directory: RelPath) -> Result<Prepared, Finding> {
+fn prepare(
+    runs: &Runs,
+    assertion: &Assertion,
+    recorded: &RecordedCommand,
+    directory: RelPath,
+) -> Result<Prepared, Finding> {
     let (snapshot, terms) = (runs.case.snapshot, runs.case.terms);
     let question = study::Question {
         candidate: &snapshot.candidate,
         base: snapshot.base.as_ref(),
-        hidden: snapshot.hidden.as_ref(),
+        hidden: snapshot
+            .hidden
+            .as_ref()
+            .filter(|_| !matches!(assertion, Assertion::CheckPasses { exit_code_only: true, .. })),
         spool: runs.spool,
         command: &recorded.command,
         directory: &directory,

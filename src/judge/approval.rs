@@ -1,11 +1,13 @@
 //! What a person is asked to accept, and whether they have.
 
+use std::{cell::LazyCell, collections::BTreeSet};
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Caught;
-use crate::{claim::RecordedCommand, text::sha256_hex};
+use crate::{claim::RecordedCommand, secrets::mask_text, text::sha256_hex};
 
 const MAX_FINDINGS_SHOWN: usize = 1000;
 
@@ -73,9 +75,12 @@ impl Approvals {
     }
 
     pub(super) fn standing(&self, petition: &Petition) -> Standing<'_> {
-        let gists: std::collections::BTreeSet<_> = petition.findings.iter().map(gist).collect();
-        let overlaps = |approval: &&Approval| approval.petition.findings.iter().any(|each| gists.contains(&gist(each)));
-        let outline = |own: &Petition| (own.binding.clone(), own.command.clone(), own.working_dir.clone(), own.finding_count);
+        // Approvals are stored masked.
+        let masked = |finding: &Caught| (mask_text(gist(finding).0), finding.path.clone());
+        let gists: LazyCell<BTreeSet<_>, _> = LazyCell::new(|| petition.findings.iter().map(masked).collect());
+        let overlaps = |approval: &&Approval| approval.petition.findings.iter().any(|each| gists.contains(&masked(each)));
+        let outline =
+            |own: &Petition| (own.binding.clone(), own.command.clone(), own.working_dir.clone(), own.finding_count);
         let is_for_it = |Approval { petition: own, .. }: &&Approval| {
             own.digest == petition.digest || (self.are_masked && outline(own) == outline(petition))
         };

@@ -16,13 +16,26 @@ use crate::{
     claim::{Finding, Reason},
     policy::Limits,
     runners::{TestOutcome, TestResult, TestResults},
-    sandbox::Ending,
+    sandbox::{Ending, Outcome},
     snapshot::{Notes, Tree},
     text::{pattern, some_of},
 };
 
+/// Why nothing in the run can be taken at face value.
+pub fn obstacle(outcome: &Outcome, limits: &Limits) -> Option<Finding> {
+    match outcome {
+        Outcome::WorkspaceDidNotFit => Some(workspace_too_large(limits)),
+        Outcome::SupervisorOutOfMemory => Some(out_of_memory(limits)),
+        Outcome::Ended { ending, .. } => exhausted(ending, limits),
+    }
+}
+
+pub fn limit_hit(outcome: &Outcome, limits: &Limits) -> Option<Finding> {
+    obstacle(outcome, limits).or_else(|| cut_off(outcome.ending()?, limits))
+}
+
 /// The command is malformed or a resource ran out, so no failure in the run, and no success, can be taken at face value.
-pub fn exhausted(ending: &Ending, limits: &Limits) -> Option<Finding> {
+fn exhausted(ending: &Ending, limits: &Limits) -> Option<Finding> {
     let mut finding = if ending.bad_syntax {
         Reason::BadInput.because("The command is not valid shell syntax. It runs under `sh -c`, not bash.")
     } else if ending.oom_kills > 0 {
@@ -59,7 +72,7 @@ pub fn cut_off(ending: &Ending, limits: &Limits) -> Option<Finding> {
     }
 }
 
-pub fn out_of_memory(limits: &Limits) -> Finding {
+fn out_of_memory(limits: &Limits) -> Finding {
     Reason::OutOfMemory.because(format!(
         "The kernel killed a process at the limit of {} MiB of memory, which files count toward. \
          If the work needs more, raise `limits.memory_mib`.",
@@ -67,7 +80,7 @@ pub fn out_of_memory(limits: &Limits) -> Finding {
     ))
 }
 
-pub fn workspace_too_large(limits: &Limits) -> Finding {
+fn workspace_too_large(limits: &Limits) -> Finding {
     Reason::DiskFull.because(format!(
         "The workspace does not fit in {} MiB and {} files, so the command was not started. \
          Ignore what the tests do not need, or raise `limits.disk_mib` or `limits.files`.",

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use approval::{Approval, Approvals, Binding, Petition};
+pub use causes::limit_hit;
 pub use consulted::Consulted;
 pub use scope::Changes;
 pub use trial::MutationScore;
@@ -36,6 +37,7 @@ use crate::{
 };
 
 /// What every claim of a request is judged against.
+#[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub record: &'a RunRecord,
     pub snapshot: &'a Snapshot,
@@ -274,6 +276,13 @@ pub fn next<'a>(assertion: &'a Assertion, case: &Case<'a>, seen: &Observations) 
             outputs::fits(path, *is_text, rules, case, seen.validation.as_ref())
         }
         Assertion::TraceHolds { path, invariants } => traces::next(path, invariants, case, seen.validation.as_ref()),
+        Assertion::CheckPasses { recorded, exit_code_only, require_red } => {
+            match case.terms.for_check(*exit_code_only, *require_red) {
+                Ok(terms) => commands::next_of(vec![recorded], &Case { terms: &terms, ..*case }, seen),
+                Err(finding) => Step::Done(finding.into()),
+            }
+        }
+        Assertion::Protected(patterns) => Step::Done(scope::protected(patterns, case)),
         Assertion::CommandSucceeds(recorded) => commands::next_of(vec![recorded], case, seen),
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Case, Judgement, TruthSource};
+use super::{Case, Caught, Judgement, TruthSource, trial};
 use crate::{
-    claim::{Base, BaseSource, Finding, PathGlob, Reason},
+    claim::{Base, BaseSource, Finding, PathGlob, Reason, RecordedCommand},
     snapshot::{Entry, Notes, RelPath, Snapshot},
     text::{counted, some_of},
 };
@@ -100,6 +100,30 @@ pub fn judge(rule: &Rule, case: &Case) -> Judgement {
             by_record(rule, case, "The inferred base is the same as the workspace, so the work may already be in it")
         }
         None => by_record(rule, case, "There is no base to compare the workspace with"),
+    }
+}
+
+pub fn protected(patterns: &[PathGlob], case: &Case) -> Judgement {
+    let (rule, notes) = (Rule::Not(patterns), &case.snapshot.notes);
+    // Either reading of a pattern protects, since the worst that follows is a question to a person.
+    let readings: Vec<_> = patterns.iter().flat_map(PathGlob::other_readings).collect();
+    let is_protected = |(path, is_symlink): &(&String, &bool)| {
+        [&rule, &Rule::Not(&readings)].iter().any(|rule| rule.is_broken_by(path, **is_symlink, notes))
+    };
+    let changed = case.changes.iter().flat_map(|changes| &changes.paths).filter(is_protected);
+    let doubts = changed.map(|(path, _)| Caught::at("The contract protects a path that changed", path, 1)).collect();
+    let subject =
+        RecordedCommand { command: "(protected paths)".into(), working_dir: ".".into(), declared_exit_code: None };
+    match trial::approval_of(case.approvals, &subject, doubts) {
+        Ok(approval) => {
+            let reason = if approval.is_some() { "A protected path changed." } else { "No protected path changed." };
+            let is_movable = case.changes.is_none_or(|changes| changes.source != BaseSource::Pinned);
+            let limit = is_movable.then_some(
+                "That the contract is the one you meant: the claimant can move refs. Give --base a full commit id.",
+            );
+            TruthSource::Filesystem.shows(Reason::InScope.because(reason)).not_proving(limit).resting_on(approval)
+        }
+        Err(asking) => Judgement { source: TruthSource::Filesystem, ..*asking },
     }
 }
 

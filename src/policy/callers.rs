@@ -1,6 +1,7 @@
 //! Who asks, and the lists that grant them things.
 
 use nix::unistd::{Group, Uid, User};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Who is on the other end of the socket, as the kernel says.
@@ -31,7 +32,7 @@ impl Caller {
 }
 
 /// Names are looked up when the file is read, so that a misspelt one is an error there.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
 pub enum Grantee {
     Anyone,
@@ -39,7 +40,7 @@ pub enum Grantee {
     Group(u32),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a uid, a user's name, \"@group\" or \"*\"")]
 enum Written {
     Uid(u32),

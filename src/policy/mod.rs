@@ -31,7 +31,7 @@ pub struct Policy {
     pub rules: Rules,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rules {
     version: u32,
@@ -50,14 +50,14 @@ pub struct Rules {
     pub limits: Limits,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CallerRules {
     pub allowed: Vec<Grantee>,
     pub approvers: Vec<Grantee>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SandboxRules {
     /// As the engine names it. Empty for the engine's default.
@@ -65,7 +65,7 @@ pub struct SandboxRules {
 }
 
 /// For `env build`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EnvironmentRules {
     /// Besides the administrators.
@@ -76,14 +76,16 @@ pub struct EnvironmentRules {
 }
 
 /// Overrides of what is subject and what is instrument. Where both match, instrument wins.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SplitRules {
+    #[schemars(with = "Vec<String>")]
     pub subject: Vec<PathGlob>,
+    #[schemars(with = "Vec<String>")]
     pub instrument: Vec<PathGlob>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ResultRules {
     pub junit_xml: String,
@@ -98,29 +100,31 @@ impl ResultRules {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MutationRules {
     pub budget: usize,
     pub min_noticed: f64,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Images {
     default: String,
+    #[schemars(with = "Vec<String>")]
     allowed: Vec<Glob>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Commands {
+    #[schemars(with = "Vec<String>")]
     pub allowed: Vec<Glob>,
     shell_syntax: bool,
     exit_code_only: bool,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct BaseRules {
     require_pinned: bool,
@@ -158,6 +162,16 @@ impl Terms {
     /// Whether more is asked than that the command passes.
     pub fn asks_about_tests(&self) -> bool {
         self.require_red || self.mutate
+    }
+
+    /// A contract's check has its own say on these, within the policy. One that runs no test is asked nothing of tests.
+    pub fn for_check(&self, exit_code_only: bool, require_red: bool) -> Result<Self, Finding> {
+        if !exit_code_only {
+            return Ok(Self { exit_code_only, require_red: require_red || self.require_red, ..self.clone() });
+        } else if !self.policy.rules.commands.exit_code_only {
+            return Err(self.policy.refuses("the contract's `exit_code_only`. Use another policy"));
+        }
+        Ok(Self { exit_code_only, require_red: false, mutate: false, held_out: None, ..self.clone() })
     }
 
     /// The policy's rule holds wherever a test runner ran, even if only an exit status was claimed.

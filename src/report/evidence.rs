@@ -17,6 +17,7 @@ const FOLDER: &str = "evidence";
 pub const RUN: &str = "run.json";
 pub const CLAIMS: &str = "claims.json";
 pub const SUITE: &str = "suite.json";
+pub const PLAN: &str = "plan.json";
 pub const REPORT: &str = "verify-report.json";
 
 pub struct Evidence {

@@ -1,9 +1,11 @@
 //! What a verification says, and the forms that it is shown and saved in.
 
+mod brief;
 mod document;
 pub mod evaluation;
 pub mod evidence;
 pub mod peer;
+pub mod plan;
 mod progress;
 mod run;
 pub mod terminal;
@@ -12,6 +14,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
+pub use brief::brief;
 pub use document::{ClaimResult, Diagnosis, Done, Head, Mode, Report, TreeSummary};
 pub use progress::Progress;
 pub use run::{Interruption, Log, Output, RunReport};

@@ -112,18 +112,25 @@ pub fn check(report: &Report, local: &Local, command: &str, verification: Value)
 
 /// One JSON object a line. Events are named after the command and what it judges.
 pub fn trace(report: &Report, started_at: jiff::Timestamp, [command, item]: [&str; 2]) -> String {
-    let trace_id = format!("{:032x}", fastrand::u128(..));
-    let event = |ts, event: &str, payload| {
-        let event_type = format!("{command}_{event}");
-        format!(
-            "{}\n",
-            json!({"ts": ts, "trace_id": trace_id, "run_id": report.run_id, "event_type": event_type, "payload": payload})
-        )
-    };
+    let event = |ts, event: &str, payload| (ts, format!("{command}_{event}"), payload);
     let claims =
         report.results.iter().map(|result| event(report.evaluated_at, &format!("{item}_finished"), feedback(result)));
     let started = event(started_at, "started", json!({format!("{item}_count"): report.results.len()}));
-    [started].into_iter().chain(claims).chain([event(report.evaluated_at, "finished", json!(report.head))]).collect()
+    trace_lines(
+        &report.run_id,
+        [started].into_iter().chain(claims).chain([event(report.evaluated_at, "finished", json!(report.head))]),
+    )
+}
+
+pub fn trace_lines(run_id: &str, events: impl Iterator<Item = (jiff::Timestamp, String, Value)>) -> String {
+    let trace_id = format!("{:032x}", fastrand::u128(..));
+    let line = |(ts, event_type, payload)| {
+        format!(
+            "{}\n",
+            json!({"ts": ts, "trace_id": trace_id, "run_id": run_id, "event_type": event_type, "payload": payload})
+        )
+    };
+    events.map(line).collect()
 }
 
 fn feedback(result: &ClaimResult) -> Value {

@@ -21,7 +21,7 @@ pub struct RunReport {
     pub role: Role,
     /// From 1: which attempt, or which mutant.
     pub number: usize,
-    /// The output of a cached run is not kept.
+    /// It was run for an earlier claim. The output of an earlier request's run is not kept.
     pub cached: bool,
     pub command: String,
     pub working_dir: String,

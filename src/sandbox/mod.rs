@@ -17,7 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 use docker::{Container, Engine, Runtime};
 pub use isolation::{Check, Isolation, Proof};
-use opening::{Opener, Recipe, Sandbox};
+pub use opening::Sandbox;
+use opening::{Opener, Recipe};
 pub use pool::Filling;
 use pool::{Kind, Pool, WarmUp};
 pub use protocol::{Ending, WORKSPACE};
@@ -116,38 +117,30 @@ impl Sandboxes {
         };
         let (mut sandbox, was_waited_for) = match unless_cancelled(cancel, waiting).await? {
             Some(taken) => taken,
-            None => {
-                let image = Arc::new(self.prepare(engine, task.image).await?);
-                let recipe =
-                    Recipe { engine: engine.clone(), image, runtime: task.runtime.into(), limits: task.limits };
-                (self.opener.open(&recipe).await?, false)
-            }
+            None => (self.open(engine, task).await?, false),
         };
 
         watcher.stage("isolation proved; running");
-        let Sandbox { recipe, session, proof, container, lease, .. } = &mut sandbox;
-        let environment = environment::for_command(&recipe.image.environment, task.environment, lease.uid);
-        let mut outcome = unless_cancelled(cancel, session.run(proof, task, environment, watcher)).await;
-        if outcome.as_ref().is_err_and(|error| error.code == Reason::InstrumentFault)
-            && container.ran_out_of_memory().await
-        {
-            outcome = Ok(Outcome::SupervisorOutOfMemory);
-        }
-        let proof = proof.clone();
-        if let Ok(Outcome::Ended { .. }) = outcome {
+        let executed = sandbox.execute(task, watcher, cancel).await;
+        if let Ok(Executed { outcome: Outcome::Ended { .. }, .. }) = executed {
             let warm_up = WarmUp { command: runners::warm_up(watcher.runners()), policy: task.environment.clone() };
             // Having had to wait shows that the demand is for one more.
             for (kind, filling) in pooling.iter().cycle().take(1 + usize::from(was_waited_for)) {
-                self.pool.stock(kind, recipe, filling, warm_up.clone());
+                self.pool.stock(kind, &sandbox.recipe, filling, warm_up.clone());
             }
             self.pool.retire(sandbox).await;
         } else {
             sandbox.remove().await;
         }
-        match outcome {
-            Ok(outcome) => Ok(Executed { proof, outcome }),
-            Err(finding) => Err(Aborted { finding, isolation: Some(proof.isolation().clone()) }),
-        }
+        executed
+    }
+
+    /// A new sandbox, which the caller must remove.
+    pub async fn open(&self, engine: &Engine, task: &Task<'_>) -> Result<Sandbox, Aborted> {
+        let image = Arc::new(self.prepare(engine, task.image).await?);
+        self.opener
+            .open(&Recipe { engine: engine.clone(), image, runtime: task.runtime.into(), limits: task.limits })
+            .await
     }
 
     /// Removes the containers of this state folder whose owner died between creating and starting them.
@@ -159,6 +152,27 @@ impl Sandboxes {
             }
         }
         Ok(())
+    }
+}
+
+impl Sandbox {
+    /// Only a plan calls this twice: its steps are one piece of work, and share their files.
+    pub async fn execute(
+        &mut self,
+        task: &Task<'_>,
+        watcher: &mut dyn Watcher,
+        cancel: &CancellationToken,
+    ) -> Result<Executed, Aborted> {
+        let Self { recipe, session, proof, container, lease, .. } = self;
+        let environment = environment::for_command(&recipe.image.environment, task.environment, lease.uid);
+        let outcome = match unless_cancelled(cancel, session.run(proof, task, environment, watcher)).await {
+            Ok(outcome) => outcome,
+            Err(error) if error.code == Reason::InstrumentFault && container.ran_out_of_memory().await => {
+                Outcome::SupervisorOutOfMemory
+            }
+            Err(finding) => return Err(Aborted { finding, isolation: Some(proof.isolation().clone()) }),
+        };
+        Ok(Executed { proof: proof.clone(), outcome })
     }
 }
 

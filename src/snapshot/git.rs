@@ -260,6 +260,11 @@ impl Repository {
         }
     }
 
+    pub fn parents(&self, commit: ObjectId) -> Result<Vec<String>, Finding> {
+        let commit = verified(&self.git, commit)?.try_into_commit().map_err(damaged)?;
+        Ok(commit.parent_ids().map(|id| id.to_string()).collect())
+    }
+
     fn tree_of(&self, commit: ObjectId) -> Result<ObjectId, Finding> {
         let commit = verified(&self.git, commit)?.try_into_commit().map_err(damaged)?;
         Ok(commit.tree_id().map_err(damaged)?.detach())

@@ -6,6 +6,7 @@
 
 mod archive;
 mod blob;
+mod commit;
 mod conversion;
 mod disk;
 mod excerpt;
@@ -30,6 +31,7 @@ mod workspace;
 use serde::{Deserialize, Serialize};
 
 pub use blob::Blob;
+pub use commit::Commit;
 pub use excerpt::Excerpt;
 pub use git::repository_root;
 pub use held_out::read_held_out;
@@ -41,7 +43,7 @@ pub use send::{Kept, Submission};
 pub use shelf::Shelf;
 pub use spool::Spool;
 pub use tree::{Entry, Kind, Tree};
-pub use workspace::{Workspace, committed_tree};
+pub use workspace::Workspace;
 
 /// The SHA-256 of a file's content.
 pub type Digest = [u8; 32];

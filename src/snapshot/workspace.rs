@@ -1,20 +1,18 @@
 //! What to snapshot, and the ways to look at it.
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::{io::Read, path::PathBuf};
 
 use super::{
     Entry, Kind, Notes, RelPath, Spool, Tree,
-    blob::BlobHasher,
     disk::{Opened, Root, unreadable},
-    git::{GitFile, Repository},
     history::{History, path_below},
     ignore::IGNORE_FILE,
-    walk::{AtBase, Examine, Found, Walk},
+    walk::{self, Examine, Found, Walk},
 };
-use crate::claim::{Finding, Reason};
+use crate::{
+    claim::{Finding, Reason},
+    contract::{self, Contract},
+};
 
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
 
@@ -35,7 +33,22 @@ pub struct Workspace {
     pub candidate: Option<String>,
 }
 
+/// What the base says of how the project is tested.
+pub struct AtBase {
+    /// By name alone. Without a base, they are the working tree's.
+    pub files: Tree,
+    pub contract: Option<Contract>,
+}
+
 impl Workspace {
+    pub fn at_base(&self) -> Result<AtBase, Finding> {
+        let candidate = self.base_commit()?;
+        let has_a_base = candidate.is_some();
+        let (files, spool) = Self { candidate, ..self.clone() }.outline(|path| path == contract::FILE)?;
+        let contract = has_a_base.then(|| Contract::in_tree(&files, &spool, "base")).transpose()?.flatten();
+        Ok(AtBase { files, contract })
+    }
+
     pub fn base_commit(&self) -> Result<Option<String>, Finding> {
         Ok(History::of(self, Default::default())?.base.map(|(base, _)| base.commit))
     }
@@ -85,35 +98,9 @@ impl Workspace {
             let ignore_files = listing.named(IGNORE_FILE).filter(|(_, file)| file.kind != Kind::Symlink);
             let ignore_files = ignore_files.map(|(folder, file)| listing.content(file).map(|text| (folder, text)));
             let ignore_files = ignore_files.collect::<Result<_, _>>();
-            ignore_files.map(|ignore_files| AtBase { ignore_files, submodules: &listing.submodules })
+            ignore_files.map(|ignore_files| walk::AtBase { ignore_files, submodules: &listing.submodules })
         });
         Walk { tracked: &history.tracked, base: base.transpose()?, own_files: &own_files, examine }
             .run(&Root::of_workspace(&self.root)?.handle, &history.rules)
     }
-}
-
-/// A commit's id, and its files inside `folder` as git stores them. They are hashed, and cannot be read.
-pub fn committed_tree(folder: &Path, revision: &str) -> Result<(String, Tree), Finding> {
-    let untracked = || {
-        Reason::BadInput.because(format!(
-            "--commit and --base need git, and {} is in no repository. Name a clone with --workspace.",
-            folder.display()
-        ))
-    };
-    let repository = Repository::around(folder, Default::default())?.ok_or_else(untracked)?;
-    let (base, commit) = repository.base(Some(revision), None)?.ok_or_else(untracked)?;
-    let listing = repository.list(commit, &path_below(folder, &repository.root).unwrap_or_default())?;
-    if let Some(submodule) = listing.unreadable_submodules.first() {
-        return Err(Reason::BadInput.because(format!(
-            "The submodule {submodule} lacks the files of {revision}. Run `git submodule update --init --recursive`."
-        )));
-    }
-    let entry = |(path, file): (&RelPath, &GitFile)| {
-        let entry = match (file.kind, listing.content(file)?) {
-            (Kind::Symlink, target) => Entry::Symlink(target.into()),
-            (kind, content) => Entry::File { blob: BlobHasher::of(&content), executable: kind == Kind::Executable },
-        };
-        Ok((path.clone(), entry))
-    };
-    Ok((base.commit, listing.files.iter().map(entry).collect::<Result<_, Finding>>()?))
 }

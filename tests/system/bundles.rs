@@ -172,7 +172,9 @@ fn every_type_of_claim_is_judged_again() {
         digest(&lab, BUNDLE[1])
     });
     assert_ne!(digests[0], digests[1]);
-    verify(&lab, &["--command", "TOKEN=[masked] pytest", "--working-dir", "linked"]).is("invalid", "bundle_mismatch").says("could hide");
+    verify(&lab, &["--command", "TOKEN=[masked] pytest", "--working-dir", "linked"])
+        .is("invalid", "bundle_mismatch")
+        .says("could hide");
 }
 
 #[test]
@@ -232,7 +234,10 @@ fn git_tree_ids_are_gits_own_with_and_without_conversion() {
     lab.check("true", &[BUNDLE[0], BUNDLE[1], "--exit-code-only"]).exits(0);
     let flags = ["--allow-exit-code-only", "--commit", "HEAD", "--allow-line-endings"];
     verify(&lab, &flags[..3]).is("invalid", "bundle_mismatch").says("CRLF");
-    assert_eq!(verify(&lab, &flags).exits(0).json["candidate"]["stored"]["git_tree"], lab.shell("git rev-parse HEAD^{tree}"));
+    assert_eq!(
+        verify(&lab, &flags).exits(0).json["candidate"]["stored"]["git_tree"],
+        lab.shell("git rev-parse HEAD^{tree}")
+    );
 }
 
 #[test]
@@ -319,7 +324,8 @@ fn nothing_that_is_held_out_is_in_a_bundle() {
             let evidence = evidence_in(&lab.file(BUNDLE[1]));
             assert!(!evidence.to_string().contains("sesame"), "{evidence}");
             let name = evidence["record"]["held_out"].as_str().unwrap();
-            let [own, other] = if command == evaluate { ["--evaluation", "--held-out"] } else { ["--held-out", "--evaluation"] };
+            let [own, other] =
+                if command == evaluate { ["--evaluation", "--held-out"] } else { ["--held-out", "--evaluation"] };
             verify(&lab, &["--pubkey", "../key.pub", own, name]).exits(exit);
             verify(&lab, &["--pubkey", "../key.pub", other, name]).exits(if exit == 0 { 2 } else { exit });
             verify(&lab, &[]).exits(if command == evaluate && exit == 0 { 2 } else { exit });

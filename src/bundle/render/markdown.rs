@@ -1,7 +1,11 @@
 //! A summary for a pull request.
 
 use super::{Bundle, Row, changes, plain, run_name};
-use crate::{claim::Status, judge::Role, text::first_characters};
+use crate::{
+    claim::Status,
+    judge::Role,
+    text::{code_span, first_characters},
+};
 
 const ITEMS_SHOWN: usize = 15;
 /// GitHub refuses a comment of over 65,536 characters.
@@ -47,9 +51,6 @@ fn mark(status: Status) -> &'static str {
     }
 }
 
-/// Backslashes would stop markup, but only a code span stops a forge from making links and mentions.
 fn code(text: impl ToString) -> String {
-    let text = first_characters(&plain(text), 1000);
-    let fence = "`".repeat(text.split(|character| character != '`').map(str::len).max().unwrap_or(0) + 1);
-    format!("{fence} {text} {fence}")
+    code_span(&first_characters(&plain(text), 1000))
 }

@@ -14,7 +14,7 @@ use crate::{
     claim::{Finding, Reason},
     daemon::{Health, Lacking, MAX_DIGESTS_ASKED, Petitions, PinStatus, Plan, Signer, metrics},
     images::Pin,
-    report::{Diagnosis, Done},
+    report::{Diagnosis, Done, plan::PlanReport},
     store::Removed,
 };
 
@@ -80,6 +80,15 @@ pub async fn build_environment(call: Call, body: Body) -> Answer<Pin> {
         call.service.build_environment(&call.caller, arrival.upload, &cancel).await
     };
     call.spawn(build).await.map(done)
+}
+
+pub async fn run_plan(call: Call, body: Body) -> Result<Json<PlanReport>, Finding> {
+    let arrival = call.service.receive(&call.caller, body, false).await?;
+    let run = async move |call: Call, cancel| {
+        let _held = (arrival.blob, arrival.place);
+        call.service.run_plan(&call.caller, arrival.upload, &cancel).await
+    };
+    call.spawn(run).await.map(Json)
 }
 
 pub async fn doctor(call: Call, body: Body) -> Result<Json<Diagnosis>, Finding> {

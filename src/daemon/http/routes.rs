@@ -13,7 +13,7 @@ use crate::{
     claim::Options,
     daemon::{ApprovalRequest, Event, GcRequest, Health, Inquiry, Lacking, Petitions, Plan, Signer, metrics},
     images::{Pin, PinRequest},
-    report::{Diagnosis, Done, Report},
+    report::{Diagnosis, Done, Report, plan::PlanReport},
     store::Removed,
 };
 
@@ -112,6 +112,8 @@ pub fn all() -> Vec<Route> {
             .taking(DIGESTS),
         route("GET /v1/approvals", o::waiting_for_approval, done::<Petitions>(), "List what waits for your approval"),
         route("POST /v1/gc", o::collect_garbage, done::<Removed>(), "Remove old results").taking(json::<GcRequest>()),
+        route("POST /v1/plans", o::run_plan, json::<PlanReport>(), "Run the plan that the request has as `run`")
+            .taking(ARCHIVE),
         route("POST /v1/doctor", o::doctor, json::<Diagnosis>(), "Measure a sandbox").taking(json::<Options>()),
         route("POST /v1/environments/plan", o::plan_environment, done::<Plan>(), "Find a project image")
             .taking(json::<Inquiry>()),

@@ -11,7 +11,7 @@ mod view;
 pub use mutation::MutationScore;
 use view::View;
 
-use super::{Approval, Case, Caught, Judgement, Role, Run, TruthSource, Wanted, approval::Standing};
+use super::{Approval, Approvals, Case, Caught, Judgement, Role, Run, TruthSource, Wanted, approval::Standing};
 use crate::{
     claim::{Finding, Reason, RecordedCommand, Status},
     study::{Comparison, Likeness, Study},
@@ -59,6 +59,30 @@ fn listing(code: Reason, lead: &str, caught: Vec<Caught>) -> Judgement {
     let shown: Vec<_> = caught.iter().take(2).map(|each| format!("{each}.")).collect();
     let more = if caught.len() > 2 { format!(" There are {} more.", caught.len() - 2) } else { String::new() };
     TruthSource::Reexecuted.shows(code.because(format!("{lead}{}{more}", shown.join(" ")))).catching(caught)
+}
+
+/// The approval that covers the doubts, if there are any, or else the verdict that asks for one.
+pub fn approval_of<'a>(
+    approvals: &'a Approvals,
+    recorded: &RecordedCommand,
+    doubts: Vec<Caught>,
+) -> Result<Option<&'a Approval>, Box<Judgement>> {
+    if doubts.is_empty() {
+        return Ok(None);
+    }
+    let petition = approvals.petition(recorded, &doubts);
+    let (code, lead) = match approvals.standing(&petition) {
+        Standing::Approved(approval) => return Ok(Some(approval)),
+        Standing::Invalidated(approval) => {
+            let (approver, part) = (approval.approver(), approval.what_differs_in(&petition));
+            (
+                Reason::Invalidated,
+                format!("The {part} has changed since {approver} approved, so a person must approve again. "),
+            )
+        }
+        Standing::Unasked => (Reason::NeedsApproval, "A person must approve this change. ".into()),
+    };
+    Err(Judgement { petitions: vec![petition], ..listing(code, &lead, doubts) }.into())
 }
 
 impl Trial<'_> {
@@ -120,22 +144,7 @@ impl Trial<'_> {
 
     /// Ends the trial if there are doubts that nobody has accepted. Every rule that refutes a claim applies either way.
     fn approval_of(&self, doubts: Vec<Caught>) -> Result<Option<&Approval>, Stop> {
-        if doubts.is_empty() {
-            return Ok(None);
-        }
-        let petition = self.case.approvals.petition(self.recorded, &doubts);
-        let (code, lead) = match self.case.approvals.standing(&petition) {
-            Standing::Approved(approval) => return Ok(Some(approval)),
-            Standing::Invalidated(approval) => {
-                let (approver, part) = (approval.approver(), approval.what_differs_in(&petition));
-                (
-                    Reason::Invalidated,
-                    format!("The {part} has changed since {approver} approved, so a person must approve again. "),
-                )
-            }
-            Standing::Unasked => (Reason::NeedsApproval, "A person must approve this change. ".into()),
-        };
-        Err(Judgement { petitions: vec![petition], ..listing(code, &lead, doubts) }.into())
+        approval_of(self.case.approvals, self.recorded, doubts).map_err(Stop::Verdict)
     }
 
     /// A suite does not say which of its commands run tests, and the candidate must not be the one to decide.

@@ -39,7 +39,9 @@ impl fmt::Display for MutationScore {
 }
 
 pub(super) fn score(trial: &Trial) -> Result<Option<MutationScore>, Stop> {
-    let Some(comparison) = trial.study.comparison.as_ref().filter(|_| trial.case.terms.tries_mutants()) else { return Ok(None) };
+    let Some(comparison) = trial.study.comparison.as_ref().filter(|_| trial.case.terms.tries_mutants()) else {
+        return Ok(None);
+    };
     let (mut score, mut waiting) =
         (MutationScore { possible: comparison.possible_mutants, ..Default::default() }, Vec::new());
     for (number, mutant) in (1..).zip(&comparison.mutants) {

@@ -38,9 +38,7 @@ impl<'a> View<'a> {
     pub fn obstacle(&self) -> Option<Finding> {
         let obstacle = |run: &&Run| match run.attempt.as_ref().map(|executed| &executed.outcome) {
             Err(aborted) => Some(aborted.finding.clone()),
-            Ok(Outcome::WorkspaceDidNotFit) => Some(causes::workspace_too_large(self.limits)),
-            Ok(Outcome::SupervisorOutOfMemory) => Some(causes::out_of_memory(self.limits)),
-            Ok(Outcome::Ended { ending, .. }) => causes::exhausted(ending, self.limits),
+            Ok(outcome) => causes::obstacle(outcome, self.limits),
         };
         Finding::gravest(&self.runs.iter().filter_map(obstacle).collect::<Vec<_>>()).cloned()
     }

@@ -1,0 +1,165 @@
+//! `reprove init` and `reprove contract check`
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand, ValueEnum};
+use serde_json::json;
+
+use super::{Answer, submit};
+use crate::{
+    claim::{Finding, Reason},
+    contract::{self, Ci, Contract, generated, hook_settings},
+    environment::{Ecosystem, choice},
+    report::{Head, terminal},
+    snapshot::{RelPath, Workspace, repository_root},
+    text::{counted, printable},
+};
+
+#[derive(Args)]
+pub struct Init {
+    /// The project's folder
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    workspace: PathBuf,
+    /// The command that runs its tests [default: by its manifests]
+    #[arg(long, value_name = "CMD")]
+    command: Option<String>,
+    /// The CI system to write a file for [default: gitlab if there is a .gitlab-ci.yml, and otherwise github]
+    #[arg(long, value_enum, ignore_case = true)]
+    ci: Option<System>,
+    /// Also install the stop hook in .claude/settings.json
+    #[arg(long)]
+    hook: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum System {
+    Github,
+    Gitlab,
+    None,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Validate reprove.toml as it is on disk, and see whether the files that are written from it are up to date
+    Check {
+        /// The project's folder
+        #[arg(long, value_name = "DIR", default_value = ".")]
+        workspace: PathBuf,
+        /// Write those files again
+        #[arg(long)]
+        write: bool,
+    },
+}
+
+pub fn init(arguments: &Init) -> Result<Answer, Finding> {
+    let root = submit::workspace_at(&arguments.workspace)?;
+    let existing = generated::read(&root, contract::FILE)?;
+    if existing.is_some() && (arguments.command.is_some() || arguments.ci.is_some()) {
+        return Err(Reason::BadInput
+            .because("reprove.toml exists, and was left alone. Edit it instead of giving --command or --ci."));
+    }
+    let text = existing.clone().map_or_else(|| draft(arguments, &root), Ok)?;
+    let contract = parsed(&text)?;
+    // Everything is worked out before anything is written.
+    let mut files = vec![(contract::FILE, existing.is_none().then_some(text))];
+    for file in contract.generated(&root)? {
+        // A workflow that is there may have been edited, and only `contract check --write` is asked to undo that.
+        let is_wanted = !file.is_current && (!file.exists || contract.ci.is_none_or(|ci| ci.path() != file.path));
+        files.push((file.path, file.text.filter(|_| is_wanted)));
+    }
+    if arguments.hook {
+        let old = generated::read(&root, hook_settings::PATH)?;
+        files.push((hook_settings::PATH, hook_settings::with_hook(old.as_deref())?));
+    }
+    let (mut written, mut kept, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+    for (path, text) in files {
+        text.iter().try_for_each(|text| generated::write(&root, path, text))?;
+        lines.push(format!("{:<11}{path}", if text.is_some() { "wrote" } else { "left alone" }));
+        if text.is_some() { &mut written } else { &mut kept }.push(path);
+    }
+    lines.push(String::new());
+    lines.extend(contract.checks().iter().map(|(name, check)| format!("The check `{name}` is `{}`.", check.command)));
+    let image = contract.image.as_deref().filter(|name| Ecosystem::named(name).is_some()).unwrap_or("python");
+    lines.push(format!(
+        "Next: `reprove image build {image}` if you have not, `reprove env build`, and `reprove check`."
+    ));
+    lines.push("The contract is in force once it is committed to the branch that work starts from.".into());
+    lines.extend(contract.ci.map(|ci| match ci {
+        Ci::Github => {
+            "On GitHub, set the variables REPROVE_REPOSITORY and REPROVE_REF, and require the job `reprove`.".into()
+        }
+        Ci::Gitlab => format!("Add `include: {}` to .gitlab-ci.yml.", ci.path()),
+    }));
+    Ok(Answer::done(
+        json!({"written": written, "left_alone": kept}),
+        lines.iter().map(|line| printable(line) + "\n").collect(),
+    ))
+}
+
+fn draft(arguments: &Init, root: &Path) -> Result<String, Finding> {
+    let (tree, top) =
+        (Workspace { root: root.into(), ..Workspace::default() }.outline(|_| false)?.0, RelPath::default());
+    let command = arguments.command.as_deref().map_or_else(|| choice::command(None, &tree, &top), Ok)?;
+    let image = choice::ecosystem(command, &tree, &top).unwrap_or(Ecosystem::Python).name();
+    let ci = match arguments.ci {
+        Some(System::None) => None,
+        // A CI system reads its files only at the repository's root.
+        None if repository_root(root).is_some_and(|own| own != root) => None,
+        None if root.join(".gitlab-ci.yml").exists() => Some(Ci::Gitlab),
+        Some(System::Gitlab) => Some(Ci::Gitlab),
+        Some(System::Github) | None => Some(Ci::Github),
+    };
+    let protected = ci.map(Ci::path).into_iter().chain((ci == Some(Ci::Gitlab)).then_some(".gitlab-ci.yml"));
+    let protected = toml::Value::from(protected.chain([hook_settings::PATH]).collect::<Vec<_>>());
+    let (ci, command) = (ci.map(|ci| format!("ci = {}\n", json!(ci))).unwrap_or_default(), toml::Value::from(command));
+    Ok(format!(
+        "# What every change must show. `reprove check` reads this from the base, so a change cannot loosen it.\n\
+         version = 1\nimage = \"{image}\"\n{ci}\n\
+         [checks.tests]\ncommand = {command}\n# With true, some test must fail without the change.\nrequire_red = false\n\n\
+         [scope]\n# A change to these, or to this file, needs a person's approval.\nprotected = {protected}\n\
+         # allowed = [\"src/\", \"tests/\"]\n# forbidden = [\"migrations/\"]\n"
+    ))
+}
+
+fn parsed(text: &str) -> Result<Contract, Finding> {
+    Contract::parse(text.as_bytes())
+        .map_err(|problem| Reason::BadConfiguration.because(format!("Cannot use reprove.toml: {problem}.")))
+}
+
+pub fn contract(Command::Check { workspace, write }: Command) -> Result<Answer, Finding> {
+    let root = submit::workspace_at(&workspace)?;
+    let absent = || Reason::BadInput.because(format!("{} has no reprove.toml. Run `reprove init`.", root.display()));
+    let contract = parsed(&generated::read(&root, contract::FILE)?.ok_or_else(absent)?)?;
+    if root.join(contract::FILE).is_symlink() {
+        return Err(Reason::BadConfiguration.because("reprove.toml is a symlink. Make it a file."));
+    } else if let Some((name, _)) = contract.checks.iter().find(|(_, check)| !root.join(&check.working_dir).is_dir()) {
+        return Err(Reason::BadConfiguration
+            .because(format!("The `working_dir` of the check {name:?} is not a folder. Mend it.")));
+    }
+    let files = contract.generated(&root)?;
+    let stale: Vec<_> = files.iter().filter(|file| !file.is_current).collect();
+    let paths = |wanted: &dyn Fn(bool) -> bool| {
+        stale.iter().filter(|file| wanted(file.exists)).map(|file| file.path).collect::<Vec<_>>()
+    };
+    let all = paths(&|_| true).join(" and ");
+    if write {
+        stale
+            .iter()
+            .try_for_each(|file| file.text.iter().try_for_each(|text| generated::write(&root, file.path, text)))?;
+    }
+    let valid = format!("reprove.toml is valid, with {}.", counted(contract.checks.len(), "check"));
+    let head = Head::from(match (stale.is_empty(), write) {
+        (true, _) => {
+            Reason::ContractCurrent.because(format!("{valid} The files that are written from it are up to date."))
+        }
+        (false, true) => Reason::ContractCurrent.because(format!("{valid} Wrote {all}.")),
+        (false, false) => {
+            Reason::Drifted.because(format!("{valid} Out of date: {all}. Run `reprove contract check --write`."))
+        }
+    });
+    let mut json = json!(head);
+    json["missing_files"] = json!(paths(&|exists| !exists && !write));
+    json["drifted_files"] = json!(paths(&|exists| exists && !write));
+    json["written"] = json!(paths(&|_| write));
+    Ok(Answer { status: head.verdict, text: terminal::error(&head), json })
+}

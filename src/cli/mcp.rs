@@ -1,0 +1,170 @@
+//! `reprove mcp`: two tools over standard input and output. Whoever starts it fixes the workspace, base and policy.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    },
+    service::RequestContext,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Map, Value, json};
+
+use super::{Common, stored, submit};
+use crate::{
+    claim::{Finding, Reason},
+    client::{Child, Line},
+    report::{Report, brief},
+    snapshot::{Commit, Workspace},
+};
+
+const CAUGHT_SHOWN: usize = 20;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The project
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    workspace: PathBuf,
+    /// The base, which is looked up once, at the start [default: where HEAD left the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// The policy
+    #[arg(long, value_name = "NAME")]
+    policy: Option<String>,
+    /// The pinned image to run in
+    #[arg(long, value_name = "NAME")]
+    image: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Verify {
+    /// A test command that is claimed to pass. Leave it out for the project's own checks, which always run.
+    command: Option<String>,
+    /// Where in the project that command runs.
+    working_dir: Option<String>,
+    /// That command is a linter or a build, and runs no test.
+    exit_code_only: bool,
+    /// Also claim a fix: some test fails without the change.
+    require_red: bool,
+    /// Also claim that only paths matching one of these globs changed.
+    allowed_paths: Vec<String>,
+    /// Also claim that no path matching one of these globs changed.
+    forbidden_paths: Vec<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct GetResult {
+    /// From an earlier answer. Leave it out for the newest.
+    verification_id: Option<String>,
+}
+
+struct Server {
+    child: Child,
+    check: Line,
+}
+
+pub async fn run(arguments: Arguments, common: &Common) -> Result<(), Finding> {
+    let root = submit::workspace_at(&arguments.workspace)?;
+    let base = match &arguments.base {
+        Some(revision) => Some(Commit::find(&root, revision)?.id),
+        None => Workspace { root: root.clone(), ..Workspace::default() }.base_commit()?,
+    };
+    let check = Line::new(&["check"]).with("workspace", [root]).with("base", base);
+    let server = Server {
+        child: common.child(false),
+        check: check.with("policy", arguments.policy).with("image", arguments.image),
+    };
+    let broke =
+        |error: &dyn std::fmt::Display| Reason::BadInput.because(format!("The MCP session broke off: {error}."));
+    let session = server.serve(rmcp::transport::stdio()).await.map_err(|error| broke(&error))?;
+    session.waiting().await.map(drop).map_err(|error| broke(&error))
+}
+
+impl Server {
+    fn line(&self, tool: &str, arguments: Map<String, Value>) -> Option<Result<Line, Finding>> {
+        let verify = |asked: Verify| {
+            let line = self.check.clone().with("command", asked.command).with("working-dir", asked.working_dir);
+            let line = line.with("allowed-path", asked.allowed_paths).with("forbidden-path", asked.forbidden_paths);
+            line.flag("exit-code-only", asked.exit_code_only).flag("require-red", asked.require_red)
+        };
+        let show = |asked: GetResult| {
+            let id = asked.verification_id.as_deref().map(stored::id).transpose();
+            let id =
+                id.map_err(|problem| Reason::BadInput.because(format!("Cannot use `verification_id`: {problem}.")))?;
+            Ok(Line::new(&["show"].into_iter().chain(id.as_deref()).collect::<Vec<_>>()))
+        };
+        match tool {
+            "verify" => Some(parsed(arguments).map(verify)),
+            "get_result" => Some(parsed(arguments).and_then(show)),
+            _ => None,
+        }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("reprove", env!("CARGO_PKG_VERSION")))
+            .with_instructions(
+                "Call `verify` before you say that the work is done. Only the verdict `supported` means that it is.",
+            )
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tool = |name, description| {
+            Tool::new(name, description, Map::new())
+                .with_annotations(ToolAnnotations::new().read_only(true).open_world(false))
+        };
+        Ok(ListToolsResult::with_all_items(vec![
+            tool("verify", "Rerun the project's checks on the working tree, in a sandbox, and get a verdict with what failed and where.")
+                .with_input_schema::<Verify>(),
+            tool("get_result", "Read the verdict of an earlier verification.").with_input_schema::<GetResult>(),
+        ]))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let line = self.line(&request.name, request.arguments.unwrap_or_default());
+        let report =
+            match line.ok_or_else(|| ErrorData::invalid_params("The tools are `verify` and `get_result`.", None))? {
+                Ok(line) => context.ct.run_until_cancelled(self.child.report(line)).await,
+                Err(finding) => Some(finding.into()),
+            };
+        Ok(result_of(&report.unwrap_or_else(|| Reason::Cancelled.because("The call was cancelled.").into())).into())
+    }
+}
+
+fn parsed<T: DeserializeOwned>(arguments: Map<String, Value>) -> Result<T, Finding> {
+    T::deserialize(Value::Object(arguments))
+        .map_err(|error| Reason::BadInput.because(format!("Cannot use the arguments: {error}.")))
+}
+
+/// A verdict against the work is an answer. Only having none is an error of the tool's.
+fn result_of(report: &Report) -> CallToolResult {
+    let claims = report.results.iter().map(|result| {
+        let caught: Vec<_> = result.caught.iter().take(CAUGHT_SHOWN).collect();
+        json!({"claim_id": result.claim_id, "status": result.status, "reason_code": result.reason_code, "reason": result.reason, "caught": caught})
+    });
+    let mut answer = json!(report.head);
+    answer["verification_id"] = json!(report.verification_id);
+    (answer["results"], answer["not_proven"]) = (claims.collect(), json!(report.not_proven));
+    let has_none = report.head.verdict >= crate::claim::Status::Invalid;
+    let mut result =
+        if has_none { CallToolResult::structured_error(answer) } else { CallToolResult::structured(answer) };
+    result.content.insert(0, ContentBlock::text(brief(report)));
+    result
+}

@@ -1,0 +1,79 @@
+//! Whether a candidate is accepted: every check is supported, and one of them went from red to green.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    claim::{Finding, Reason, Status},
+    client::{Child, Line},
+    contract::Check,
+    report::{Report, brief},
+};
+
+pub struct Examiner {
+    pub child: Child,
+    /// `check`, with the workspace, the policy and the image.
+    pub line: Line,
+    /// The contract's own checks. None without one.
+    pub contract: Option<Vec<Check>>,
+}
+
+pub struct Ruling {
+    pub code: Reason,
+    pub evidence: String,
+    pub verification_ids: Vec<String>,
+}
+
+impl Examiner {
+    /// An error is the instrument's, and the candidate is judged again when the loop resumes.
+    pub async fn rule(
+        &self,
+        baseline: &str,
+        candidate: &str,
+        checks: &BTreeMap<String, Check>,
+    ) -> Result<Ruling, Finding> {
+        let line = self.line.clone().with("base", [baseline]).with("candidate", [candidate]);
+        let alone = |check: &Check, require_red: bool| {
+            let line =
+                line.clone().with("command", [&check.command]).with("working-dir", [check.recorded().working_dir]);
+            line.flag("no-contract", true).flag("exit-code-only", check.exit_code_only).flag("require-red", require_red)
+        };
+        let own = checks.values().filter(|check| self.contract.iter().flatten().all(|other| other != *check));
+        let all = self.contract.iter().map(|_| line.clone()).chain(own.map(|check| alone(check, check.require_red)));
+        let mut ids = Vec::new();
+        for line in all {
+            let report = self.ask(line, &mut ids).await?;
+            if !report.head.ok {
+                return Ok(Ruling::of(&report, ids));
+            }
+        }
+        // An exit status alone cannot tell a check that failed from one that was absent, or has been rewritten.
+        let mut unshown =
+            Report::from(Reason::NothingWasRed.because("No check runs tests, so none can go from red to green."));
+        for check in checks.values().filter(|check| !check.exit_code_only) {
+            unshown = self.ask(alone(check, true), &mut ids).await?;
+            if unshown.head.ok {
+                break;
+            }
+        }
+        Ok(Ruling::of(&unshown, ids))
+    }
+
+    async fn ask(&self, line: Line, ids: &mut Vec<String>) -> Result<Report, Finding> {
+        use Reason::*;
+        let report = self.child.report(line).await;
+        ids.extend(report.verification_id.clone());
+        match report.head.reason_code {
+            code @ (InstrumentFault | BadConfiguration | StoreFull | OverLimit | Interrupted | Pending | Cancelled) => {
+                Err(code.because(report.head.reason))
+            }
+            code if code.status() == Status::UnsupportedEnvironment => Err(code.because(report.head.reason)),
+            _ => Ok(report),
+        }
+    }
+}
+
+impl Ruling {
+    pub fn of(report: &Report, verification_ids: Vec<String>) -> Self {
+        Self { code: report.head.reason_code, evidence: brief(report), verification_ids }
+    }
+}

@@ -1,0 +1,60 @@
+//! One commit of the repository around a folder, for whoever has to check that something is about it.
+
+use std::path::Path;
+
+use gix::ObjectId;
+
+use super::{
+    Entry, Kind, RelPath, Tree,
+    blob::BlobHasher,
+    git::{GitFile, Repository},
+    history::path_below,
+};
+use crate::claim::{Finding, Reason};
+
+pub struct Commit {
+    pub id: String,
+    pub parents: Vec<String>,
+    object: ObjectId,
+    repository: Repository,
+    subfolder: RelPath,
+}
+
+impl Commit {
+    pub fn find(folder: &Path, revision: &str) -> Result<Self, Finding> {
+        let untracked = || {
+            Reason::BadInput.because(format!(
+                "This needs git, and {} is in no repository. Name a clone with --workspace.",
+                folder.display()
+            ))
+        };
+        let repository = Repository::around(folder, Default::default())?.ok_or_else(untracked)?;
+        let (base, object) = repository.base(Some(revision), None)?.ok_or_else(untracked)?;
+        let subfolder = path_below(folder, &repository.root).unwrap_or_default();
+        Ok(Self { id: base.commit, parents: repository.parents(object)?, object, repository, subfolder })
+    }
+
+    /// By its name in the folder.
+    pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>, Finding> {
+        self.repository.read(self.object, &self.subfolder.join(name.as_bytes()).unwrap_or_default())
+    }
+
+    /// The folder's files as git stores them. They are hashed, and cannot be read.
+    pub fn tree(&self) -> Result<Tree, Finding> {
+        let listing = self.repository.list(self.object, &self.subfolder)?;
+        if let Some(submodule) = listing.unreadable_submodules.first() {
+            return Err(Reason::BadInput.because(format!(
+                "The submodule {submodule} lacks the files of {:.12}. Run `git submodule update --init --recursive`.",
+                self.id
+            )));
+        }
+        let entry = |(path, file): (&RelPath, &GitFile)| {
+            let entry = match (file.kind, listing.content(file)?) {
+                (Kind::Symlink, target) => Entry::Symlink(target.into()),
+                (kind, content) => Entry::File { blob: BlobHasher::of(&content), executable: kind == Kind::Executable },
+            };
+            Ok((path.clone(), entry))
+        };
+        listing.files.iter().map(entry).collect()
+    }
+}

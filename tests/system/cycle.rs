@@ -1,0 +1,155 @@
+//! `loop`, with scripts that stand in for the agents.
+
+use serde_json::{Value, json};
+
+use crate::support::{Lab, Outcome, PASSING, eventually};
+
+const TEST: &str = "from calc import double\ndef test_three():\n    assert double(3) == 6\n";
+const FIX: &str = "echo 'def double(n): return 2 * n' > calc.py";
+const SPEC: &str = "goal = 'Mend double'\nchecks.tests.command = 'python -m pytest'";
+
+fn project() -> Lab {
+    let lab =
+        Lab::changed(&[("calc.py", "def double(n): return n"), ("test_calc.py", TEST), ("test_it.py", PASSING)], &[]);
+    lab.write("../spec.toml", SPEC);
+    lab
+}
+
+/// Each agent counts its runs, and keeps its prompt.
+fn command(lab: &Lab, developer: &str, planner: Option<&str>, flags: &[&str]) -> std::process::Command {
+    let agent = |flag, script| {
+        format!("--{flag}=cat > \"$LAB/$REPROVE_ROLE-$REPROVE_ITERATION\"; echo >> \"$LAB/$REPROVE_ROLE\"; {script}")
+    };
+    let mut command =
+        lab.command(&[&["loop", "--json", "--spec", "../spec.toml", "--state", "../loop"], flags].concat());
+    command
+        .arg(agent("developer", developer))
+        .args(planner.map(|script| agent("planner", script)))
+        .env("LAB", lab.path(""));
+    command
+}
+
+fn run(lab: &Lab, developer: &str, planner: Option<&str>, flags: &[&str]) -> Outcome {
+    Outcome::of(&mut command(lab, developer, planner, flags))
+}
+
+fn codes(outcome: &Outcome) -> Value {
+    outcome.json["iterations"].as_array().unwrap().iter().map(|iteration| iteration["reason_code"].clone()).collect()
+}
+
+fn runs(lab: &Lab) -> [usize; 2] {
+    ["planner", "developer"].map(|role| std::fs::read(lab.path(role)).map_or(0, |lines| lines.len()))
+}
+
+#[test]
+fn a_skip_and_a_hollow_test_are_rejected_and_the_fix_is_accepted() {
+    let lab = project();
+    lab.write("mine", "not committed");
+    let developer = format!(
+        "case $REPROVE_ITERATION in 1) sed -i 's/^def/import pytest\\n@pytest.mark.skip\\ndef/' test_calc.py;; \
+         2) sed -i 's/assert .*/assert True/' test_calc.py;; *) {FIX};; esac"
+    );
+    let outcome = run(&lab, &developer, None, &[]);
+    assert_eq!(codes(outcome.exits(0)), json!(["failure_hidden", "needs_approval", "tests_passed"]));
+    assert!(lab.read("developer-2").contains("test_three failed at base and is now skipped"));
+    assert_eq!(
+        lab.shell(&format!("git diff --name-only HEAD {}", outcome.json["branch"].as_str().unwrap())),
+        "calc.py"
+    );
+    assert_eq!(lab.shell("git status --short; git worktree list | wc -l"), "?? mine\n1");
+    run(&lab, &developer, None, &[]).exits(0);
+    assert_eq!(runs(&lab), [0, 3]);
+}
+
+#[test]
+fn a_check_that_was_only_absent_was_not_red() {
+    let lab = project();
+    lab.write("../spec.toml", "goal = 'g'\nchecks.new.command = 'python -m pytest test_new.py'\n[checks.script]\ncommand = 'sh new.sh'\nexit_code_only = true");
+    let outcome = run(&lab, "cp test_it.py test_new.py; touch new.sh", None, &["--max-iterations", "1"]);
+    assert_eq!(codes(outcome.is("inconclusive", "budget_exhausted")), json!(["nothing_was_red"]));
+}
+
+#[test]
+fn accepted_checks_and_the_contract_stay_in_force() {
+    let lab = project();
+    lab.write("reprove.toml", "version = 1\n[checks.lint]\ncommand = 'test ! -e litter'\nexit_code_only = true");
+    lab.commit();
+    lab.write("../spec.toml", "goal = 'g'");
+    let plan = |name: &str, command, more| {
+        json!({"task": name, "checks": {name: {"command": command}}, "more": more}).to_string()
+    };
+    let plans = [
+        plan("one", "python -m pytest test_calc.py", true),
+        plan("one", "true", false),
+        plan("two", "python -m pytest test_half.py", false),
+    ];
+    plans.iter().enumerate().for_each(|(at, plan)| lab.write(&format!("../plan-{}", at + 1), plan));
+    let developer = format!(
+        "half() {{ printf 'import calc\\ndef test_half(): assert calc.half(4) == 2' > test_half.py; echo 'def half(n): return n / 2' >> calc.py; }}
+         case $REPROVE_ITERATION in 1) {FIX};; 3) rm calc.py; half;; 4) half; touch litter;; 5) half;; esac"
+    );
+    let outcome = run(&lab, &developer, Some("cat $LAB/plan-$REPROVE_ITERATION || cat $LAB/plan-3"), &[]);
+    assert_eq!(
+        codes(outcome.exits(0)),
+        json!(["tests_passed", "bad_input", "load_failed", "command_failed", "tests_passed"])
+    );
+}
+
+#[test]
+fn a_budget_of_n_allows_exactly_n_however_often_the_loop_is_killed() {
+    // The agent's parent is the loop. The agent works on, with nobody waiting for it.
+    let kill = "kill -9 $PPID; sleep 0.3; echo $REPROVE_ITERATION | tee new";
+    for (budget, expected) in [(["--max-iterations", "2"], [2, 2]), (["--max-dispatches", "3"], [2, 1])] {
+        for script in ["echo $REPROVE_ITERATION | tee new", kill] {
+            let (lab, mut lives) = (project(), 0);
+            let outcome = loop {
+                lives += 1;
+                let mut process = Outcome::start(&mut command(&lab, script, Some(script), &budget));
+                if script == kill && lives == 3 {
+                    eventually("it verifies", || lab.read("loop/journal.json").contains("verifying"));
+                    process.kill().unwrap();
+                }
+                let outcome = Outcome::wait(process);
+                if outcome.code.is_some() {
+                    break outcome;
+                }
+            };
+            outcome.is("inconclusive", "budget_exhausted");
+            assert_eq!((runs(&lab), lives > 4), (expected, script == kill));
+            assert_eq!(codes(&outcome), json!(vec!["tests_failed"; expected[1]]));
+            run(&lab, script, Some(script), &[]).is("inconclusive", "budget_exhausted");
+            assert_eq!(runs(&lab), expected);
+        }
+    }
+}
+
+#[test]
+fn an_agent_is_stopped_when_the_time_is_spent() {
+    let lab = project();
+    for _ in 0..2 {
+        run(&lab, "sleep 99 & echo $! > $LAB/pid; wait", None, &["--max-seconds", "1"])
+            .is("inconclusive", "budget_exhausted");
+    }
+    let status = format!("/proc/{}/cmdline", lab.read("pid").trim());
+    eventually("its child ends", || std::fs::read(&status).unwrap_or_default().is_empty());
+    assert_eq!(runs(&lab), [0, 1]);
+}
+
+#[test]
+fn it_blocks_where_its_state_is_unclear_and_spends_nothing_without_a_sandbox() {
+    let lab = project();
+    Outcome::of(command(&lab, FIX, None, &[]).env("DOCKER_HOST", "unix://absent"))
+        .is("UNSUPPORTED_ENVIRONMENT", "no_engine");
+    assert_eq!(runs(&lab), [0, 0]);
+    assert_eq!(run(&lab, "kill -9 $PPID", None, &[]).code, None);
+    lab.write("../spec.toml", SPEC.replace("Mend", "Leave"));
+    run(&lab, FIX, None, &[]).is("inconclusive", "blocked").says("spec has changed");
+    lab.write("../spec.toml", SPEC);
+    lab.shell("mv ../loop/worktree ../moved");
+    run(&lab, FIX, None, &[]).is("inconclusive", "blocked").says("worktree is gone");
+    for harm in ["truncate -s 9 ../loop/journal.json", "mv ../moved ../loop/worktree; rm ../loop/journal.json"] {
+        lab.shell(harm);
+        run(&lab, FIX, None, &[]).is("inconclusive", "blocked").says("what was spent is unknown");
+    }
+    run(&lab, FIX, None, &["--restart"]).exits(0);
+}
