@@ -6,6 +6,7 @@ Usage: scale.py REPROVE [ROUNDS]    The stock image python must be pinned.
 import os
 import sqlite3
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -13,7 +14,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from served import output_of, serving, stock_image
+from served import serving, stock_image
 
 MOST_TIME = 11
 COPY_ROWS = """WITH RECURSIVE counter(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < ?)
@@ -50,7 +51,7 @@ def measure(reprove: str, image: str, load: Load, rounds: int) -> tuple[float, f
             def timed(*arguments: str) -> float:
                 daemon.settle()
                 started = time.perf_counter()
-                output_of(*daemon.command(*arguments), cwd=workspace)
+                subprocess.run(daemon.command(*arguments), cwd=workspace, check=True, capture_output=True)
                 return time.perf_counter() - started
 
             check = ("check", "--exit-code-only", f"--command=yes | head -c {load.output_megabytes}MB")

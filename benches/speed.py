@@ -88,14 +88,11 @@ class Bench:
         self.targets.append(("its p95", p95(times["reprove"]) / statistics.median(times["docker run"]), 0.15))
         self.hold("Embedded `true`, to `docker run`", times, "embedded", "docker run", 0.7)
 
-    def suite(self, title: str, name: str, source: Path, rounds: int) -> Times:
+    def suite(self, title: str, name: str, source: Path, rounds: int, others: dict[str, list[str]]) -> Times:
         commands = {
             "reprove": self.check(name, f"--command={PYTEST}"),
             "bare": self.others.bare(name, PYTEST),
-            "as mounted": self.others.bare_as_mounted(name, PYTEST),
-            "bubblewrap": self.others.bubblewrap(name, PYTEST),
-            "docker run": self.others.docker_run(PYTEST, name),
-            **self.others.agentharness(name, PYTEST),
+            **others,
         }
 
         def prepare(_: str) -> None:
@@ -105,14 +102,22 @@ class Bench:
         return self.race(title, rounds, commands, prepare)
 
     def pytest(self) -> None:
-        times = self.suite("Three tests", "three", projects.three_tests(self.others.folder("three")), 30)
+        source = projects.three_tests(self.others.folder("three"))
+        others = {
+            "as mounted": self.others.bare_as_mounted("three", PYTEST),
+            "bubblewrap": self.others.bubblewrap("three", PYTEST),
+            "docker run": self.others.docker_run(PYTEST, "three"),
+            **self.others.agentharness("three", PYTEST),
+        }
+        times = self.suite("Three tests", "three", source, 30, others)
         self.hold("Three tests, to bare", times, "reprove", "bare", 1.2)
         median = {name: statistics.median(taken) for name, taken in times.items()}
         added = (median["reprove"] - median["bare"]) / (median["agentharness"] - median["its own bare"])
         self.targets.append(("its added time, to agentharness's", added, 1))
 
     def itertools(self) -> None:
-        times = self.suite("more-itertools", "more", projects.more_itertools(self.others.folder("more")), 5)
+        # A shared machine drifts over minutes, so these two take turns with nothing between them.
+        times = self.suite("more-itertools", "more", projects.more_itertools(self.others.folder("more")), 9, {})
         self.hold("more-itertools, to bare", times, "reprove", "bare", 1.05)
 
     def tree(self, files: int, rounds: int, most: float) -> Times:

@@ -4,6 +4,7 @@
 
 #![cfg_attr(feature = "fuzz", no_main, allow(dead_code, unused_imports))]
 
+mod audit;
 mod bundle;
 mod claim;
 mod cli;

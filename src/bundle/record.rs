@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
+    audit::Audit,
     claim::{Claim, Finding, RecordedCommand, Request, RunRecord},
     contract::Contract,
     judge::{self, Case, Changes, Observations, Setting, Validation},
@@ -55,6 +56,8 @@ pub struct Grounds {
 pub struct Seen {
     pub studies: Vec<(RecordedCommand, Result<Study, Finding>)>,
     pub validation: Option<Validation>,
+    #[serde(default)]
+    pub audit: Option<Result<Audit, Finding>>,
     /// All that is kept of held-out tests: whether they, and all that comes before them, passed.
     pub held_out_passed: Option<bool>,
 }
@@ -82,6 +85,7 @@ impl Seen {
         Self {
             studies: seen.studies,
             validation: seen.validation,
+            audit: seen.audit,
             held_out_passed: has_held_out.then_some(is_supported),
         }
     }

@@ -100,7 +100,8 @@ fn judge_again<'a>(
 ) -> (Option<Judgement>, Vec<&'a RunReport>) {
     let mut studies = seen.studies.clone();
     studies.iter_mut().flat_map(|(_, study)| study).for_each(|study| study.held_out = None);
-    let mut observations = Observations { studies, runs: Vec::new(), validation: seen.validation.clone() };
+    let mut observations =
+        Observations { studies, runs: Vec::new(), validation: seen.validation.clone(), audit: seen.audit.clone() };
     let mut needed = Vec::new();
     while let Step::Run { recorded, wanted } = judge::next(assertion, case, &observations)
         && let Some(at) =

@@ -1,12 +1,12 @@
 //! What each type of claim asserts.
 
+use clap::ValueEnum;
 use serde_json::Value;
 
 use super::{Glob, PathGlob, RecordedCommand, fields::Fields};
-use crate::snapshot::RelPath;
+use crate::{audit::Severity, snapshot::RelPath};
 
-const TYPES: &str =
-    "files_changed, forbidden_paths, artifact_present, schema_match, tests_executed or trace_invariants";
+const TYPES: &str = "files_changed, forbidden_paths, artifact_present, schema_match, tests_executed, trace_invariants or no_new_findings";
 const MAX_ITEMS: usize = 1000;
 
 #[derive(Debug)]
@@ -25,6 +25,8 @@ pub enum Assertion {
         commands: Vec<String>,
         patterns: Vec<Glob>,
     },
+    /// Of this severity or above.
+    NoNewFindings(Severity),
     TraceHolds {
         path: RelPath,
         invariants: InvariantsSource,
@@ -64,7 +66,8 @@ impl Assertion {
                 vec![path.clone()]
             }
             Self::CheckPasses { recorded, .. } => RelPath::typed(&recorded.working_dir).into_iter().collect(),
-            Self::Protected(_)
+            Self::NoNewFindings(_)
+            | Self::Protected(_)
             | Self::OnlyChanged(_)
             | Self::NotChanged(_)
             | Self::CommandsPass { .. }
@@ -95,6 +98,12 @@ impl Assertion {
                     return Err(missing(&expected.name("required_commands")));
                 }
                 Ok(Self::CommandsPass { commands, patterns })
+            }
+            "no_new_findings" => {
+                expected.refuse_others(&["fail_on"])?;
+                let threshold = Some(expected.text("fail_on")?.trim()).filter(|word| !word.is_empty()).unwrap_or("low");
+                let unknown = |_| format!("`{}` must be low, medium, high or critical", expected.name("fail_on"));
+                Severity::from_str(threshold, true).map(Self::NoNewFindings).map_err(unknown)
             }
             "trace_invariants" => {
                 expected.refuse_others(&["trace_path", "invariants", "invariants_path"])?;

@@ -57,6 +57,8 @@ pub enum Reason {
     IsolationProved,
     InvariantsHeld,
     ContractCurrent,
+    NoRiskFound,
+    Audited,
 
     TestsFailed,
     LoadFailed,
@@ -72,6 +74,7 @@ pub enum Reason {
     HeldOutFailed,
     InvariantBroken,
     Drifted,
+    RiskFound,
 
     NotRun,
     NotDeterminable,
@@ -95,6 +98,7 @@ pub enum Reason {
     OverLimit,
     BudgetExhausted,
     Blocked,
+    NotExamined,
 
     BadInput,
     BadConfiguration,
@@ -118,14 +122,14 @@ impl Reason {
         use Reason::*;
         match self {
             TestsPassed | ExitedZero | InScope | OutputsPresent | SchemaMatched | TextMatched | HeldOutPassed
-            | IsolationProved | InvariantsHeld | ContractCurrent => Status::Supported,
+            | IsolationProved | InvariantsHeld | ContractCurrent | NoRiskFound | Audited => Status::Supported,
             TestsFailed | LoadFailed | CommandFailed | NotRecorded | OutOfScope | OutputMissing | SchemaMismatch
             | TextMismatch | PlantedPassed | FailureHidden | NothingWasRed | HeldOutFailed | InvariantBroken
-            | Drifted => Status::Unsupported,
+            | Drifted | RiskFound => Status::Unsupported,
             NotRun | NotDeterminable | NoBase | IncompleteSnapshot | TimedOut | OutOfMemory | DiskFull
             | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted | NeedsApproval
             | WeakTests | DependenciesChanged | Invalidated | Pending | Cancelled | OverLimit | BudgetExhausted
-            | Blocked => Status::Inconclusive,
+            | Blocked | NotExamined => Status::Inconclusive,
             BadInput | BadConfiguration | TooLarge | NotPermitted | NotFound | StoreFull | ContentMissing
             | InstrumentFault | BundleDamaged | BundleMismatch => Status::Invalid,
             NoDaemon | NoEngine | NoImage | IsolationFailed => Status::UnsupportedEnvironment,

@@ -125,7 +125,16 @@ fn decide(report: &Report, is_pinned: bool, has_blocked: bool) -> Value {
     let has_changed_nothing = is_pinned && report.base.is_some() && report.changed_files.is_empty();
     let may_be_its_own = matches!(
         report.head.reason_code,
-        NotRun | NotDeterminable | TimedOut | OutOfMemory | DiskFull | ProcessLimit | OutputLimit | Flaky | WeakTests
+        NotRun
+            | NotExamined
+            | NotDeterminable
+            | TimedOut
+            | OutOfMemory
+            | DiskFull
+            | ProcessLimit
+            | OutputLimit
+            | Flaky
+            | WeakTests
     );
     match report.head.verdict {
         Status::Supported => json!({}),

@@ -114,7 +114,7 @@ fn draft(arguments: &Init, root: &Path) -> Result<String, Finding> {
     let (ci, command) = (ci.map(|ci| format!("ci = {}\n", json!(ci))).unwrap_or_default(), toml::Value::from(command));
     Ok(format!(
         "# What every change must show. `reprove check` reads this from the base, so a change cannot loosen it.\n\
-         version = 1\nimage = \"{image}\"\n{ci}\n\
+         version = 1\nimage = \"{image}\"\n{ci}# no_new_findings = \"medium\"\n\n\
          [checks.tests]\ncommand = {command}\n# With true, some test must fail without the change.\nrequire_red = false\n\n\
          [scope]\n# A change to these, or to this file, needs a person's approval.\nprotected = {protected}\n\
          # allowed = [\"src/\", \"tests/\"]\n# forbidden = [\"migrations/\"]\n"

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod approve;
+mod audit;
 mod bundle;
 mod check;
 mod ci;
@@ -81,6 +82,9 @@ enum Command {
     /// Score a run against a suite of cases that the claimant has not seen
     #[command(after_help = EXIT_CODES)]
     Evaluate(evaluate::Arguments),
+    /// Find credentials and risky code by reading alone
+    #[command(after_help = EXIT_CODES)]
+    Audit(audit::Arguments),
     /// Check a project's contract, and the files that are written from it
     #[command(subcommand)]
     Contract(init::Command),
@@ -186,6 +190,7 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => block_on(check::run(arguments, &common)),
         Command::VerifyRun(arguments) => block_on(verify_run::run(arguments, &common)),
         Command::Evaluate(arguments) => block_on(evaluate::run(arguments, &common)),
+        Command::Audit(arguments) => audit::run(arguments),
         Command::Init(arguments) => init::init(&arguments),
         Command::Contract(command) => init::contract(command),
         Command::Ci(arguments) => block_on(ci::run(arguments, &common)),

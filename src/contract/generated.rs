@@ -71,13 +71,17 @@ impl Contract {
             let red = if check.require_red { " Some test must fail without your change." } else { "" };
             lines.push(format!("{name}: {}{folder} must pass.{red}", code(check.command.trim())));
         }
+        lines.extend(
+            self.no_new_findings
+                .map(|severity| format!("Add no finding of `reprove audit` of severity {severity} or above.")),
+        );
         lines.extend(self.scope.allowed.as_ref().map(|allowed| format!("Change only {}.", listed(allowed))));
         lines.extend(
             (!self.scope.forbidden.is_empty()).then(|| format!("Do not change {}.", listed(&self.scope.forbidden))),
         );
         lines.push(format!(
             "A person must approve any change to {}.",
-            listed(&[&[FILE.into()], &self.scope.protected[..]].concat())
+            listed(&[&[FILE.into()], &self.scope().protected[..]].concat())
         ));
         let rules: String = lines.iter().map(|line| format!("- {line}\n")).collect();
         format!(

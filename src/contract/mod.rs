@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    audit::{self, Severity},
     claim::{Assertion, Claim, Finding, Options, PathGlob, Reason, RecordedCommand},
     config::toml_problem,
     snapshot::{Entry, RelPath, Spool, Tree},
@@ -33,6 +34,8 @@ pub struct Contract {
     /// Whether a bundle passes if its own caller built the image.
     #[serde(default)]
     pub allow_caller_image: bool,
+    /// A change may add no finding of `reprove audit` that has this severity or a higher one.
+    pub no_new_findings: Option<Severity>,
     /// The CI system whose file `contract check` keeps up to date.
     pub ci: Option<Ci>,
     #[serde(default)]
@@ -89,7 +92,7 @@ impl Contract {
             return Err("`timeout_seconds` must be 1 or more".into());
         }
         Check::validate_all(&contract.checks)?;
-        contract.scope.claims().map(|_| contract)
+        contract.scope().claims().map(|_| contract)
     }
 
     /// `side` names the tree in an error.
@@ -118,6 +121,13 @@ impl Contract {
         Ok(())
     }
 
+    /// A suppression that needed no approval would let the next change through.
+    fn scope(&self) -> Scope {
+        let mut scope = self.scope.clone();
+        scope.protected.extend(self.no_new_findings.iter().flat_map(|_| audit::SUPPRESSION_FILES.map(Into::into)));
+        scope
+    }
+
     /// Those that run tests come first.
     pub fn checks(&self) -> Vec<(&String, &Check)> {
         let mut checks: Vec<_> = self.checks.iter().collect();
@@ -132,7 +142,20 @@ impl Contract {
             claim(&format!("checks.{name}"), "tests_executed", "The contract's check passes", Ok(assertion))
         };
         let malformed = |problem: String| vec![claim("scope", "files_changed", "", Err(unusable("base", &problem)))];
-        self.checks().into_iter().map(check).chain(self.scope.claims().unwrap_or_else(malformed)).collect()
+        let audit = |threshold| {
+            claim(
+                "no_new_findings",
+                "no_new_findings",
+                "The change adds no finding",
+                Ok(Assertion::NoNewFindings(threshold)),
+            )
+        };
+        self.checks()
+            .into_iter()
+            .map(check)
+            .chain(self.no_new_findings.map(audit))
+            .chain(self.scope().claims().unwrap_or_else(malformed))
+            .collect()
     }
 }
 

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Event, Service, base_cache::Slot, events::Events, seats::Seat};
 use crate::{
+    audit::Audit,
     claim::{Finding, Reason, RecordedCommand, Status},
     images::Pin,
     judge::{Case, Role, Run, Wanted},
@@ -43,6 +44,8 @@ pub struct Runs<'a> {
     pub refusal: OnceLock<Aborted>,
     pub started: AtomicUsize,
     pub budget: Budget,
+    /// Every claim that asks for one gets the same.
+    pub audit: OnceLock<Result<Audit, Finding>>,
     /// Kept where there is a contract, since a caller often claims one of its commands too.
     pub done: Option<Mutex<Vec<(RelPath, Run)>>>,
 }

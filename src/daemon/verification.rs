@@ -15,6 +15,7 @@ use super::{
     upload::Upload,
 };
 use crate::{
+    audit,
     bundle::{Grounds, Record, Seen},
     claim::{Assertion, Claim, Claims, Finding, Reason, RecordedCommand, Request, RunRecord, Status, Suite},
     contract::Contract,
@@ -132,6 +133,7 @@ impl Service {
                     refusal,
                     started,
                     budget,
+                    audit: Default::default(),
                     done: docket.contract.as_ref().map(|_| Default::default()),
                 };
                 let (mut report, seen) = judge_all(&runs, &docket.claims).await;
@@ -307,6 +309,11 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
             Step::Validate { document, format, rules } => {
                 seen.validation =
                     Some(schema::validate(runs.spool, document.as_ref(), format, rules, runs.cancel).await);
+            }
+            Step::Audit => {
+                let Snapshot { base, candidate, .. } = runs.case.snapshot;
+                let audit = || audit::of_trees(&base.clone().unwrap_or_default(), candidate, runs.spool);
+                seen.audit = Some(runs.audit.get_or_init(|| block_in_place(audit)).clone());
             }
             Step::Study { recorded, directory } if running.is_empty() => {
                 let studied = block_in_place(|| prepare(runs, assertion, recorded, directory));

@@ -78,7 +78,8 @@ impl Approvals {
         // Approvals are stored masked.
         let masked = |finding: &Caught| (mask_text(gist(finding).0), finding.path.clone());
         let gists: LazyCell<BTreeSet<_>, _> = LazyCell::new(|| petition.findings.iter().map(masked).collect());
-        let overlaps = |approval: &&Approval| approval.petition.findings.iter().any(|each| gists.contains(&masked(each)));
+        let overlaps =
+            |approval: &&Approval| approval.petition.findings.iter().any(|each| gists.contains(&masked(each)));
         let outline =
             |own: &Petition| (own.binding.clone(), own.command.clone(), own.working_dir.clone(), own.finding_count);
         let is_for_it = |Approval { petition: own, .. }: &&Approval| {

@@ -7,6 +7,7 @@ mod causes;
 mod commands;
 mod consulted;
 mod outputs;
+mod risks;
 mod scope;
 #[cfg(test)]
 mod tests;
@@ -22,10 +23,12 @@ use serde_json::Value;
 pub use approval::{Approval, Approvals, Binding, Petition};
 pub use causes::limit_hit;
 pub use consulted::Consulted;
+pub use risks::of_audit;
 pub use scope::Changes;
 pub use trial::MutationScore;
 
 use crate::{
+    audit::Audit,
     claim::{Assertion, Finding, RecordedCommand, RunRecord},
     images::Pin,
     policy::Terms,
@@ -64,6 +67,7 @@ pub struct Observations {
     pub studies: Vec<(RecordedCommand, Result<Study, Finding>)>,
     pub runs: Vec<Run>,
     pub validation: Option<Validation>,
+    pub audit: Option<Result<Audit, Finding>>,
 }
 
 /// Which tree a run has. Every run of a trial has the same command.
@@ -158,6 +162,8 @@ pub enum Step<'a> {
         format: DocumentFormat,
         rules: Rules<'a>,
     },
+    /// Of what differs between the two trees.
+    Audit,
     Done(Judgement),
 }
 
@@ -282,6 +288,7 @@ pub fn next<'a>(assertion: &'a Assertion, case: &Case<'a>, seen: &Observations) 
                 Err(finding) => Step::Done(finding.into()),
             }
         }
+        Assertion::NoNewFindings(threshold) => risks::next(*threshold, case, seen.audit.as_ref()),
         Assertion::Protected(patterns) => Step::Done(scope::protected(patterns, case)),
         Assertion::CommandSucceeds(recorded) => commands::next_of(vec![recorded], case, seen),
     }

@@ -8,6 +8,7 @@ pub mod peer;
 pub mod plan;
 mod progress;
 mod run;
+pub mod sarif;
 pub mod terminal;
 
 use std::fmt::Write;

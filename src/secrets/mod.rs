@@ -42,8 +42,15 @@ static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-fn ascii(source: &str) -> Regex {
+pub fn ascii(source: &str) -> Regex {
     RegexBuilder::new(source).unicode(false).ignore_whitespace(true).build().expect("a fixed pattern")
+}
+
+/// Where the values are that their own form gives away.
+pub fn tokens_in(text: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
+    TOKENS
+        .captures_iter(text)
+        .map(|found| found.name("before").map_or(found.get_match().start(), |own| own.end())..found.get_match().end())
 }
 
 pub fn mask(text: &[u8]) -> Cow<'_, [u8]> {

@@ -3,6 +3,7 @@
 mod definitions;
 mod inline;
 mod mutants;
+mod names;
 mod tripwires;
 
 use std::{
@@ -15,6 +16,7 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 pub use definitions::Definition;
 pub use inline::Inline;
 pub use mutants::Mutation;
+pub use names::Names;
 pub use tripwires::{Equality, Trip, Tripped};
 
 pub const MAX_SOURCE_BYTES: u64 = 4 << 20;
@@ -38,16 +40,15 @@ impl Language {
             _ => None,
         }
     }
+}
 
-    fn grammar(self) -> tree_sitter::Language {
-        match self {
-            Self::Python => tree_sitter_python::LANGUAGE,
-            Self::JavaScript => tree_sitter_javascript::LANGUAGE,
-            Self::Go => tree_sitter_go::LANGUAGE,
-            Self::Rust => tree_sitter_rust::LANGUAGE,
-        }
-        .into()
-    }
+/// TypeScript has grammars of its own, and its trees are read as JavaScript's are. Only the audit asks for them.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Grammar {
+    Python,
+    JavaScript,
+    TypeScript,
+    Tsx,
 }
 
 pub struct Source {
@@ -59,8 +60,28 @@ pub struct Source {
 impl Source {
     /// None if the text is too tangled or too deep to read in time proportional to its size.
     pub fn parse(language: Language, bytes: Vec<u8>) -> Option<Self> {
+        let grammar = match language {
+            Language::Python => tree_sitter_python::LANGUAGE,
+            Language::JavaScript => tree_sitter_javascript::LANGUAGE,
+            Language::Go => tree_sitter_go::LANGUAGE,
+            Language::Rust => tree_sitter_rust::LANGUAGE,
+        };
+        Self::parse_as(language, &grammar.into(), bytes)
+    }
+
+    pub fn parse_with(grammar: Grammar, bytes: Vec<u8>) -> Option<Self> {
+        let typed = match grammar {
+            Grammar::Python => return Self::parse(Language::Python, bytes),
+            Grammar::JavaScript => return Self::parse(Language::JavaScript, bytes),
+            Grammar::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Grammar::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+        };
+        Self::parse_as(Language::JavaScript, &typed.into(), bytes)
+    }
+
+    fn parse_as(language: Language, grammar: &tree_sitter::Language, bytes: Vec<u8>) -> Option<Self> {
         let mut parser = Parser::new();
-        parser.set_language(&language.grammar()).ok()?;
+        parser.set_language(grammar).ok()?;
         // The parser calls back every hundred steps, and ordinary code takes about one step a byte.
         let mut calls_left = 100 + bytes.len() / 10;
         let mut spend = |_: &ParseState| {
@@ -70,9 +91,9 @@ impl Source {
         let options = ParseOptions::new().progress_callback(&mut spend);
         let tree = parser.parse_with_options(&mut |at, _| bytes.get(at..).unwrap_or_default(), None, Some(options))?;
         let mut is_shallow = true;
-        walk(tree.root_node(), |_, parents| {
+        walk(tree.root_node(), |node, parents| {
             is_shallow &= parents.len() < MAX_DEPTH as usize;
-            is_shallow
+            is_shallow && parents.len() + node.descendant_count() > MAX_DEPTH as usize
         });
         is_shallow.then_some(Self { language, bytes, tree })
     }
@@ -81,11 +102,25 @@ impl Source {
         &self.bytes
     }
 
-    fn root(&self) -> Node<'_> {
+    pub fn language(&self) -> Language {
+        self.language
+    }
+
+    /// The line of the first thing that the grammar does not allow.
+    pub fn first_error(&self) -> Option<usize> {
+        let mut line = None;
+        walk(self.root(), |node, _| {
+            line = line.or((node.is_error() || node.is_missing()).then(|| line_of(node)));
+            line.is_none() && node.has_error()
+        });
+        line.or(self.root().has_error().then_some(1))
+    }
+
+    pub fn root(&self) -> Node<'_> {
         self.tree.root_node()
     }
 
-    fn text(&self, node: Node) -> Cow<'_, str> {
+    pub fn text(&self, node: Node) -> Cow<'_, str> {
         self.slice(node.byte_range())
     }
 
@@ -94,16 +129,25 @@ impl Source {
     }
 
     /// The text of a named part of the node, or nothing.
-    fn field(&self, node: Node, name: &str) -> Cow<'_, str> {
+    pub fn field(&self, node: Node, name: &str) -> Cow<'_, str> {
         node.child_by_field_name(name).map(|part| self.text(part)).unwrap_or_default()
     }
 
     /// The node's tokens, without what a formatter would change: comments, layout, quotes and optional punctuation.
     fn normalised(&self, node: Node) -> String {
+        self.normalised_up_to(node, usize::MAX)
+    }
+
+    /// Enough to tell it from its neighbours, at a cost that does not grow with what is nested in it.
+    pub fn normalised_start(&self, node: Node) -> String {
+        self.normalised_up_to(node, 400)
+    }
+
+    fn normalised_up_to(&self, node: Node, most_bytes: usize) -> String {
         let mut tokens = String::new();
         walk(node, |node, parents| {
             let is_text = matches!(node.kind(), "string_content" | "string_fragment");
-            if node.kind().contains("comment") || is_docstring(node, parents) {
+            if tokens.len() > most_bytes || node.kind().contains("comment") || is_docstring(node, parents) {
                 return false;
             } else if is_text || node.child_count() == 0 {
                 let text = self.text(node);
@@ -118,7 +162,7 @@ impl Source {
 }
 
 /// Visits a node and what is inside it in order, each with its parents. The visitor says whether to go inside.
-fn walk<'a>(top: Node<'a>, mut visit: impl FnMut(Node<'a>, &[Node<'a>]) -> bool) {
+pub fn walk<'a>(top: Node<'a>, mut visit: impl FnMut(Node<'a>, &[Node<'a>]) -> bool) {
     let (mut cursor, mut parents) = (top.walk(), Vec::new());
     loop {
         let node = cursor.node();
@@ -134,7 +178,7 @@ fn walk<'a>(top: Node<'a>, mut visit: impl FnMut(Node<'a>, &[Node<'a>]) -> bool)
     }
 }
 
-fn children(node: Node) -> Vec<Node> {
+pub fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
 
@@ -144,7 +188,7 @@ fn is_docstring(node: Node, parents: &[Node]) -> bool {
     node.kind() == "string" && parents.last().is_some_and(is_alone)
 }
 
-fn line_of(node: Node) -> usize {
+pub fn line_of(node: Node) -> usize {
     node.start_position().row + 1
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Bundle, Row, plain};
-use crate::{claim::Status, report::to_json, snapshot::RelPath};
-
-const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+use super::{Bundle, Row};
+use crate::{
+    claim::Status,
+    report::sarif::{self, location},
+    snapshot::RelPath,
+};
 
 pub fn render(bundle: &Bundle) -> String {
     let (mut rows, head) = (bundle.rows(), &bundle.report.head);
@@ -30,31 +31,10 @@ pub fn render(bundle: &Bundle) -> String {
         (row.code.to_string(), json!({"id": row.code, "shortDescription": {"text": description}}))
     };
     let rules: Vec<_> = rows.iter().map(rule).collect::<BTreeMap<_, _>>().into_values().collect();
-    to_json(&json!({
-        "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {"name": "reprove", "version": bundle.report.tool_version, "rules": rules}},
-            "invocations": [{"executionSuccessful": head.verdict < Status::Invalid, "exitCode": head.verdict.exit_code()}],
-            "results": results,
-            "properties": {
-                "verdict": head.verdict,
-                "reason_code": head.reason_code,
-                "trace_digest": bundle.trace.digests.trace_digest,
-                "not_proven": bundle.not_proven,
-            },
-        }],
-    }))
+    let properties = json!({"trace_digest": bundle.trace.digests.trace_digest, "not_proven": bundle.not_proven});
+    sarif::document(head, &bundle.report.tool_version, rules, results, properties)
 }
 
 fn result(row: &Row, text: &str, location: Value) -> Value {
-    // In a message, brackets make a link and braces a placeholder.
-    let escapes = [("\\", "\\\\"), ("[", "\\["), ("]", "\\]"), ("{", "{{"), ("}", "}}")];
-    let text = escapes.iter().fold(plain(text), |text, (special, escaped)| text.replace(special, escaped));
-    json!({"ruleId": row.code, "kind": "fail", "level": "error", "message": {"text": text}, "locations": [location]})
-}
-
-fn location(path: &RelPath, line: Option<usize>) -> Value {
-    let uri = utf8_percent_encode(&path.text(), IN_A_PATH).to_string();
-    json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line.unwrap_or(1).max(1)}}})
+    json!({"ruleId": row.code, "kind": "fail", "level": "error", "message": sarif::message(text), "locations": [location]})
 }

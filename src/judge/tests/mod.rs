@@ -50,11 +50,12 @@ impl Scene {
             studies: vec![(recorded(), Ok(self.study.clone()))],
             runs: self.seen.runs.clone(),
             validation: None,
+            audit: None,
         };
         match next(&assertion, &case, &seen) {
             Step::Done(judgement) => Ok(judgement),
             Step::Run { wanted, .. } => Err(wanted.iter().map(|each| each.role).collect()),
-            Step::Study { .. } | Step::Validate { .. } => Err(Vec::new()),
+            Step::Audit | Step::Study { .. } | Step::Validate { .. } => Err(Vec::new()),
         }
     }
 

@@ -1,0 +1,153 @@
+//! Applies every rule to one file.
+
+use std::{collections::HashMap, ops::Range};
+
+use bstr::ByteSlice;
+
+use super::{
+    Risk, Unexamined,
+    rules::{self, Rule, secrets},
+    site::{Site, callees},
+};
+use crate::{
+    secrets::mask_text,
+    snapshot::{Content, RelPath},
+    syntax::{Grammar, MAX_SOURCE_BYTES, Names, Source, line_of, walk},
+    text::{first_characters, sha256_hex},
+};
+
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_RISKS: usize = 2000;
+/// Code that only the rule on secrets can read.
+const NOT_COVERED: &str = "astro bash bat c cc clj cpp cs cxx dart erl ex exs fish go groovy h hpp hs ipynb java jl kt kts lua m mm \
+    php pl ps1 pyx r rb rs scala sh svelte swift vue zig zsh";
+
+#[derive(Default)]
+pub struct Examined {
+    pub risks: Vec<Risk>,
+    pub gap: Option<Unexamined>,
+}
+
+struct Findings {
+    path: String,
+    risks: Vec<Risk>,
+    /// How many identical ones have come before.
+    alike: HashMap<String, usize>,
+}
+
+pub fn examine(path: &RelPath, content: Content) -> Examined {
+    let mut findings = Findings { path: path.to_string(), risks: Vec::new(), alike: HashMap::new() };
+    let outcome = match content {
+        Content::Whole(bytes) => findings.read(bytes),
+        Content::Start(bytes) if bytes.contains(&0) && language(&findings.path, b"").is_ok_and(|own| own.is_none()) => {
+            Ok(())
+        }
+        Content::Start(_) => Err(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)),
+        Content::Symlink(target) => match language(&findings.path, b"") {
+            Ok(Some(grammar)) if language(&target.to_str_lossy(), b"") != Ok(Some(grammar)) => {
+                Err("it is a link to a file of another kind".into())
+            }
+            _ => Ok(()),
+        },
+    };
+    Examined { gap: outcome.err().map(|reason| Unexamined { path: findings.path, reason }), risks: findings.risks }
+}
+
+/// None for what is not code.
+fn language(path: &str, bytes: &[u8]) -> Result<Option<Grammar>, String> {
+    let ending =
+        path.rsplit('/').next().and_then(|name| name.rsplit_once('.')).map(|(_, ending)| ending.to_lowercase());
+    let interpreter = bytes.lines().next().filter(|line| line.starts_with(b"#!") && ending.is_none());
+    let names = |program| interpreter.is_some_and(|line| line.contains_str(program));
+    match ending.as_deref().unwrap_or_default() {
+        "py" | "pyw" | "pyi" => Ok(Some(Grammar::Python)),
+        "js" | "mjs" | "cjs" | "jsx" => Ok(Some(Grammar::JavaScript)),
+        "ts" | "mts" | "cts" => Ok(Some(Grammar::TypeScript)),
+        "tsx" => Ok(Some(Grammar::Tsx)),
+        _ if names("python") => Ok(Some(Grammar::Python)),
+        _ if names("node") => Ok(Some(Grammar::JavaScript)),
+        ending if interpreter.is_some() || NOT_COVERED.split(' ').any(|own| own == ending) => {
+            Err("its language is not covered, except for credentials".into())
+        }
+        _ => Ok(None),
+    }
+}
+
+impl Findings {
+    /// An error is why the file was not examined in full. What was found up to then stands.
+    fn read(&mut self, bytes: Vec<u8>) -> Result<(), String> {
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let (mut line, mut counted_to) = (1, 0);
+        for (Range { start, end }, kind) in secrets::find(&self.path, text.as_bytes()) {
+            line += text.as_bytes()[std::mem::replace(&mut counted_to, start)..start]
+                .iter()
+                .filter(|byte| **byte == b'\n')
+                .count();
+            // An id is printed, so it must not depend on the secret.
+            self.add(&secrets::RULE, line, "<file>".into(), kind.into(), "")?.digest =
+                sha256_hex(text.as_bytes()[start..end].replace("\r", ""));
+        }
+        let Some(grammar) = language(&self.path, text.as_bytes())? else { return Ok(()) };
+        if text.len() as u64 > MAX_SOURCE_BYTES {
+            return Err(format!("it is code of over {} MiB", MAX_SOURCE_BYTES >> 20));
+        }
+        let source = Source::parse_with(grammar, text.into_owned().into())
+            .ok_or("it is too deeply nested, or too tangled, to parse")?;
+        self.apply_rules(&source)?;
+        source.first_error().map_or(Ok(()), |line| Err(format!("it cannot be parsed at line {line}")))
+    }
+
+    fn apply_rules(&mut self, source: &Source) -> Result<(), String> {
+        let (mut names, known, mut outcome) = (Names::new(source), Default::default(), Ok(()));
+        walk(source.root(), |node, parents| {
+            names.see(node, parents);
+            !matches!(node.kind(), "string" | "call" | "dictionary" | "parameters")
+        });
+        walk(source.root(), |node, parents| {
+            if rules::is_a_site(node.kind()) {
+                let site = Site { source, names: &names, node, parents, callees: callees(&names, node), known: &known };
+                for (rule, detail) in rules::ON_SYNTAX.iter().filter_map(|(rule, look)| Some((rule, look(&site)?))) {
+                    // A loop is the same loop whatever is done to its body.
+                    let code = if node.child_by_field_name("condition").is_some() {
+                        String::new()
+                    } else {
+                        mask_text(&source.normalised_start(node))
+                    };
+                    outcome = self.add(rule, line_of(node), site.symbol(), detail, &code).map(drop);
+                }
+            }
+            outcome.is_ok()
+        });
+        outcome
+    }
+
+    fn add(
+        &mut self,
+        rule: &Rule,
+        line: usize,
+        symbol: String,
+        detail: String,
+        code: &str,
+    ) -> Result<&mut Risk, String> {
+        if self.risks.len() == MAX_RISKS {
+            return Err(format!("it has more than {MAX_RISKS} findings"));
+        }
+        let digest = sha256_hex([&detail, "\0", code].concat());
+        let identity = [rule.id, &self.path, &symbol, &digest].join("\0");
+        let earlier = self.alike.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
+        self.risks.push(Risk {
+            id: format!("{}-{:.10}", rule.id, sha256_hex(format!("{identity}\0{earlier}"))),
+            rule_id: rule.id.into(),
+            severity: rule.severity,
+            title: rule.title.into(),
+            path: self.path.clone(),
+            line,
+            symbol: first_characters(&symbol, 200),
+            detail: first_characters(&detail, 200),
+            impact: rule.impact.into(),
+            remediation: rule.remediation.into(),
+            digest,
+        });
+        Ok(self.risks.last_mut().expect("it was just added"))
+    }
+}

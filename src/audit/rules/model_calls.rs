@@ -1,0 +1,127 @@
+//! A call to a model's provider, for which its file shows no time-out and no limit on retries.
+
+use tree_sitter::Node;
+
+use super::{Rule, Severity, Site};
+use crate::{
+    audit::site::{any_inside, arguments, callees, is_a_call, is_a_function, last_part},
+    syntax::walk,
+};
+
+pub const RULE: Rule = Rule {
+    id: "AH-R101",
+    severity: Severity::High,
+    title: "Model call with no time-out",
+    impact: "A provider that stalls holds this code for as long as the library's default allows.",
+    remediation: "Give the call, or the client that makes it, a time-out.",
+};
+
+// All of these are in lower case and without underscores, so that one list serves both languages.
+const SURE_ENDINGS: &str = "completions.create completions.parse completions.stream chatcompletion.create \
+    chatcompletion.acreate completion.create generatecontent generatecontentasync generatecontentstream invokemodel \
+    invokemodelwithresponsestream conversestream";
+/// Other libraries have these too.
+const LIKELY_ENDINGS: &str = "messages.create messages.stream responses.create responses.parse responses.stream converse textgeneration chatcompletion createmessage";
+const WHOLE_NAMES: &str = "litellm.completion litellm.acompletion litellm.textcompletion litellm.batchcompletion ollama.chat \
+    ollama.generate cohere.chat cohere.generate replicate.run ai.generatetext ai.streamtext ai.generateobject ai.streamobject";
+const PROVIDERS: [&str; 6] = ["openai", "anthropic", "huggingface", "boto", "bedrock", "groq"];
+const MODEL_ARGUMENTS: &str = "model modelid messages prompt maxtokens maxnewtokens";
+const LIMITS: &str = "maxretries maxretry numretries retries deadline signal abortsignal";
+
+pub fn look(site: &Site) -> Option<String> {
+    let name = site.calls(|name| is_a_model_call(site, &plain(name)))?;
+    let function = site.parents.iter().rfind(|parent| is_a_function(**parent)).unwrap_or(&site.parents[0]);
+    let is_passed_options = arguments(site.node).iter().any(|own| !matches!(own.kind(), "keyword_argument" | "string"));
+    let is_bounded = has_a_limit(site, site.node)
+        || site.is_guarded()
+        || site
+            .decorators()
+            .any(|name| ["retry", "backoff.", "timeout"].iter().any(|word| plain(&name).contains(word)))
+        || site.parents.iter().any(|parent| sets_a_deadline(site, *parent))
+        || (is_passed_options && site.remembered(*function, "builds options", || builds_a_limit(site, *function)))
+        || site.remembered(site.parents[0], "limits a client", || limits_a_client(site));
+    (!is_bounded).then_some(name)
+}
+
+fn is_a_model_call(site: &Site, name: &str) -> bool {
+    let ends_with = |endings: &str| {
+        endings.split(' ').filter_map(|ending| name.strip_suffix(ending)?.strip_suffix('.')).any(|owner| {
+            // A class's own method is judged where it calls the provider, and a thread's message calls no model.
+            !matches!(owner, "self" | "this" | "cls") && last_part(owner) != "threads"
+        })
+    };
+    let names_a_model = || site.keywords(site.node).iter().any(|(key, _)| is_among(MODEL_ARGUMENTS, &plain(key)));
+    let imports_a_provider = || {
+        site.remembered(site.parents[0], "imports a provider", || {
+            site.names.imports(|module| PROVIDERS.iter().any(|own| module.contains(own)))
+        })
+    };
+    is_among(WHOLE_NAMES, name)
+        || ends_with(SURE_ENDINGS)
+        || (ends_with(LIKELY_ENDINGS) && (names_a_model() || imports_a_provider()))
+}
+
+fn has_a_limit<'a>(site: &Site<'a>, call: Node<'a>) -> bool {
+    let is_set = |value: &Node| !matches!(value.kind(), "none" | "null" | "undefined");
+    let keywords = site.keywords(call);
+    // A nested one is as in `request_options={"timeout": 5}`.
+    let is_nested =
+        |value: Node| matches!(value.kind(), "dictionary" | "object" | "call") && builds_a_limit(site, value);
+    keywords.iter().any(|(key, value)| {
+        (is_a_limit(key) && is_set(value)) || (!plain(key).contains("message") && is_nested(*value))
+    })
+}
+
+/// `asyncio.wait_for(...)`, `with anyio.fail_after(...)`, `Promise.race(...)` and the like.
+fn sets_a_deadline(site: &Site, around: Node) -> bool {
+    let is_a_deadline = |call: Node| {
+        let is_one = |name: &str| {
+            is_among("waitfor failafter moveonafter race", name) || (name.contains("timeout") && name != "settimeout")
+        };
+        callees(site.names, call).iter().any(|name| is_one(&plain(last_part(name))))
+    };
+    let clause = around.named_child(0).filter(|clause| clause.kind() == "with_clause");
+    is_a_deadline(around) || clause.is_some_and(|clause| any_inside(clause, |node, _| is_a_deadline(node)))
+}
+
+/// Whether a limit goes into a dictionary or an object here.
+fn builds_a_limit(site: &Site, top: Node) -> bool {
+    any_inside(top, |node, parents| match node.kind() {
+        "string_content" | "property_identifier" | "shorthand_property_identifier" => {
+            node.byte_range().len() < 20 && is_a_limit(&site.source.text(node))
+        }
+        "keyword_argument" => {
+            let call = parents.iter().nth_back(1).map(|call| site.source.field(*call, "function")).unwrap_or_default();
+            is_a_limit(&site.source.field(node, "name"))
+                && (parents.len() == 2 || call == "dict" || call.ends_with(".update"))
+        }
+        _ => false,
+    })
+}
+
+fn limits_a_client(site: &Site) -> bool {
+    let is_a_client = |name: &String| {
+        let name = plain(name);
+        PROVIDERS.iter().chain(&["client", "withoptions", "genai", "generativemodel"]).any(|word| name.contains(word))
+            && !is_a_model_call(site, &name)
+    };
+    let mut is_limited = false;
+    walk(site.parents[0], |node, _| {
+        is_limited |= is_a_call(node) && callees(site.names, node).iter().any(is_a_client) && has_a_limit(site, node);
+        !is_limited
+    });
+    is_limited
+}
+
+fn is_a_limit(key: &str) -> bool {
+    let key = plain(key);
+    key.starts_with("timeout") || key.ends_with("timeout") || is_among(LIMITS, &key)
+}
+
+fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|each| each == word)
+}
+
+fn plain(name: &str) -> String {
+    name.chars().filter(|each| !"_\"'".contains(*each)).map(|each| each.to_ascii_lowercase()).collect()
+}

@@ -1,0 +1,139 @@
+//! One node of one file, with the questions that several rules ask of it.
+
+use std::{borrow::Cow, cell::RefCell, collections::HashMap};
+
+use tree_sitter::Node;
+
+use crate::syntax::{Language, Names, Source, children, walk};
+
+pub struct Site<'a> {
+    pub source: &'a Source,
+    pub names: &'a Names<'a>,
+    pub node: Node<'a>,
+    /// Outermost first.
+    pub parents: &'a [Node<'a>],
+    /// For a call, each dotted name that it may be of.
+    pub callees: Vec<String>,
+    /// Answers about a function or the file, which many sites share.
+    pub known: &'a RefCell<HashMap<(usize, &'static str), bool>>,
+}
+
+pub fn is_a_call(node: Node) -> bool {
+    matches!(node.kind(), "call" | "call_expression" | "new_expression")
+}
+
+pub fn is_a_function(node: Node) -> bool {
+    let kind = node.kind();
+    node.is_named()
+        && matches!(
+            kind,
+            "function_definition"
+                | "lambda"
+                | "function_declaration"
+                | "function_expression"
+                | "arrow_function"
+                | "method_definition"
+                | "generator_function"
+                | "generator_function_declaration"
+        )
+}
+
+/// Whether something inside matches. What a nested function does happens elsewhere.
+pub fn any_inside<'a>(top: Node<'a>, mut matches: impl FnMut(Node<'a>, &[Node<'a>]) -> bool) -> bool {
+    let mut is_found = false;
+    walk(top, |node, parents| {
+        let is_its_own = !is_found && (parents.is_empty() || !is_a_function(node));
+        is_found |= is_its_own && matches(node, parents);
+        is_its_own && !is_found
+    });
+    is_found
+}
+
+pub fn callees(names: &Names, call: Node) -> Vec<String> {
+    let callee = call.child_by_field_name("function").or_else(|| call.child_by_field_name("constructor"));
+    callee.filter(|_| is_a_call(call)).map(|callee| names.of(callee)).unwrap_or_default()
+}
+
+pub fn arguments(call: Node) -> Vec<Node> {
+    let mut arguments = call.child_by_field_name("arguments").map(children).unwrap_or_default();
+    arguments.retain(|argument| argument.kind() != "comment");
+    arguments
+}
+
+pub fn last_part(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
+impl<'a> Site<'a> {
+    pub fn is_python(&self) -> bool {
+        self.source.language() == Language::Python
+    }
+
+    pub fn calls(&self, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
+        self.callees
+            .iter()
+            .find(|name| is_wanted(name.trim_start_matches("builtins.")))
+            .map(|name| name.trim_start_matches('?').into())
+    }
+
+    /// A call's keyword arguments, or the keys of the objects that it is given, each with its value.
+    pub fn keywords(&self, call: Node<'a>) -> Vec<(Cow<'a, str>, Node<'a>)> {
+        let spread = |argument: Node<'a>| if argument.kind() == "object" { children(argument) } else { vec![argument] };
+        let named = |part: Node<'a>| match part.kind() {
+            "keyword_argument" => Some((self.source.field(part, "name"), part.child_by_field_name("value")?)),
+            "pair" => Some((self.source.field(part, "key"), part.child_by_field_name("value")?)),
+            "shorthand_property_identifier" => Some((self.source.text(part), part)),
+            _ => None,
+        };
+        arguments(call).into_iter().flat_map(spread).filter_map(named).collect()
+    }
+
+    /// A string's text, if nothing in it is computed.
+    pub fn literal(&self, node: Node) -> Option<String> {
+        let parts = matches!(node.kind(), "string" | "template_string").then(|| children(node))?;
+        let is_fixed = parts.iter().all(|part| !matches!(part.kind(), "interpolation" | "template_substitution"));
+        let content = parts.iter().filter(|part| matches!(part.kind(), "string_content" | "string_fragment"));
+        is_fixed.then(|| content.map(|part| self.source.text(*part)).collect())
+    }
+
+    /// The names of what decorates the functions around it.
+    pub fn decorators(&self) -> impl Iterator<Item = String> {
+        let decorated =
+            self.parents.iter().filter(|parent| matches!(parent.kind(), "decorated_definition" | "method_definition"));
+        let decorators = decorated.flat_map(|parent| {
+            // TypeScript puts a method's decorators before it, and JavaScript inside it.
+            let before = std::iter::successors(parent.prev_named_sibling(), Node::prev_named_sibling);
+            before.take_while(|node| node.kind() == "decorator").chain(children(*parent)).collect::<Vec<_>>()
+        });
+        let expressions =
+            decorators.filter(|node| node.kind() == "decorator").filter_map(|decorator| decorator.named_child(0));
+        expressions.flat_map(|own| if is_a_call(own) { callees(self.names, own) } else { self.names.of(own) })
+    }
+
+    /// Whether a function around it is decorated with one of agentharness's wrappers, or it is an argument of one.
+    pub fn is_guarded(&self) -> bool {
+        let is_a_wrapper =
+            |name: String| name.starts_with("agentharness.") && ["wrap", "guard", "tool"].contains(&last_part(&name));
+        self.decorators().chain(self.parents.iter().flat_map(|parent| callees(self.names, *parent))).any(is_a_wrapper)
+    }
+
+    pub fn remembered(&self, node: Node, question: &'static str, answer: impl FnOnce() -> bool) -> bool {
+        *self.known.borrow_mut().entry((node.id(), question)).or_insert_with(answer)
+    }
+
+    pub fn symbol(&self) -> String {
+        let is_named = |pair: &&[Node]| {
+            is_a_function(pair[0])
+                || pair[0].kind().starts_with("class")
+                || (pair[0].kind() == "variable_declarator" && is_a_function(pair[1]))
+        };
+        let path = [self.parents, &[self.node]].concat();
+        let names: Vec<_> = path
+            .windows(2)
+            .filter(is_named)
+            .map(|pair| self.source.field(pair[0], "name"))
+            .filter(|name| !name.is_empty())
+            .collect();
+        if names.is_empty() { "<module>".into() } else { names.join(".") }
+    }
+}
