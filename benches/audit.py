@@ -52,9 +52,9 @@ def ours(folder: Path) -> tuple[float, str]:
 
 
 def theirs(folder: Path) -> tuple[float, str]:
-    result = timed(PEER / "harness", "scan", "--json", folder)
-    shutil.rmtree(folder / ".agentharness", ignore_errors=True)
-    return result
+    report = FOLDER / "scan.json"
+    report.unlink(missing_ok=True)
+    return timed(PEER / "harness", "scan", f"--output={report}", folder)[0], report.read_text()
 
 
 def compare(folder: Path) -> None:

@@ -118,7 +118,10 @@ impl<'a> Site<'a> {
     }
 
     pub fn remembered(&self, node: Node, question: &'static str, answer: impl FnOnce() -> bool) -> bool {
-        *self.known.borrow_mut().entry((node.id(), question)).or_insert_with(answer)
+        let known = self.known.borrow().get(&(node.id(), question)).copied();
+        let answer = known.unwrap_or_else(answer);
+        self.known.borrow_mut().insert((node.id(), question), answer);
+        answer
     }
 
     pub fn symbol(&self) -> String {

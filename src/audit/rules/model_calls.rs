@@ -29,7 +29,9 @@ const MODEL_ARGUMENTS: &str = "model modelid messages prompt maxtokens maxnewtok
 const LIMITS: &str = "maxretries maxretry numretries retries deadline signal abortsignal";
 
 pub fn look(site: &Site) -> Option<String> {
-    let name = site.calls(|name| is_a_model_call(site, &plain(name)))?;
+    // `ChatCompletion(...)` only makes the type of an answer.
+    let name =
+        site.calls(|name| !last_part(name).starts_with(char::is_uppercase) && is_a_model_call(site, &plain(name)))?;
     let function = site.parents.iter().rfind(|parent| is_a_function(**parent)).unwrap_or(&site.parents[0]);
     let is_passed_options = arguments(site.node).iter().any(|own| !matches!(own.kind(), "keyword_argument" | "string"));
     let is_bounded = has_a_limit(site, site.node)
@@ -101,9 +103,11 @@ fn builds_a_limit(site: &Site, top: Node) -> bool {
 
 fn limits_a_client(site: &Site) -> bool {
     let is_a_client = |name: &String| {
-        let name = plain(name);
-        PROVIDERS.iter().chain(&["client", "withoptions", "genai", "generativemodel"]).any(|word| name.contains(word))
-            && !is_a_model_call(site, &name)
+        let (whole, last) = (plain(name), plain(last_part(name)));
+        let is_a_providers = PROVIDERS.iter().chain(&["genai"]).any(|word| whole.contains(word));
+        (is_a_providers
+            && (last_part(name).starts_with(char::is_uppercase) || PROVIDERS.contains(&last.as_str()) || last == "sdk"))
+            || ["client", "withoptions", "generativemodel"].iter().any(|word| last.ends_with(word))
     };
     let mut is_limited = false;
     walk(site.parents[0], |node, _| {

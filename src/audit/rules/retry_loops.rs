@@ -16,8 +16,8 @@ pub const RULE: Rule = Rule {
 /// These are answers to a look-up or a poll, and no failure.
 const NOT_FAILURES: [&str; 6] =
     ["KeyError", "IndexError", "Empty", "QueueEmpty", "StopIteration", "StopAsyncIteration"];
-/// `next` leaves by raising, once its iterator ends.
-const LEAVE: [&str; 6] = ["sys.exit", "os._exit", "exit", "process.exit", "next", "anext"];
+/// `next` and `input` leave by raising, once there is no more.
+const LEAVE: [&str; 7] = ["input", "sys.exit", "os._exit", "exit", "process.exit", "next", "anext"];
 
 pub fn look(site: &Site) -> Option<String> {
     if !is_endless(site, site.node) {
