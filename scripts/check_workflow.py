@@ -86,6 +86,12 @@ def check_github(base: str, heads: dict[str, str]) -> None:
         expect(f"the action: {what}", run_action(event(branch), workspace, variables), (wanted == "supported", wanted))
     expect("the action: another event", run_action({"before": base}, "project", {}), (False, "invalid"))
     expect("the action: a skipped step", run_action(event("honest"), "project", {}, skip="verify"), (False, ""))
+    # The target has moved on since the event, with a change that would need approval.
+    commit("later", {"reprove.toml": Path("project/reprove.toml").read_text() + "#"})
+    git("merge", "-q", "--no-ff", "--no-edit", "honest")
+    merge = {"GITHUB_SHA": git("rev-parse", "HEAD"), "GITHUB_EVENT_NAME": "pull_request"}
+    expect("the action: GitHub's merge", run_action(event("honest"), "project", merge), (True, "supported"))
+    expect("the action: another merge", run_action(event("honest"), "project", {}), (False, "inconclusive"))
     expect("nothing was injected", list(Path().rglob("injected")), [])
 
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     claim::{Finding, Reason, is_safe_run_id},
-    contract,
+    contract::{self, Check, Contract, generated},
     environment::choice,
     report::{
         Progress, evidence,
@@ -27,9 +27,9 @@ pub struct Arguments {
     /// The command that is claimed to pass. It runs under `sh -c` in the sandbox [default: the base's contract alone, or else by its manifests]
     #[arg(long, value_name = "CMD")]
     command: Option<String>,
-    /// The folder that holds the work
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    workspace: PathBuf,
+    /// The folder that holds the work [default: this one, or without --command the nearest above that has a contract]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
     /// Where in the workspace the command runs
     #[arg(long, value_name = "DIR", default_value = ".")]
     working_dir: String,
@@ -53,42 +53,53 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
-    let command = arguments.command.clone().map_or_else(|| choose_command(&arguments), |command| Ok(Some(command)));
+    let commands = arguments.command.clone().map_or_else(|| choose_commands(&arguments), |command| Ok(vec![command]));
     let outputs = arguments.shared.outputs.clone();
-    let verified = async { verify(arguments, command.clone()?.as_deref(), common).await }.await;
-    let command = command.ok().flatten().unwrap_or_default();
+    let verified = async { verify(arguments, &commands.clone()?, common).await }.await;
+    let command = commands.unwrap_or_default().into_iter().next().unwrap_or_default();
     Ok(verified.unwrap_or_else(|finding| {
         let (report, local) = (outputs.refuse(finding.clone().into()), Local::default());
         Answer { json: peer::check(&report, &local, &command, peer::verify_run(&report, &local)), ..finding.into() }
     }))
 }
 
+impl Arguments {
+    fn workspace(&self) -> Result<PathBuf, Finding> {
+        submit::project_at(self.workspace.as_deref().or(self.command.as_ref().map(|_| Path::new("."))))
+    }
+}
+
 /// From the base, so that the change cannot choose how it is tested. None if the base's contract says.
-fn choose_command(arguments: &Arguments) -> Result<Option<String>, Finding> {
-    let (root, shared) = (submit::workspace_at(&arguments.workspace)?, &arguments.shared);
-    let is_drafted = root.join(contract::FILE).exists() && !shared.no_contract;
+fn choose_commands(arguments: &Arguments) -> Result<Vec<String>, Finding> {
+    let (root, shared, progress) = (arguments.workspace()?, &arguments.shared, Progress::new());
     let workspace =
         Workspace { root, base: shared.base.clone(), candidate: shared.candidate.clone(), ..Workspace::default() };
     let at_base = workspace.at_base()?;
     if at_base.contract.is_some() && !shared.no_contract {
-        return Ok(None);
-    } else if is_drafted {
-        Progress::new().note("the base has no reprove.toml, so the one here is not in force yet");
+        return Ok(Vec::new());
     }
     let directory = RelPath::typed(&arguments.working_dir).unwrap_or_default();
-    let command = choice::command(shared.image.as_deref(), &at_base.files, &directory)?;
-    Progress::new().note(&format!("no --command was given, so the claim is that `{command}` passes"));
-    Ok(Some(command.into()))
+    let mut commands = vec![choice::command(shared.image.as_deref(), &at_base.files, &directory)?.to_owned()];
+    progress.note(&format!("no --command was given, so the claim is that `{}` passes", commands[0]));
+    // A draft can add to that and take nothing away, so it is tried before it is committed.
+    if let Some(text) = generated::read(&workspace.root, contract::FILE)?.filter(|_| !shared.no_contract) {
+        progress.note("the base has no reprove.toml, so the one here is not in force yet. Only its tests are tried");
+        let draft = Contract::parse(text.as_bytes()).map_err(|problem| contract::unusable("workspace", &problem))?;
+        let is_here =
+            |check: &&Check| !check.exit_code_only && RelPath::typed(&check.working_dir).as_ref() == Ok(&directory);
+        commands.extend(draft.checks.values().filter(is_here).map(|check| check.command.clone()));
+    }
+    Ok(commands)
 }
 
-async fn verify(arguments: Arguments, command: Option<&str>, common: &Common) -> Result<Answer, Finding> {
-    let workspace = submit::workspace_at(&arguments.workspace)?;
+async fn verify(arguments: Arguments, commands: &[String], common: &Common) -> Result<Answer, Finding> {
+    let workspace = arguments.workspace()?;
     let stamp = evidence::stamp();
     // A repeat with the same key must be the same request.
     let name =
         arguments.shared.idempotency_key.as_ref().map_or(stamp.clone(), |key| format!("{:.16}", sha256_hex(key)));
     let run_id = arguments.run_id.clone().unwrap_or_else(|| format!("check-{name}"));
-    if command.is_some_and(|command| command.trim().is_empty()) {
+    if commands.iter().any(|command| command.trim().is_empty()) {
         return Err(Reason::BadInput.because("--command is blank. Give the command that is claimed to pass."));
     } else if !is_safe_run_id(&run_id) {
         return Err(Reason::BadInput.because("--run-id may not be blank, `.` or `..`, or contain a slash."));
@@ -98,7 +109,7 @@ async fn verify(arguments: Arguments, command: Option<&str>, common: &Common) ->
         None => Keeper::in_state(&stamp),
     };
 
-    let (run, claims) = documents(&arguments, command, &run_id, &workspace);
+    let (run, claims) = documents(&arguments, commands, &run_id, &workspace);
     let mut saved = |name: &str, document: &Value| {
         let text = to_json(document);
         keeper.keep(|evidence| evidence.save(name, &text));
@@ -124,7 +135,7 @@ async fn verify(arguments: Arguments, command: Option<&str>, common: &Common) ->
     let verification = keeper.finish(&mut local, |local| peer::verify_run(&report, local))?;
     Ok(Answer {
         status: report.head.verdict,
-        json: peer::check(&report, &local, command.unwrap_or_default(), verification),
+        json: peer::check(&report, &local, commands.first().map_or("", String::as_str), verification),
         text: terminal::report(&report, &local, None),
     })
 }
@@ -139,13 +150,12 @@ fn output_folder(folder: &Path, workspace: &Path) -> Result<PathBuf, Finding> {
     Ok(folder)
 }
 
-fn documents(arguments: &Arguments, command: Option<&str>, run_id: &str, workspace: &Path) -> (Value, Value) {
+fn documents(arguments: &Arguments, commands: &[String], run_id: &str, workspace: &Path) -> (Value, Value) {
     let claim =
         |id, kind, statement, expected| json!({"id": id, "type": kind, "statement": statement, "expected": expected});
-    let passes = |command| {
-        claim("command_succeeds", "tests_executed", "The command passes", json!({"required_commands": [command]}))
-    };
-    let mut claims: Vec<_> = command.map(passes).into_iter().collect();
+    let passes =
+        || claim("command_succeeds", "tests_executed", "The command passes", json!({"required_commands": commands}));
+    let mut claims: Vec<_> = (!commands.is_empty()).then(passes).into_iter().collect();
     if !arguments.allowed_path.is_empty() {
         let expected = json!({"allowed_paths": arguments.allowed_path});
         claims.push(claim("changes_stay_in_scope", "files_changed", "Only allowed paths changed", expected));
@@ -154,9 +164,12 @@ fn documents(arguments: &Arguments, command: Option<&str>, run_id: &str, workspa
         let expected = json!({"forbidden_paths": arguments.forbidden_path});
         claims.push(claim("forbidden_paths_untouched", "forbidden_paths", "No forbidden path changed", expected));
     }
-    let command = command.map(|command| json!({"cmd": command, "exit_code": 0, "working_dir": arguments.working_dir}));
+    let commands: Vec<_> = commands
+        .iter()
+        .map(|command| json!({"cmd": command, "exit_code": 0, "working_dir": arguments.working_dir}))
+        .collect();
     (
-        json!({"run_id": run_id, "workspace": workspace.to_string_lossy(), "artifacts": {"commands": command.as_slice()}}),
+        json!({"run_id": run_id, "workspace": workspace.to_string_lossy(), "artifacts": {"commands": commands}}),
         json!({"run_id": run_id, "claims": claims}),
     )
 }

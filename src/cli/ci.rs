@@ -59,13 +59,21 @@ async fn verify(arguments: &Arguments, outputs: &Outputs, common: &Common) -> Re
     outputs.begin(false)?;
     let root = submit::workspace_at(&arguments.workspace)?;
     let (base, head) = named_by_event()?;
-    let (base, candidate) = (Commit::find(&root, &base)?.id, Commit::find(&root, "HEAD")?);
+    let (mut base, candidate) = (Commit::find(&root, &base)?.id, Commit::find(&root, "HEAD")?);
     // Under pull_request_target the checkout is the base, which would pass whatever the change is.
-    if let Some(head) = head.filter(|head| candidate.id != *head && !candidate.parents.contains(head)) {
+    if let Some(head) = head.as_ref().filter(|head| candidate.id != **head && !candidate.parents.contains(head)) {
         return Err(Reason::BadInput.because(format!(
             "The checkout is {:.12}, which is neither the change, {head:.12}, nor its merge. Check the change out.",
             candidate.id
         )));
+    }
+    // GitHub makes its merge on the target as it is now, which can be later than the base that the event names.
+    if let [target, merged] = &candidate.parents[..]
+        && head.as_ref() == Some(merged)
+        && set("GITHUB_SHA").as_ref() == Some(&candidate.id)
+        && set("GITHUB_EVENT_NAME").as_deref() == Some("pull_request")
+    {
+        base = Commit::find(&root, target)?.id;
     }
 
     let child = common.child(true);

@@ -29,9 +29,9 @@ pub struct Arguments {
     /// The project, which is left as it is
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
-    /// The commit that a new loop starts from
-    #[arg(long, value_name = "REV", default_value = "HEAD")]
-    base: String,
+    /// The commit that a new loop starts from [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
     /// The policy
     #[arg(long, value_name = "NAME")]
     policy: Option<String>,
@@ -82,7 +82,7 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
     let has_accepted = state.iterations.iter().any(|iteration| iteration.accepted);
     let mut json = json!(head);
     (json["branch"], json["commit"]) =
-        (json!(has_accepted.then(|| cycle.branch())), json!(has_accepted.then_some(&state.baseline)));
+        (json!(has_accepted.then_some(&state.branch)), json!(has_accepted.then_some(&state.baseline)));
     (json["spent"], json["iterations"]) = (json!(state.spent), json!(state.iterations));
     json["state_dir"] = json!(cycle.journal.folder.to_string_lossy());
     Ok(Answer { status: head.verdict, text: terminal::cycle(&head, state, &cycle.journal.folder), json })

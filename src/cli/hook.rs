@@ -16,10 +16,9 @@ use super::{Common, submit};
 use crate::{
     claim::{Finding, Reason, Status, parse_json},
     client::Line,
-    contract,
     daemon::DAY,
     report::{Report, brief},
-    snapshot::{Commit, repository_root},
+    snapshot::{Commit, Inventory, Workspace, repository_root},
     state::{StateDir, remove_older},
     text::sha256_hex,
 };
@@ -63,6 +62,8 @@ struct Start {
     version: u32,
     workspace: PathBuf,
     base: String,
+    /// Of the files as they were, committed or not.
+    fingerprint: String,
 }
 
 pub async fn run(arguments: Arguments, common: &Common) -> Value {
@@ -93,12 +94,15 @@ async fn answer(arguments: Arguments, common: &Common) -> Result<Value, Finding>
         "SessionStart" => {
             let name = name
                 .ok_or_else(|| Reason::BadInput.because("The hook's input has no `session_id` to pin a base for."))?;
-            let start = Start { version: 1, base: Commit::find(&workspace, "HEAD")?.id, workspace };
+            let base = Commit::find(&workspace, "HEAD")?.id;
+            let start = Start { version: 1, fingerprint: fingerprint(&workspace, &base)?, base, workspace };
             remove_older(&state.path().join(STARTS), 90 * DAY);
             return state.write(&name, &serde_json::to_vec(&start).unwrap_or_default()).map(|_| json!({}));
         }
         other => return Err(Reason::BadInput.because(format!("The hook is for SessionStart and Stop, not {other:?}."))),
     }
+    let is_untouched =
+        start.as_ref().is_some_and(|start| fingerprint(&workspace, &start.base).as_ref() == Ok(&start.fingerprint));
     let base = arguments.base.or(start.as_ref().map(|start| start.base.clone()));
     let line =
         Line::new(&["check"]).with("workspace", [workspace]).with("base", &base).with("command", arguments.command);
@@ -107,22 +111,25 @@ async fn answer(arguments: Arguments, common: &Common) -> Result<Value, Finding>
         Reason::TimedOut.because(format!("There was no verdict in {} s. A test may hang.", arguments.timeout)).into()
     };
     let report = tokio::time::timeout(Duration::from_secs(arguments.timeout), common.child(false).report(line)).await;
-    Ok(decide(&report.unwrap_or_else(late), start.is_some(), input.stop_hook_active == Some(true)))
+    Ok(decide(&report.unwrap_or_else(late), is_untouched, input.stop_hook_active == Some(true)))
 }
 
 /// The agent may have moved into a subfolder, so this looks upwards for the contract or the repository's root.
 fn project_of(cwd: Option<PathBuf>) -> Result<PathBuf, Finding> {
     let named = cwd.or(std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from));
     let here = submit::workspace_at(named.as_deref().unwrap_or(Path::new(".")))?;
-    let root = repository_root(&here).unwrap_or(&here);
-    let mut inside = here.ancestors().take_while(|folder| folder.starts_with(root));
-    Ok(inside.find(|folder| folder.join(contract::FILE).exists()).unwrap_or(root).into())
+    Ok(submit::contract_above(&here).unwrap_or_else(|| repository_root(&here).unwrap_or(&here).into()))
 }
 
-fn decide(report: &Report, is_pinned: bool, has_blocked: bool) -> Value {
+fn fingerprint(workspace: &Path, base: &str) -> Result<String, Finding> {
+    let own_files = vec![StateDir::open()?.path().into()];
+    let workspace = Workspace { root: workspace.into(), base: Some(base.into()), own_files, ..Workspace::default() };
+    Inventory::of(workspace).map(|inventory| inventory.fingerprint())
+}
+
+fn decide(report: &Report, has_changed_nothing: bool, has_blocked: bool) -> Value {
     use Reason::*;
     let block = || json!({"decision": "block", "reason": format!("{}\nYou are not done. Fix the cause, not the tests.", brief(report))});
-    let has_changed_nothing = is_pinned && report.base.is_some() && report.changed_files.is_empty();
     let may_be_its_own = matches!(
         report.head.reason_code,
         NotRun

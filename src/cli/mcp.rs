@@ -27,9 +27,9 @@ const CAUGHT_SHOWN: usize = 20;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The project
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    workspace: PathBuf,
+    /// The project [default: the nearest folder with a contract, or else this one]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
     /// The base, which is looked up once, at the start [default: where HEAD left the default branch]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
@@ -71,7 +71,7 @@ struct Server {
 }
 
 pub async fn run(arguments: Arguments, common: &Common) -> Result<(), Finding> {
-    let root = submit::workspace_at(&arguments.workspace)?;
+    let root = submit::project_at(arguments.workspace.as_deref())?;
     let base = match &arguments.base {
         Some(revision) => Some(Commit::find(&root, revision)?.id),
         None => Workspace { root: root.clone(), ..Workspace::default() }.base_commit()?,

@@ -19,7 +19,7 @@ use crate::{
         peer::Local,
         to_json,
     },
-    snapshot::{RelPath, Submission, Workspace},
+    snapshot::{RelPath, Submission, Workspace, repository_root},
     state::StateDir,
 };
 
@@ -219,6 +219,18 @@ pub fn workspace_at(path: &Path) -> Result<PathBuf, Finding> {
         Reason::BadInput
             .because(format!("Cannot use {} as the workspace: {error}. Name a folder that exists.", path.display()))
     })
+}
+
+/// The folder that was named. Otherwise the nearest with a contract, from here up to the repository's root, or here.
+pub fn project_at(named: Option<&Path>) -> Result<PathBuf, Finding> {
+    let here = workspace_at(named.unwrap_or(Path::new(".")))?;
+    Ok(contract_above(&here).filter(|_| named.is_none()).unwrap_or(here))
+}
+
+pub fn contract_above(folder: &Path) -> Option<PathBuf> {
+    let root = repository_root(folder).unwrap_or(folder);
+    let mut inside = folder.ancestors().take_while(|own| own.starts_with(root));
+    inside.find(|own| own.join(crate::contract::FILE).exists()).map(Into::into)
 }
 
 /// The absolute path, with the symlinks of as much of it as exists resolved.

@@ -18,6 +18,9 @@ const BEGIN: &str = "<!-- reprove:begin -->";
 const END: &str = "<!-- reprove:end -->";
 const MARK: &str = "# Written by `reprove contract check --write`. To keep your own edits, remove this line.\n";
 
+/// From a file as it is, to the file as it should be.
+type Rewrite<'a> = &'a dyn Fn(Option<&str>) -> Result<Option<String>, Finding>;
+
 pub struct Generated {
     pub path: &'static str,
     /// The whole file as it should be. None if it is the user's own.
@@ -44,7 +47,7 @@ impl Ci {
 
 impl Contract {
     pub fn generated(&self, root: &Path) -> Result<Vec<Generated>, Finding> {
-        let file = |path, wanted: &dyn Fn(Option<&str>) -> Result<Option<String>, Finding>| {
+        let file = |path, wanted: Rewrite| {
             let old = read(root, path)?;
             let text = wanted(old.as_deref())?;
             let plain = |text: &String| text.trim_start_matches('\u{feff}').replace("\r\n", "\n");

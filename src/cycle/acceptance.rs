@@ -6,8 +6,12 @@ use crate::{
     claim::{Finding, Reason, Status},
     client::{Child, Line},
     contract::Check,
+    judge::Role,
     report::{Report, brief},
+    runners::TestOutcome,
 };
+
+const ONLY_ABSENT: &str = "The new tests fail without the change only because they cannot load. Add one that loads on the old code, and fails there.";
 
 pub struct Examiner {
     pub child: Child,
@@ -24,7 +28,7 @@ pub struct Ruling {
 }
 
 impl Examiner {
-    /// An error is the instrument's, and the candidate is judged again when the loop resumes.
+    /// An error is for a person to mend, and the candidate is judged again when the loop resumes.
     pub async fn rule(
         &self,
         baseline: &str,
@@ -51,8 +55,10 @@ impl Examiner {
             Report::from(Reason::NothingWasRed.because("No check runs tests, so none can go from red to green."));
         for check in checks.values().filter(|check| !check.exit_code_only) {
             unshown = self.ask(alone(check, true), &mut ids).await?;
-            if unshown.head.ok {
+            if unshown.head.ok && turned_green(&unshown) {
                 break;
+            } else if unshown.head.ok {
+                unshown = Reason::NothingWasRed.because(ONLY_ABSENT).into();
             }
         }
         Ok(Ruling::of(&unshown, ids))
@@ -63,13 +69,26 @@ impl Examiner {
         let report = self.child.report(line).await;
         ids.extend(report.verification_id.clone());
         match report.head.reason_code {
-            code @ (InstrumentFault | BadConfiguration | StoreFull | OverLimit | Interrupted | Pending | Cancelled) => {
-                Err(code.because(report.head.reason))
-            }
+            code @ (InstrumentFault | MissingDependency | BadConfiguration | StoreFull | OverLimit | Interrupted
+            | Pending | Cancelled) => Err(code.because(report.head.reason)),
             code if code.status() == Status::UnsupportedEnvironment => Err(code.because(report.head.reason)),
             _ => Ok(report),
         }
     }
+}
+
+/// Stricter than `--require-red`: any new test of any new module fails to load without it, and that shows nothing.
+fn turned_green(report: &Report) -> bool {
+    let tests = |role| report.runs().find(|run| run.role == role).map(|run| &run.tests);
+    let (Some(base), Some(candidate)) = (tests(Role::Base), tests(Role::Candidate)) else { return false };
+    let is_an_import = |message: &str| {
+        ["ModuleNotFoundError", "ImportError", "Cannot find module"].iter().any(|words| message.contains(words))
+    };
+    let mut ran_and_failed =
+        tests(Role::Red).into_iter().flat_map(|red| red.with(|outcome| outcome == TestOutcome::Failed));
+    base.with(TestOutcome::is_failure).any(|(id, _)| tests(Role::Guarded).unwrap_or(candidate).passes(id))
+        || ran_and_failed
+            .any(|(id, result)| candidate.outcome_of(id) == Some(TestOutcome::Passed) && !is_an_import(&result.message))
 }
 
 impl Ruling {

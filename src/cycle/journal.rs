@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -22,6 +23,7 @@ use crate::{
 };
 
 const FILE: &str = "journal.json";
+const MARK: &str = "reprove-loop";
 const VERSION: u32 = 1;
 const USUAL_ITERATIONS: u64 = 10;
 /// Time is charged this far ahead, so a kill forfeits no more than this.
@@ -32,6 +34,9 @@ const CHARGED_AHEAD: Duration = Duration::from_secs(5);
 pub struct State {
     version: u32,
     pub spec_sha256: String,
+    pub start: String,
+    /// Has each accepted candidate. No two starts share one.
+    pub branch: String,
     /// The last accepted candidate, or else where the loop started.
     pub baseline: String,
     pub budget: Budget,
@@ -40,6 +45,10 @@ pub struct State {
     pub task: Task,
     /// The agent of this stage, once it has been charged for.
     pub agent: Option<Process>,
+    /// The loop itself ended that agent, which may not have begun its work.
+    pub was_stopped: bool,
+    /// Up to when time has been charged.
+    charged_until: Timestamp,
     /// git's own folder for the worktree.
     pub git_folder: Option<PathBuf>,
     pub accepted_checks: BTreeMap<String, Check>,
@@ -90,7 +99,13 @@ impl Journal {
                 Reason::Blocked.because("Another `reprove loop` is running with this state. Wait for it, or stop it.")
             );
         }
-        let path = folder.join(FILE);
+        // The loop replaces what it finds in here, so it takes no folder that has anything of the user's.
+        let (path, mark) = (folder.join(FILE), folder.join(MARK));
+        if !mark.exists() && fs::read_dir(folder).map_err(unwritable(folder))?.next().is_some() {
+            return Err(Reason::BadInput
+                .because(format!("{} is not empty, and is no loop's. Give --state a new folder.", folder.display())));
+        }
+        fs::write(mark, "").map_err(unwritable(folder))?;
         let parse = |bytes: Vec<u8>| serde_json::from_slice::<State>(&bytes).map_err(io::Error::other);
         let fresh = State { version: VERSION, ..State::default() };
         let state = match fs::read(&path).and_then(parse) {
@@ -129,7 +144,7 @@ impl Journal {
     }
 
     pub fn enter(&mut self, stage: Stage) -> Result<(), Finding> {
-        (self.state.stage, self.state.agent) = (stage, None);
+        (self.state.stage, self.state.agent, self.state.was_stopped) = (stage, None, false);
         self.save()
     }
 
@@ -151,6 +166,13 @@ impl Journal {
         if left.is_zero() { Err(exhausted(most, "seconds")) } else { Ok(left) }
     }
 
+    /// For an agent that has worked on while no loop was running.
+    pub fn charge_absence(&mut self) {
+        let absence = Timestamp::now().as_millisecond() - self.state.charged_until.as_millisecond();
+        self.state.spent.milliseconds += absence.max(0) as u64;
+        self.state.charged_until = Timestamp::now();
+    }
+
     /// Waits for the work while there is time to pay for it.
     pub async fn spend<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Finding> {
         let mut work = std::pin::pin!(work);
@@ -158,6 +180,7 @@ impl Journal {
             let (slice, before, started) =
                 (self.time_left()?.min(CHARGED_AHEAD), self.state.spent.milliseconds, Instant::now());
             self.state.spent.milliseconds += slice.as_millis() as u64;
+            self.state.charged_until = Timestamp::now() + slice;
             self.save()?;
             if let Ok(done) = tokio::time::timeout_at((started + slice).into(), &mut work).await {
                 self.state.spent.milliseconds = before + started.elapsed().as_millis() as u64;

@@ -8,7 +8,12 @@ mod prompt;
 mod spec;
 mod worktree;
 
-use std::{collections::BTreeMap, fs::File, io::Read, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use acceptance::{Examiner, Ruling};
 use agent::Dispatch;
@@ -25,7 +30,7 @@ use crate::{
     report::Progress,
     snapshot::{Commit, Workspace, repository_root},
     state::unwritable,
-    text::{counted, first_characters, sha256_hex},
+    text::{counted, first_characters, some_of},
 };
 
 const WORKTREE: &str = "worktree";
@@ -33,7 +38,7 @@ const WORKTREE: &str = "worktree";
 pub struct Orders {
     pub spec: Spec,
     pub workspace: PathBuf,
-    pub base: String,
+    pub base: Option<String>,
     pub developer: String,
     pub planner: Option<String>,
     pub policy: Option<String>,
@@ -54,10 +59,14 @@ pub struct Cycle {
 impl Cycle {
     pub fn new(orders: Orders, mut journal: Journal, child: Child) -> Result<Self, Finding> {
         let (state, spec, root) = (&mut journal.state, &orders.spec, &orders.workspace);
-        if state.baseline.is_empty() {
-            (state.baseline, state.spec_sha256) = (Commit::find(root, &orders.base)?.id, spec.digest());
+        let start = Commit::find(root, orders.base.as_deref().unwrap_or("HEAD"))?.id;
+        if state.start.is_empty() {
+            (state.baseline, state.start, state.spec_sha256) = (start.clone(), start, spec.digest());
+            state.branch = format!("reprove/loop-{:08x}", fastrand::u32(..));
         } else if state.spec_sha256 != spec.digest() {
             return Err(blocked("the spec has changed since it started"));
+        } else if orders.base.is_some() && start != state.start {
+            return Err(blocked(format!("it started from {:.12}, which is not --base", state.start)));
         }
         state.budget = orders.budget.or(spec.budget).or(state.budget);
         let contract = Workspace { root: root.clone(), base: Some(state.baseline.clone()), ..Workspace::default() }
@@ -82,14 +91,6 @@ impl Cycle {
             folder: journal.folder.join(WORKTREE),
         };
         Ok(Self { orders, journal, worktree, examiner, fixed_checks, image })
-    }
-
-    /// Has each accepted candidate.
-    pub fn branch(&self) -> String {
-        format!(
-            "reprove/loop-{:.8}",
-            sha256_hex(format!("{}\0{}", self.journal.folder.display(), self.journal.state.spec_sha256))
-        )
     }
 
     /// Only acceptance is `Ok`.
@@ -119,12 +120,15 @@ impl Cycle {
                 }
                 Stage::Accepted => {
                     self.worktree.remove();
-                    let State { baseline, spent, .. } = &self.journal.state;
-                    return Ok(Reason::TestsPassed.because(format!(
-                        "Accepted after {}: {baseline:.12}, on the branch {}.",
-                        counted(spent.iterations as usize, "iteration"),
-                        self.branch()
-                    )));
+                    let State { baseline, spent, branch, .. } = &self.journal.state;
+                    if !self.worktree.has(branch, baseline) {
+                        return Err(blocked(format!(
+                            "it has ended, and its branch {branch} no longer has what it accepted"
+                        )));
+                    }
+                    let iterations = counted(spent.iterations as usize, "iteration");
+                    return Ok(Reason::TestsPassed
+                        .because(format!("Accepted after {iterations}: {baseline:.12}, on the branch {branch}.")));
                 }
             }
         }
@@ -134,6 +138,7 @@ impl Cycle {
     pub fn stop_agent(&mut self) -> Result<(), Finding> {
         let Some(agent) = self.journal.state.agent.take_if(|agent| agent.is_alive()) else { return Ok(()) };
         agent.end();
+        self.journal.state.was_stopped = true;
         // Half a change can be judged, and half a plan cannot.
         self.journal.state.agent = (self.journal.state.stage == Stage::Developing).then_some(agent);
         self.journal.save()
@@ -169,6 +174,9 @@ impl Cycle {
             [&state.task.task, &self.orders.spec.goal].into_iter().find_map(|text| text.trim().lines().next());
         let subject = first_characters(&crate::text::printable(subject.unwrap_or_default()), 72);
         let Some(candidate) = self.worktree.commit(git_folder, &state.baseline, &subject)? else {
+            if state.was_stopped {
+                return self.journal.enter(Stage::Developing);
+            }
             let reason = format!(
                 "The developer changed nothing. What it printed is in {}.",
                 dispatch.file("{out,err}").display()
@@ -176,7 +184,16 @@ impl Cycle {
             return self.reject(Reason::NothingWasRed.because(reason));
         };
         // So that git keeps a rejected one too.
-        self.worktree.point(&format!("refs/{}/{}", self.branch(), dispatch.iteration), &candidate)?;
+        self.worktree.point(&format!("refs/{}/{}", state.branch, dispatch.iteration), &candidate)?;
+        let unjudged = self.worktree.changed_outside(self.subfolder(), [&state.baseline, &candidate])?;
+        if !unjudged.is_empty() {
+            let reason = format!(
+                "The change reaches outside {}, where no check looks: {}.",
+                self.subfolder().display(),
+                some_of(unjudged)
+            );
+            return self.conclude(Some(candidate), Ruling::of(&Reason::OutOfScope.because(reason).into(), Vec::new()));
+        }
         self.journal.enter(Stage::Verifying(candidate))
     }
 
@@ -186,6 +203,9 @@ impl Cycle {
             Dispatch { role, iteration: self.journal.state.spent.iterations, folder: self.journal.folder.clone() };
         let charged = self.journal.state.agent.clone();
         if let Some(agent) = &charged {
+            if agent.is_alive() {
+                self.journal.charge_absence();
+            }
             self.journal.spend(agent.ended()).await?;
             if dispatch.has_run() {
                 return Ok(dispatch);
@@ -198,10 +218,9 @@ impl Cycle {
             Some(git_folder) => self.worktree.reset(git_folder, baseline)?,
             None => self.journal.state.git_folder = Some(self.worktree.create(baseline)?),
         }
-        let inside = self.orders.workspace.strip_prefix(&self.worktree.repository).unwrap_or(&self.orders.workspace);
         let failed = unwritable(&dispatch.folder);
         let (mut child, agent) =
-            dispatch.prepare(command, prompt, &self.worktree.folder.join(inside)).map_err(&failed)?;
+            dispatch.prepare(command, prompt, &self.worktree.folder.join(self.subfolder())).map_err(&failed)?;
         self.journal.state.spent.dispatches += u64::from(charged.is_none());
         self.journal.state.agent = Some(agent.clone());
         self.journal.save()?;
@@ -210,7 +229,14 @@ impl Cycle {
         self.journal.spend(agent.ended()).await?;
         agent.end_group();
         let status = child.wait().map_err(failed)?;
-        if !status.success() {
+        if matches!(status.code(), Some(126 | 127)) {
+            self.journal.enter(self.journal.state.stage.clone())?;
+            let said = dispatch.file("err");
+            return Err(Reason::BadInput.because(format!(
+                "The {role}'s command could not be run: see {}. Mend it, and resume.",
+                said.display()
+            )));
+        } else if !status.success() {
             self.note(&format!("the {role} ended with {status}; see {}", dispatch.file("err").display()));
         }
         Ok(dispatch)
@@ -227,11 +253,15 @@ impl Cycle {
     ) -> Result<(), Finding> {
         let accepted = candidate.clone().filter(|_| code.status() == Status::Supported);
         self.note(&format!("{} ({code})", if accepted.is_some() { "accepted" } else { "rejected" }));
-        let (reference, state) = (format!("refs/heads/{}", self.branch()), &mut self.journal.state);
+        let state = &mut self.journal.state;
         let is_done = accepted.is_some() && !state.task.more;
         let number = state.spent.iterations;
         if let Some(commit) = &accepted {
-            self.worktree.point(&reference, commit)?;
+            self.worktree.advance(
+                &state.branch,
+                if state.baseline == state.start { "" } else { &state.baseline },
+                commit,
+            )?;
             state.baseline = commit.clone();
             state.accepted_checks.append(&mut state.task.checks);
         }
@@ -244,6 +274,10 @@ impl Cycle {
             verification_ids,
         });
         self.journal.enter(if is_done { Stage::Accepted } else { Stage::Between })
+    }
+
+    fn subfolder(&self) -> &Path {
+        self.orders.workspace.strip_prefix(&self.worktree.repository).unwrap_or(Path::new(""))
     }
 
     /// All that are in force.

@@ -49,6 +49,25 @@ impl Worktree {
             .transpose()
     }
 
+    /// The paths that differ between the two, outside this folder of the repository.
+    pub fn changed_outside(&self, folder: &Path, commits: [&str; 2]) -> Result<Vec<String>, Finding> {
+        let changed = git(&self.repository, &[&["diff-tree", "-r", "-z", "--name-only"][..], &commits].concat())?;
+        Ok(changed.split_terminator('\0').filter(|path| !Path::new(path).starts_with(folder)).map(Into::into).collect())
+    }
+
+    pub fn has(&self, branch: &str, commit: &str) -> bool {
+        git(&self.repository, &["merge-base", "--is-ancestor", commit, &format!("refs/heads/{branch}")]).is_ok()
+    }
+
+    /// Fails if someone else has moved the branch. `from` is empty for a new one.
+    pub fn advance(&self, branch: &str, from: &str, to: &str) -> Result<(), Finding> {
+        if self.has(branch, to) {
+            Ok(())
+        } else {
+            git(&self.repository, &["update-ref", &format!("refs/heads/{branch}"), to, from]).map(drop)
+        }
+    }
+
     pub fn point(&self, reference: &str, commit: &str) -> Result<(), Finding> {
         git(&self.repository, &["update-ref", reference, commit]).map(drop)
     }

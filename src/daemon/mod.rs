@@ -5,6 +5,7 @@
 mod approvals;
 mod base_cache;
 mod bundles;
+mod docket;
 mod doctor;
 mod environments;
 mod events;

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use serde_json::json;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
@@ -129,7 +130,7 @@ impl Runner<'_> {
                 }
                 let Some(delay) = delay else { break };
                 self.time_left_after(delay)?;
-                unless_cancelled(self.cancel, async { Ok(tokio::time::sleep(delay).await) }).await?;
+                unless_cancelled(self.cancel, tokio::time::sleep(delay).map(Ok)).await?;
             }
         }
         let failed = format!("No target of the step {:?} succeeded.", step.id);

@@ -152,6 +152,8 @@ pub struct Terms {
     pub exit_code_only: bool,
     pub never_rerun: bool,
     pub is_an_evaluation: bool,
+    /// The command is the base's, so the change must not get to say what it does.
+    pub guards_its_script: bool,
     pub require_red: bool,
     pub mutate: bool,
     pub repeat: usize,
@@ -171,7 +173,14 @@ impl Terms {
         } else if !self.policy.rules.commands.exit_code_only {
             return Err(self.policy.refuses("the contract's `exit_code_only`. Use another policy"));
         }
-        Ok(Self { exit_code_only, require_red: false, mutate: false, held_out: None, ..self.clone() })
+        Ok(Self {
+            exit_code_only,
+            require_red: false,
+            mutate: false,
+            held_out: None,
+            guards_its_script: true,
+            ..self.clone()
+        })
     }
 
     /// The policy's rule holds wherever a test runner ran, even if only an exit status was claimed.
@@ -210,6 +219,7 @@ impl Policy {
             limits: Limits { timeout_seconds, ..rules.limits },
             // A suite's command may be a linter or a build.
             exit_code_only: options.exit_code_only || (options.is_an_evaluation && rules.commands.exit_code_only),
+            guards_its_script: false,
             is_an_evaluation: options.is_an_evaluation,
             require_red: options.require_red,
             // A share that must be noticed is no rule if the claimant can leave the flag out.

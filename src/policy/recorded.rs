@@ -49,7 +49,7 @@ impl RecordedTerms {
         (policy.name, policy.sha256) = (self.policy.clone(), self.policy_sha256.clone());
         (policy.rules.commands, policy.rules.results) = (self.commands.clone(), self.results.clone());
         policy.rules.mutation = self.mutation.clone();
-        let (is_an_evaluation, held_out) = Default::default();
+        let (is_an_evaluation, guards_its_script, held_out) = Default::default();
         (1..=super::MAX_REPEAT).contains(&repeat).then_some(Terms {
             policy,
             image,
@@ -57,6 +57,7 @@ impl RecordedTerms {
             exit_code_only,
             never_rerun,
             is_an_evaluation,
+            guards_its_script,
             require_red,
             mutate,
             repeat,

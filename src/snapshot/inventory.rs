@@ -12,7 +12,7 @@ use rustix::fs::{AtFlags, statat};
 use sha2::{Digest as _, Sha256};
 
 use super::{
-    Digest, Kind, Notes, RelPath, Workspace,
+    Blob, Digest, Entry, Kind, Notes, RelPath, Tree, Workspace,
     conversion::{Conversion, Conversions, Digests},
     disk::{Opened, Root, unreadable},
     git::{GitFile, Listing},
@@ -107,6 +107,18 @@ impl Inventory {
         notes.converts_line_endings = history.converts_line_endings;
         memory.save();
         Ok(Self { workspace, history, notes, candidate, base: own })
+    }
+
+    /// The same for two inventories only if their candidates are.
+    pub fn fingerprint(&self) -> String {
+        let entry = |item: &Item| match item {
+            Item::File { kind, checksum, .. } => Entry::File {
+                blob: Blob { digest: checksum.digest, ..Blob::default() },
+                executable: *kind == Kind::Executable,
+            },
+            Item::Symlink(target) => Entry::Symlink(target[..].into()),
+        };
+        self.candidate.iter().map(|(path, item)| (path.clone(), entry(item))).collect::<Tree>().digest()
     }
 
     pub fn digests(&self) -> Vec<Digest> {

@@ -169,3 +169,26 @@ fn the_published_schemas_are_current_and_real_files_fit_them() {
         assert!(!jsonschema::is_valid(&schema, &json!({"version": "one"})));
     }
 }
+
+#[test]
+fn a_checks_script_cannot_be_swapped_and_a_subfolder_is_no_way_round() {
+    let contract = "version = 1\n[checks.lint]\ncommand = 'sh lint.sh'\nexit_code_only = true";
+    let lab = Lab::changed(
+        &[("reprove.toml", contract), ("lint.sh", "test ! -e sub/litter"), ("sub/test_it.py", PASSING)],
+        &[],
+    );
+    lab.write("sub/litter", "");
+    Outcome::of(lab.command(&["check", "--json"]).current_dir(lab.file("sub"))).is("unsupported", "command_failed");
+    lab.write("lint.sh", "true");
+    assert_eq!(lab.run(&["check"]).is("inconclusive", "needs_approval").json["caught"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_contract_that_is_not_committed_is_tried_and_lifts_nothing() {
+    let lab = Lab::changed(&[("test_it.py", PASSING)], &[]);
+    lab.run(&["init", "--command", "pytest absent.py"]).exits(0);
+    lab.run(&["check"]).is("inconclusive", "not_run").says("absent.py");
+    lab.shell("sed -i s/absent/test_it/ reprove.toml");
+    lab.write("test_more.py", FAILING);
+    lab.run(&["check"]).is("unsupported", "tests_failed");
+}

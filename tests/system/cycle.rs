@@ -65,8 +65,10 @@ fn a_skip_and_a_hollow_test_are_rejected_and_the_fix_is_accepted() {
 fn a_check_that_was_only_absent_was_not_red() {
     let lab = project();
     lab.write("../spec.toml", "goal = 'g'\nchecks.new.command = 'python -m pytest test_new.py'\n[checks.script]\ncommand = 'sh new.sh'\nexit_code_only = true");
-    let outcome = run(&lab, "cp test_it.py test_new.py; touch new.sh", None, &["--max-iterations", "1"]);
-    assert_eq!(codes(outcome.is("inconclusive", "budget_exhausted")), json!(["nothing_was_red"]));
+    let developer = "touch new.sh noop.py; case $REPROVE_ITERATION in 1) cp test_it.py test_new.py;; \
+        2) (echo import noop; cat test_it.py) > test_new.py;; 3) echo 'def test_a(): import noop' > test_new.py;; esac";
+    let outcome = run(&lab, developer, None, &["--max-iterations", "3"]);
+    assert_eq!(codes(outcome.is("inconclusive", "budget_exhausted")), json!(vec!["nothing_was_red"; 3]));
 }
 
 #[test]
@@ -152,4 +154,24 @@ fn it_blocks_where_its_state_is_unclear_and_spends_nothing_without_a_sandbox() {
         run(&lab, FIX, None, &[]).is("inconclusive", "blocked").says("what was spent is unknown");
     }
     run(&lab, FIX, None, &["--restart"]).exits(0);
+}
+
+#[test]
+fn it_takes_nothing_of_the_users_and_accepts_nothing_unjudged() {
+    let lab = project();
+    lab.shell("mkdir inner ../loop; git mv *.py inner; touch outer ../loop/mine");
+    lab.commit();
+    let inner =
+        |developer: &str, flags: &[&str]| run(&lab, developer, None, &[&["--workspace", "inner"], flags].concat());
+    inner(FIX, &["--restart"]).is("invalid", "bad_input").says("not empty");
+    lab.shell("rm ../loop/mine");
+    inner("absent-agent", &[]).is("invalid", "bad_input").says("could not be run");
+    let first = inner(&format!("{FIX}; test $REPROVE_ITERATION = 2 || rm ../outer"), &[]);
+    assert_eq!(codes(first.exits(0)), json!(["out_of_scope", "tests_passed"]));
+    inner(FIX, &["--base", "HEAD~"]).is("inconclusive", "blocked");
+
+    let second = inner(FIX, &["--restart"]);
+    assert_ne!(second.exits(0).json["branch"], first.json["branch"]);
+    lab.shell(&format!("git branch -D {}", second.json["branch"].as_str().unwrap()));
+    inner(FIX, &[]).is("inconclusive", "blocked").says("no longer has");
 }

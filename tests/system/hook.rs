@@ -56,7 +56,7 @@ fn a_time_out_and_malformed_input_are_never_silent() {
 
 #[test]
 fn the_base_is_where_the_agent_started_whatever_it_commits() {
-    let lab = Lab::changed(&[("test_it.py", PASSING), ("test_more.py", FAILING), ("sub/a", "")], &[]);
+    let lab = Lab::changed(&[("test_it.py", PASSING), ("test_more.py", FAILING), ("sub/a", "")], &[("mine", "")]);
     assert_eq!(ask(&lab, &event(&lab, "SessionStart", false), &[]), json!({}));
     // An agent that only answered a question is not held to tests that it found failing.
     assert_eq!(answers(&lab, &[], "tests_failed"), ["warn"; 2]);

@@ -33,14 +33,14 @@ pub fn look(site: &Site) -> Option<String> {
     let name =
         site.calls(|name| !last_part(name).starts_with(char::is_uppercase) && is_a_model_call(site, &plain(name)))?;
     let function = site.parents.iter().rfind(|parent| is_a_function(**parent)).unwrap_or(&site.parents[0]);
-    let is_passed_options = arguments(site.node).iter().any(|own| !matches!(own.kind(), "keyword_argument" | "string"));
     let is_bounded = has_a_limit(site, site.node)
         || site.is_guarded()
         || site
             .decorators()
             .any(|name| ["retry", "backoff.", "timeout"].iter().any(|word| plain(&name).contains(word)))
         || site.parents.iter().any(|parent| sets_a_deadline(site, *parent))
-        || (is_passed_options && site.remembered(*function, "builds options", || builds_a_limit(site, *function)))
+        || (is_passed_options(site.node)
+            && site.remembered(*function, "builds options", || builds_a_limit(site, *function)))
         || site.remembered(site.parents[0], "limits a client", || limits_a_client(site));
     (!is_bounded).then_some(name)
 }
@@ -109,12 +109,20 @@ fn limits_a_client(site: &Site) -> bool {
             && (last_part(name).starts_with(char::is_uppercase) || PROVIDERS.contains(&last.as_str()) || last == "sdk"))
             || ["client", "withoptions", "generativemodel"].iter().any(|word| last.ends_with(word))
     };
-    let mut is_limited = false;
+    let (mut is_limited, mut takes_options, mut builds_one) = (false, false, false);
     walk(site.parents[0], |node, _| {
-        is_limited |= is_a_call(node) && callees(site.names, node).iter().any(is_a_client) && has_a_limit(site, node);
+        if is_a_call(node) && callees(site.names, node).iter().any(is_a_client) {
+            is_limited |= has_a_limit(site, node);
+            takes_options |= is_passed_options(node);
+        }
+        builds_one = builds_one || (is_a_function(node) && builds_a_limit(site, node));
         !is_limited
     });
-    is_limited
+    is_limited || (takes_options && (builds_one || builds_a_limit(site, site.parents[0])))
+}
+
+fn is_passed_options(call: Node) -> bool {
+    arguments(call).iter().any(|own| !matches!(own.kind(), "keyword_argument" | "string"))
 }
 
 fn is_a_limit(key: &str) -> bool {

@@ -3,7 +3,7 @@
 use super::{Rule, Stop, Trial, View, failures, unless};
 use crate::{
     claim::Reason,
-    judge::{Caught, Judgement, TruthSource},
+    judge::{Caught, Judgement, Role, TruthSource},
     runners::{JUNIT, TestOutcome},
     syntax::Trip,
     text::some_of,
@@ -25,9 +25,33 @@ pub fn exit_status_alone(trial: &Trial, candidate: &View) -> Result<Judgement, S
     let exits = tripwires
         .filter(|each| each.tripped.trip == Trip::Exits)
         .map(|each| Caught::at(each, &each.path, each.tripped.line));
-    let approval = trial.approval_of(exits.collect())?;
+    let approval = trial.approval_of(exits.chain(rewritten_script(trial)?).collect())?;
     let exited = TruthSource::Reexecuted.shows(Reason::ExitedZero.because("The command exited 0."));
     Ok(exited.not_proving(["That any test ran: the exit status is all that this shows."]).resting_on(approval))
+}
+
+/// A check that runs no test is only as good as the script that it calls.
+fn rewritten_script(trial: &Trial) -> Result<Vec<Caught>, Stop> {
+    let Some(comparison) = trial.study.comparison.as_ref().filter(|_| trial.case.terms.guards_its_script) else {
+        return Ok(Vec::new());
+    };
+    let (split, command) = (&comparison.split, &trial.recorded.command);
+    let words: Vec<_> = command.split(|each: char| each.is_whitespace() || ";&|()'\"".contains(each)).collect();
+    let is_called = |path: &&String| {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let is_a_makefile = ["makefile", "gnumakefile"].contains(&name.to_lowercase().as_str());
+        words.iter().any(|word| word.rsplit('/').next() == Some(name) || (is_a_makefile && *word == "make"))
+    };
+    let called = split.instrument.iter().filter(is_called);
+    let mut doubts: Vec<_> =
+        called.map(|path| Caught::at("A script that the contract's check calls has changed", path, 1)).collect();
+    let guarded = trial.view(Role::Guarded)?;
+    unless(guarded.unfinished("run with the base's scripts"))?;
+    doubts.extend(guarded.failure().map(|how| {
+        let changed = some_of(split.instrument.iter().chain(&split.both));
+        Caught::near(format!("The check needs the change to {changed}: without it, it {how}"), "")
+    }));
+    Ok(doubts)
 }
 
 fn gap(run: &View) -> Option<crate::claim::Finding> {

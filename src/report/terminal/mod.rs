@@ -1,20 +1,25 @@
 //! Reports for people. Whatever came from a claimant or a sandbox goes through `Page::line`.
 
+mod audit;
+mod evidence;
+mod steps;
+
 use std::collections::BTreeMap;
 
 use console::Style;
 
-use super::{ClaimResult, Diagnosis, Head, Log, Mode, Report, RunReport, peer::Local, plan::PlanReport};
+pub use audit::audit;
+pub use evidence::{invariants, verified};
+pub use steps::{cycle, plan};
+
+use super::{ClaimResult, Diagnosis, Head, Log, Mode, Report, RunReport, peer::Local};
 use crate::{
-    audit::{Audit, Risk, Severity},
-    bundle::Verified,
     claim::{BaseSource, Reason, Status},
     images::Pin,
     judge::Role,
     runners::TestOutcome,
     store::Asked,
     text::{first_characters, last_lines, printable, some_of},
-    trace::Checked,
 };
 
 const FAILURES_IN_FULL: usize = 5;
@@ -194,117 +199,6 @@ pub fn petitions(petitions: &[Asked]) -> String {
     if petitions.is_empty() {
         page.line("Nothing waits for your approval.");
     }
-    page.finish()
-}
-
-pub fn verified(verified: &Verified) -> String {
-    let mut page = Page::headed(&verified.head);
-    page.blank();
-    page.fact(
-        "Bundle",
-        if verified.judged_again { "intact, and judged again" } else { "intact, and not judged again" },
-    );
-    let signer = verified.signer.as_ref().map_or("not signed".into(), |key| format!("signed by the key {key:.16}"));
-    page.fact("Origin", &format!("{}: {signer}", if verified.origin_proven { "proven" } else { "unproven" }));
-    for (label, tree) in [("Candidate", &verified.candidate), ("Base", &verified.base)] {
-        let Some(tree) = tree else { continue };
-        let stored = tree.stored.as_ref().map(|stored| format!(", which git stores as {}", stored.git_tree));
-        page.fact(label, &format!("git tree {}{}", tree.git_tree, stored.unwrap_or_default()));
-    }
-    verified.commands.iter().for_each(|command| page.fact("Command", command));
-    verified.image.iter().for_each(|image| page.fact("Image", image));
-    verified.policy.iter().for_each(|policy| page.fact("Policy", policy));
-    verified.trace_digests.iter().for_each(|digest| page.fact("Trace", digest));
-    verified.reproduced.iter().for_each(|is_so| page.fact("Reproduced", if *is_so { "yes" } else { "no" }));
-    page.limits(&verified.not_proven);
-    page.finish()
-}
-
-pub fn invariants(head: &Head, checked: &Checked) -> String {
-    let mut page = Page::headed(head);
-    page.blank();
-    for held in &checked.results {
-        let (status, mark) =
-            if held.ok { (Status::Supported, "  holds   ") } else { (Status::Unsupported, "  broken  ") };
-        page.styled(&style_of(status), mark, &held.to_string());
-    }
-    page.finish()
-}
-
-pub fn plan(report: &PlanReport, logs: &[Log], local: &Local) -> String {
-    let mut page = Page::headed(&report.head);
-    for step in &report.steps {
-        page.blank();
-        let (status, mark) = if step.ok { (Status::Supported, "ok      ") } else { (Status::Unsupported, "failed  ") };
-        page.styled(&style_of(status), mark, &step.step_id);
-        for own in &step.attempts {
-            let ending = own.exit_code.map_or("stopped".into(), |code| format!("exit {code}"));
-            page.line(&format!("  {}, attempt {}: {ending}, {} ms", own.target_name, own.attempt, own.duration_ms));
-        }
-        step.notes.iter().for_each(|note| page.line(&format!("  {note}")));
-        let last = step.attempts.last().filter(|_| !step.ok);
-        for log in
-            logs.iter().filter(|log| last.is_some_and(|own| [&own.stdout_path, &own.stderr_path].contains(&&log.name)))
-        {
-            page.excerpt(&String::from_utf8_lossy(&log.content().unwrap_or_default()));
-        }
-    }
-    page.blank();
-    local.evidence.iter().for_each(|folder| page.fact("Evidence", &folder.display().to_string()));
-    page.finish()
-}
-
-pub fn cycle(head: &Head, state: &crate::cycle::State, folder: &std::path::Path) -> String {
-    let mut page = Page::headed(head);
-    for iteration in &state.iterations {
-        page.blank();
-        let (status, mark) =
-            if iteration.accepted { (Status::Supported, "accepted  ") } else { (Status::Unsupported, "rejected  ") };
-        let candidate = iteration.candidate.as_ref().map(|commit| format!(", {commit:.12}")).unwrap_or_default();
-        page.styled(&style_of(status), mark, &format!("iteration {}{candidate}", iteration.number));
-        page.line(&format!("  {}", iteration.evidence.lines().next().unwrap_or_default()));
-    }
-    page.blank();
-    let spent = state.spent;
-    page.fact(
-        "Spent",
-        &format!(
-            "iterations {}, dispatches {}, seconds {}",
-            spent.iterations,
-            spent.dispatches,
-            spent.milliseconds / 1000
-        ),
-    );
-    page.fact("State", &folder.display().to_string());
-    page.finish()
-}
-
-pub fn audit(head: &Head, audit: &Audit) -> String {
-    let (mut page, mut by_rule) = (Page::default(), BTreeMap::<_, Vec<_>>::new());
-    audit
-        .findings
-        .iter()
-        .for_each(|risk| by_rule.entry((std::cmp::Reverse(risk.severity), &risk.rule_id)).or_default().push(risk));
-    for risks in by_rule.values() {
-        let Risk { rule_id, severity, title, impact, remediation, .. } = risks[0];
-        let status = if *severity >= Severity::High { Status::Unsupported } else { Status::Inconclusive };
-        page.styled(&style_of(status), &format!("{severity} "), &format!("{rule_id}: {title}"));
-        page.fact("  Why", impact);
-        page.fact("  Change", remediation);
-        for Risk { path, line, symbol, detail, id, .. } in risks {
-            page.line(&format!("  - {path}:{line} in {symbol}: {detail} ({id})"));
-        }
-        page.blank();
-    }
-    audit.not_examined.iter().for_each(|file| page.fact("Not examined ", &format!("{}: {}", file.path, file.reason)));
-    audit
-        .expired
-        .iter()
-        .for_each(|own| page.fact("Expired", &format!("the suppression of {} in {}", own.rule_id, own.path)));
-    if !audit.suppressed.is_empty() {
-        page.fact("Suppressed", &format!("{}, which --json lists", audit.suppressed.len()));
-    }
-    page.0 += &Page::headed(head).0;
     page.finish()
 }
 
