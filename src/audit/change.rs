@@ -16,7 +16,7 @@ use crate::{
 /// With a base in `workspace`, only what is new since then, under the base's suppressions.
 pub fn of_workspace(workspace: &Workspace) -> Result<Audit, Finding> {
     let Reading { before, after, settings } = workspace.read_files(MAX_FILE_BYTES, &suppressions::FILES, &examine)?;
-    Ok(conclude(before, after, &Suppressions::parse(settings)?))
+    Ok(conclude(before, after, &Suppressions::parse(settings, workspace.base.is_some())?))
 }
 
 pub fn of_trees(base: &Tree, candidate: &Tree, spool: &Spool) -> Result<Audit, Finding> {
@@ -37,7 +37,7 @@ pub fn of_trees(base: &Tree, candidate: &Tree, spool: &Spool) -> Result<Audit, F
     }
     let settings =
         suppressions::FILES.iter().map(|name| base.get(name.as_bytes()).map(content).transpose().map_err(unreadable));
-    Ok(conclude(before, after, &Suppressions::parse(settings.collect::<Result<_, _>>()?)?))
+    Ok(conclude(before, after, &Suppressions::parse(settings.collect::<Result<_, _>>()?, true)?))
 }
 
 fn conclude(before: Vec<Examined>, after: Vec<Examined>, suppressions: &Suppressions) -> Audit {

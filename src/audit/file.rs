@@ -1,8 +1,9 @@
 //! Applies every rule to one file.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::HashMap, ops::Range, sync::LazyLock};
 
 use bstr::ByteSlice;
+use regex::Regex;
 
 use super::{
     Risk, Unexamined,
@@ -10,10 +11,9 @@ use super::{
     site::{Site, callees},
 };
 use crate::{
-    secrets::mask_text,
     snapshot::{Content, RelPath},
     syntax::{Grammar, MAX_SOURCE_BYTES, Names, Source, line_of, walk},
-    text::{first_characters, sha256_hex},
+    text::{first_characters, pattern, sha256_hex},
 };
 
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -57,7 +57,7 @@ pub fn examine(path: &RelPath, content: Content) -> Examined {
 fn language(path: &str, bytes: &[u8]) -> Result<Option<Grammar>, String> {
     let ending =
         path.rsplit('/').next().and_then(|name| name.rsplit_once('.')).map(|(_, ending)| ending.to_lowercase());
-    let interpreter = bytes.lines().next().filter(|line| line.starts_with(b"#!") && ending.is_none());
+    let interpreter = bytes.lines().next().filter(|line| line.starts_with(b"#!") && !line.starts_with(b"#!["));
     let names = |program| interpreter.is_some_and(|line| line.contains_str(program));
     match ending.as_deref().unwrap_or_default() {
         "py" | "pyw" | "pyi" => Ok(Some(Grammar::Python)),
@@ -71,6 +71,17 @@ fn language(path: &str, bytes: &[u8]) -> Result<Option<Grammar>, String> {
         }
         _ => Ok(None),
     }
+}
+
+fn has_a_plain_encoding(python: &str) -> bool {
+    static DECLARED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(?:[^\r\n]*(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"));
+    DECLARED.captures(python).is_none_or(|found| {
+        let name = found[1].to_lowercase().replace(['-', '_'], "");
+        ["utf8", "ascii", "usascii", "latin", "iso8859", "cp125", "windows125"]
+            .iter()
+            .any(|known| name.starts_with(known))
+    })
 }
 
 impl Findings {
@@ -91,6 +102,9 @@ impl Findings {
         if text.len() as u64 > MAX_SOURCE_BYTES {
             return Err(format!("it is code of over {} MiB", MAX_SOURCE_BYTES >> 20));
         }
+        if grammar == Grammar::Python && !has_a_plain_encoding(&text) {
+            return Err("it declares an encoding in which Python could read other code; save it as UTF-8".into());
+        }
         let source = Source::parse_with(grammar, text.into_owned().into())
             .ok_or("it is too deeply nested, or too tangled, to parse")?;
         self.apply_rules(&source)?;
@@ -107,13 +121,14 @@ impl Findings {
             if rules::is_a_site(node.kind()) {
                 let site = Site { source, names: &names, node, parents, callees: callees(&names, node), known: &known };
                 for (rule, detail) in rules::ON_SYNTAX.iter().filter_map(|(rule, look)| Some((rule, look(&site)?))) {
-                    // A loop is the same loop whatever is done to its body.
-                    let code = if node.child_by_field_name("condition").is_some() {
-                        String::new()
-                    } else {
-                        mask_text(&source.normalised_start(node))
-                    };
-                    outcome = self.add(rule, line_of(node), site.symbol(), detail, &code).map(drop);
+                    // A loop keeps its id whatever is done to its body. Strings stay out of any id, since one may be a secret.
+                    let is_a_loop = node.child_by_field_name("condition").is_some();
+                    let outline = if is_a_loop { String::new() } else { source.normalised_start(node, false) };
+                    // Handlers are much alike, and what they are around tells them apart.
+                    let whole = parents.last().filter(|_| node.kind().ends_with("_clause")).unwrap_or(&node);
+                    let digest = sha256_hex(detail.clone() + &source.normalised_start(*whole, true));
+                    outcome =
+                        self.add(rule, line_of(node), site.symbol(), detail, &outline).map(|risk| risk.digest = digest);
                 }
             }
             outcome.is_ok()
@@ -132,8 +147,7 @@ impl Findings {
         if self.risks.len() == MAX_RISKS {
             return Err(format!("it has more than {MAX_RISKS} findings"));
         }
-        let digest = sha256_hex([&detail, "\0", code].concat());
-        let identity = [rule.id, &self.path, &symbol, &digest].join("\0");
+        let identity = [rule.id, &self.path, &symbol, &detail, code].join("\0");
         let earlier = self.alike.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
         self.risks.push(Risk {
             id: format!("{}-{:.10}", rule.id, sha256_hex(format!("{identity}\0{earlier}"))),
@@ -146,7 +160,7 @@ impl Findings {
             detail: first_characters(&detail, 200),
             impact: rule.impact.into(),
             remediation: rule.remediation.into(),
-            digest,
+            digest: String::new(),
         });
         Ok(self.risks.last_mut().expect("it was just added"))
     }

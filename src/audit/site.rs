@@ -96,25 +96,31 @@ impl<'a> Site<'a> {
         is_fixed.then(|| content.map(|part| self.source.text(*part)).collect())
     }
 
-    /// The names of what decorates the functions around it.
-    pub fn decorators(&self) -> impl Iterator<Item = String> {
-        let decorated =
-            self.parents.iter().filter(|parent| matches!(parent.kind(), "decorated_definition" | "method_definition"));
-        let decorators = decorated.flat_map(|parent| {
+    /// Whether a function around it has a decorator that is wanted, going by its name and how it is written.
+    pub fn is_decorated(&self, question: &'static str, is_wanted: fn(&str, &str) -> bool) -> bool {
+        let has_one = |parent: Node| {
             // TypeScript puts a method's decorators before it, and JavaScript inside it.
             let before = std::iter::successors(parent.prev_named_sibling(), Node::prev_named_sibling);
-            before.take_while(|node| node.kind() == "decorator").chain(children(*parent)).collect::<Vec<_>>()
-        });
-        let expressions =
-            decorators.filter(|node| node.kind() == "decorator").filter_map(|decorator| decorator.named_child(0));
-        expressions.flat_map(|own| if is_a_call(own) { callees(self.names, own) } else { self.names.of(own) })
+            let around = before.take_while(|node| node.kind() == "decorator").chain(children(parent));
+            around.filter(|node| node.kind() == "decorator").filter_map(|decorator| decorator.named_child(0)).any(
+                |own| {
+                    let names = if is_a_call(own) { callees(self.names, own) } else { self.names.of(own) };
+                    names.iter().any(|name| is_wanted(name, &self.source.text(own)))
+                },
+            )
+        };
+        let mut decorated =
+            self.parents.iter().filter(|parent| matches!(parent.kind(), "decorated_definition" | "method_definition"));
+        decorated.any(|parent| self.remembered(*parent, question, || has_one(*parent)))
     }
 
     /// Whether a function around it is decorated with one of agentharness's wrappers, or it is an argument of one.
     pub fn is_guarded(&self) -> bool {
-        let is_a_wrapper =
-            |name: String| name.starts_with("agentharness.") && ["wrap", "guard", "tool"].contains(&last_part(&name));
-        self.decorators().chain(self.parents.iter().flat_map(|parent| callees(self.names, *parent))).any(is_a_wrapper)
+        let is_a_wrapper = |name: &str, _: &str| {
+            name.starts_with("agentharness.") && ["wrap", "guard", "tool"].contains(&last_part(name))
+        };
+        self.is_decorated("guards it", is_a_wrapper)
+            || self.parents.iter().flat_map(|parent| callees(self.names, *parent)).any(|name| is_a_wrapper(&name, ""))
     }
 
     pub fn remembered(&self, node: Node, question: &'static str, answer: impl FnOnce() -> bool) -> bool {

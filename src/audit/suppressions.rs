@@ -38,7 +38,7 @@ pub struct Suppressions(Vec<Entry>);
 
 impl Suppressions {
     /// One for each of `FILES`.
-    pub fn parse(files: Vec<Option<Content>>) -> Result<Self, Finding> {
+    pub fn parse(files: Vec<Option<Content>>, is_for_a_change: bool) -> Result<Self, Finding> {
         let mut all = Vec::new();
         for (name, content) in FILES.into_iter().zip(files) {
             let entries = content.map(|content| entries(content, name == FILES[0])).transpose();
@@ -46,7 +46,10 @@ impl Suppressions {
                 Reason::BadConfiguration.because(crate::secrets::mask_text(&format!("Cannot use {name}: {problem}.")))
             })?);
         }
-        Ok(Self(all.into_iter().flatten().collect()))
+        // A credential's id says nothing of the secret, so it would cover any other that a change put in its place.
+        let names_a_credential =
+            |entry: &Entry| entry.id.as_ref().is_some_and(|id| id.starts_with(rules::secrets::RULE.id));
+        Ok(Self(all.into_iter().flatten().filter(|entry| !(is_for_a_change && names_a_credential(entry))).collect()))
     }
 
     /// A suppression holds through the day on which it expires.

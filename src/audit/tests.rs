@@ -49,11 +49,9 @@ fn labelled_snippets() {
 
 #[test]
 fn an_id_survives_moved_lines_and_a_formatter_and_says_nothing_of_a_secret() {
-    let before = ids("a.py", "import os\ndef f():\n    os.system('a')\n    os.system('a')\n    os.system('b')");
-    let after = ids(
-        "a.py",
-        "# new\nimport os\n\n\ndef f():\n  os.system(\"b\")\n  os.system(\n    \"a\",\n  )\n  os.system('a')",
-    );
+    let before = ids("a.py", "import os\ndef f():\n    os.system('a')\n    os.system('a')\n    os.system(b)");
+    let after =
+        ids("a.py", "# new\nimport os\n\n\ndef f():\n  os.system(b)\n  os.system(\n    \"a\",\n  )\n  os.system('a')");
     assert_eq!([&before[2], &before[0], &before[1]], [&after[0], &after[1], &after[2]]);
     assert_ne!(before[0], before[1]);
     let [one, other] = ["a", "b"].map(|end| ids("a.py", &format!("import os\nos.system('ghp_{RANDOM}{end}')")));
@@ -67,6 +65,8 @@ fn what_cannot_be_read_is_said_to_be_so() {
         ("a.ts", "[".repeat(50_000) + &"]".repeat(50_000), "nested"),
         ("a.PY", "a = 1\n".repeat(800_000), "over 4 MiB"),
         ("a.py", "eval(a)\n".repeat(3000), "more than 2000"),
+        ("a.py", "# coding: utf-7\n".into(), "encoding"),
+        ("a.py", "# a comment of some length\n".repeat(20_000), "tangled"),
         ("a.rb", "puts 1".into(), "not covered"),
         ("tool", "#!/bin/sh".into(), "not covered"),
     ] as [(_, String, _); _]
@@ -74,6 +74,7 @@ fn what_cannot_be_read_is_said_to_be_so() {
         assert!(examined(path, text).gap.unwrap().reason.contains(named), "{path}: {named}");
     }
     assert_eq!(ids("tool", "#!/usr/bin/env python3\neval(a)").len(), 1);
+    assert_eq!(examined("a.py", "# words\reval(a)").risks[0].line, 2);
     let utf_16: Vec<_> = format!("\u{feff}ghp_{RANDOM}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(examined("a.txt", utf_16).risks.len(), 1);
     let linked =

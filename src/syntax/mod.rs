@@ -11,6 +11,7 @@ use std::{
     ops::{ControlFlow, Range},
 };
 
+use bstr::ByteSlice;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 pub use definitions::Definition;
@@ -20,6 +21,8 @@ pub use names::Names;
 pub use tripwires::{Equality, Trip, Tripped};
 
 pub const MAX_SOURCE_BYTES: u64 = 4 << 20;
+const INERT: [&str; 6] =
+    ["jsx_element", "string", "type_arguments", "type_parameter", "type_parameters", "export_statement"];
 const MAX_DEPTH: u32 = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -89,7 +92,18 @@ impl Source {
             if calls_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let options = ParseOptions::new().progress_callback(&mut spend);
-        let tree = parser.parse_with_options(&mut |at, _| bytes.get(at..).unwrap_or_default(), None, Some(options))?;
+        // A lone CR ends a line in these two. To their grammars it does not, so a comment could hide the code after it.
+        let mut text = Cow::from(&bytes);
+        if matches!(language, Language::Python | Language::JavaScript) {
+            bytes
+                .find_iter("\r")
+                .filter(|at| bytes.get(at + 1) != Some(&b'\n'))
+                .for_each(|at| text.to_mut()[at] = b'\n');
+        }
+        if language == Language::Python && has_too_long_comments(&text) {
+            return None;
+        }
+        let tree = parser.parse_with_options(&mut |at, _| text.get(at..).unwrap_or_default(), None, Some(options))?;
         let mut is_shallow = true;
         walk(tree.root_node(), |node, parents| {
             is_shallow &= parents.len() < MAX_DEPTH as usize;
@@ -109,11 +123,18 @@ impl Source {
     /// The line of the first thing that the grammar does not allow.
     pub fn first_error(&self) -> Option<usize> {
         let mut line = None;
-        walk(self.root(), |node, _| {
-            line = line.or((node.is_error() || node.is_missing()).then(|| line_of(node)));
-            line.is_none() && node.has_error()
+        let mut is_explained = false;
+        walk(self.root(), |node, parents| {
+            let is_an_error = node.is_error() || node.is_missing();
+            // The grammars lack some valid types and JSX text, and nothing runs in those.
+            let is_inert = is_an_error
+                && !self.bytes[node.byte_range()].iter().any(|byte| b"{(".contains(byte))
+                && parents.last().is_some_and(|parent| INERT.contains(&parent.kind()));
+            is_explained |= is_inert;
+            line = line.or((is_an_error && !is_inert).then(|| line_of(node)));
+            line.is_none() && !is_an_error && node.has_error()
         });
-        line.or(self.root().has_error().then_some(1))
+        line.or((self.root().has_error() && !is_explained).then_some(1))
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -135,19 +156,23 @@ impl Source {
 
     /// The node's tokens, without what a formatter would change: comments, layout, quotes and optional punctuation.
     fn normalised(&self, node: Node) -> String {
-        self.normalised_up_to(node, usize::MAX)
+        self.normalised_up_to(node, usize::MAX, true)
     }
 
     /// Enough to tell it from its neighbours, at a cost that does not grow with what is nested in it.
-    pub fn normalised_start(&self, node: Node) -> String {
-        self.normalised_up_to(node, 400)
+    pub fn normalised_start(&self, node: Node, has_strings: bool) -> String {
+        self.normalised_up_to(node, 400, has_strings)
     }
 
-    fn normalised_up_to(&self, node: Node, most_bytes: usize) -> String {
+    fn normalised_up_to(&self, node: Node, most_bytes: usize, has_strings: bool) -> String {
         let mut tokens = String::new();
         walk(node, |node, parents| {
             let is_text = matches!(node.kind(), "string_content" | "string_fragment");
-            if tokens.len() > most_bytes || node.kind().contains("comment") || is_docstring(node, parents) {
+            if tokens.len() > most_bytes
+                || (is_text && !has_strings)
+                || node.kind().contains("comment")
+                || is_docstring(node, parents)
+            {
                 return false;
             } else if is_text || node.child_count() == 0 {
                 let text = self.text(node);
@@ -159,6 +184,16 @@ impl Source {
         });
         tokens
     }
+}
+
+/// At each comment, Python's grammar looks ahead past all that follow it, and counts none of that as steps.
+fn has_too_long_comments(python: &[u8]) -> bool {
+    let (mut run, mut looked_at) = (0, 0);
+    for line in python.lines() {
+        run = if matches!(line.trim_ascii_start(), [] | [b'#', ..]) { run + 1 } else { 0 };
+        looked_at += run * (line.len() + 1) * usize::from(line.contains(&b'#'));
+    }
+    looked_at > (200 << 20) + 20 * python.len()
 }
 
 /// Visits a node and what is inside it in order, each with its parents. The visitor says whether to go inside.

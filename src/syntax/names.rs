@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use tree_sitter::Node;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Language, Source, children};
 
@@ -33,7 +34,7 @@ impl<'a> Names<'a> {
             (_, "function_definition" | "function_declaration") if parents.len() <= 2 => {
                 self.bind(&source.field(node, "name"), format!("{COMPUTED}.own"));
             }
-            (_, "assignment" | "variable_declarator") => {
+            (_, "assignment" | "assignment_expression" | "variable_declarator") => {
                 let [target, value] = [["left", "name"], ["right", "value"]]
                     .map(|names| names.iter().find_map(|name| node.child_by_field_name(name)));
                 let Some((target, value)) = target.zip(value) else { return };
@@ -53,6 +54,8 @@ impl<'a> Names<'a> {
     /// Each dotted name that the expression may be.
     pub fn of(&self, node: Node) -> Vec<String> {
         let (first, rest) = self.chain(node);
+        // As Python reads a name.
+        let [first, rest] = [first, rest].map(|part| if part.is_ascii() { part } else { part.nfkc().collect() });
         let starred = self.starred.iter().map(|module| format!("{module}.{first}"));
         let meanings =
             self.meanings.get(&first).cloned().unwrap_or_else(|| [first.clone()].into_iter().chain(starred).collect());
@@ -76,6 +79,7 @@ impl<'a> Names<'a> {
                 "parenthesized_expression" | "await_expression" | "non_null_expression" | "as_expression" => {
                     node.named_child(0)
                 }
+                "sequence_expression" => children(node).pop(),
                 "call_expression" => match self.required(node) {
                     Some(module) => return (module, rest),
                     None if source.field(node, "function").ends_with("promisify") => {

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, cmp::Ordering};
 
 use serde_json::{Map, Value};
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Event, canonical_json, grammar::known_keys};
 
@@ -90,9 +91,9 @@ impl Test {
     fn passes(&self, value: &Value) -> bool {
         match self {
             Self::OneOf(values) => values.iter().any(|each| equal(each, value)),
-            Self::PartOf(text) => value.as_str().is_some_and(|part| text.contains(part)),
+            Self::PartOf(text) => value.as_str().is_some_and(|part| composed(text).contains(&*composed(part))),
             Self::Compares(holds, bound) => order(value, bound).is_some_and(holds),
-            Self::Contains(part) => text_of(value).contains(part),
+            Self::Contains(part) => composed(&text_of(value)).contains(&*composed(part)),
         }
     }
 }
@@ -109,8 +110,14 @@ fn equal(one: &Value, other: &Value) -> bool {
         (Value::Array(one), Value::Array(other)) => {
             one.len() == other.len() && one.iter().zip(other).all(|(one, other)| equal(one, other))
         }
+        (Value::String(one), Value::String(other)) => composed(one) == composed(other),
         _ => order(one, other).map_or(one == other, Ordering::is_eq),
     }
+}
+
+/// An accent is one character or two, depending on the system that typed it.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
 fn is_truthy(value: &Value) -> bool {

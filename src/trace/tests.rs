@@ -33,7 +33,7 @@ fn numbers_escapes_and_keys_are_written_as_python_writes_them() {
 #[test]
 fn each_primitive_and_operator_holds_and_breaks() {
     let trace = events(
-        "\u{feff}{\"type\":\"call\",\"tool\":\"read\",\"cost\":1,\"args\":{\"path\":\"a\"}}\r\n\r\n\
+        "\u{feff}{\"type\":\"call\",\"tool\":\"read\",\"cost\":1,\"args\":{\"path\":\"e\u{301}\"}}\r\n\r\n\
          {\"type\":\"approve\",\"node_id\":\"gate\",\"payload\":{\"ok\":true,\"answer\":\"y\"}}\n\
          {\"type\":\"call\",\"tool\":\"send\",\"cost\":2.5,\"text\":\" \",\"to\":[\"x\",null]}",
     )
@@ -45,7 +45,7 @@ fn each_primitive_and_operator_holds_and_breaks() {
         ("{never: {type: call, after: {type: crash}}}", true, vec![]),
         ("{never: {where: {answer: y, ok: yes}}}", false, vec![1]),
         ("{never: {where: {ok: 'yes'}}}", true, vec![]),
-        ("{eventually: {where: {cost: 1.0, args.path: a, args.path.more: null}}}", true, vec![0]),
+        ("{eventually: {where: {cost: 1.0, args.path: é, args.path.more: null}}}", true, vec![0]),
         ("{eventually: {node_id: gate, where: {ok: 1}}}", true, vec![1]),
         ("{eventually: {where: {to: {contains: \"'x', None\"}}}}", true, vec![2]),
         ("{eventually: {where: {tool: {gt: 0}}}}", false, vec![]),

@@ -51,6 +51,15 @@ fn a_base_leaves_only_what_the_change_brought() {
     lab.write("moved.py", RISKY.replace("    os", "    os.remove(other)\n    os"));
     lab.write("key.txt", SECRET.replace('q', "r"));
     assert_eq!(places(&audit(&lab, &["--base", "HEAD"])), json!([["key.txt", 1], ["moved.py", 3]]));
+
+    // Neither a suppressed credential nor a removed handler pays for another.
+    let id = audit(&lab, &[]).json["findings"][1]["id"].clone();
+    lab.write(".agentharness/suppressions.yml", suppression("AH-S201", &format!("id: {id}")));
+    lab.write("log.py", "try: log()\nexcept: pass");
+    lab.commit();
+    assert_eq!(audit(&lab, &[]).json["suppressed"][0]["path"], "key.txt");
+    lab.shell("sed s/log/pay/ log.py > pay.py; rm log.py; sed -i s/7/8/ key.txt");
+    assert_eq!(places(&audit(&lab, &["--base", "HEAD"])), json!([["key.txt", 1], ["pay.py", 2]]));
 }
 
 #[test]

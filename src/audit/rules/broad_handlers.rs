@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
 };
 
 /// How JavaScript hands an error on without throwing it.
-const HANDS_ON: [&str; 5] = ["reject", "next", "callback", "cb", "done"];
+const HANDS_ON: [&str; 6] = ["reject", "rej", "next", "callback", "cb", "done"];
 
 pub fn look(site: &Site) -> Option<String> {
     let is_broad = |name: &str| ["Exception", "BaseException"].contains(&name.trim_start_matches("builtins."));
@@ -32,7 +32,9 @@ pub fn look(site: &Site) -> Option<String> {
         _ => {
             let does_nothing = |handler: &tree_sitter::Node| {
                 handler.child_by_field_name("body").is_some_and(|body| {
-                    body.kind() == "statement_block" && children(body).iter().all(|own| own.kind() == "comment")
+                    matches!(body.kind(), "null" | "undefined")
+                        || (body.kind() == "statement_block"
+                            && children(body).iter().all(|own| own.kind() == "comment"))
                 })
             };
             return site
@@ -41,9 +43,14 @@ pub fn look(site: &Site) -> Option<String> {
         }
     };
     let passes_it_on = any_inside(site.node, |node, _| {
-        let hands_on = |name: &String| HANDS_ON.contains(&last_part(name)) && !arguments(node).is_empty();
-        matches!(node.kind(), "raise_statement" | "throw_statement")
-            || (node.kind() == "call_expression" && callees(site.names, node).iter().any(hands_on))
+        let hands_on = |name: &String| {
+            let has_an_error =
+                arguments(node).first().is_some_and(|first| !matches!(first.kind(), "null" | "undefined"));
+            has_an_error
+                && (["sys.exit", "process.exit"].contains(&name.as_str())
+                    || (!site.is_python() && HANDS_ON.contains(&last_part(name))))
+        };
+        matches!(node.kind(), "raise_statement" | "throw_statement") || callees(site.names, node).iter().any(hands_on)
     });
     (!passes_it_on).then_some(caught)
 }

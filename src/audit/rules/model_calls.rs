@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::{Rule, Severity, Site};
 use crate::{
     audit::site::{any_inside, arguments, callees, is_a_call, is_a_function, last_part},
-    syntax::walk,
+    syntax::{children, walk},
 };
 
 pub const RULE: Rule = Rule {
@@ -24,7 +24,21 @@ const SURE_ENDINGS: &str = "completions.create completions.parse completions.str
 const LIKELY_ENDINGS: &str = "messages.create messages.stream responses.create responses.parse responses.stream converse textgeneration chatcompletion createmessage";
 const WHOLE_NAMES: &str = "litellm.completion litellm.acompletion litellm.textcompletion litellm.batchcompletion ollama.chat \
     ollama.generate cohere.chat cohere.generate replicate.run ai.generatetext ai.streamtext ai.generateobject ai.streamobject";
-const PROVIDERS: [&str; 6] = ["openai", "anthropic", "huggingface", "boto", "bedrock", "groq"];
+const PROVIDERS: [&str; 13] = [
+    "openai",
+    "anthropic",
+    "huggingface",
+    "boto",
+    "bedrock",
+    "groq",
+    "genai",
+    "generativeai",
+    "ollama",
+    "cohere",
+    "cerebras",
+    "mistral",
+    "litellm",
+];
 const MODEL_ARGUMENTS: &str = "model modelid messages prompt maxtokens maxnewtokens";
 const LIMITS: &str = "maxretries maxretry numretries retries deadline signal abortsignal";
 
@@ -35,14 +49,18 @@ pub fn look(site: &Site) -> Option<String> {
     let function = site.parents.iter().rfind(|parent| is_a_function(**parent)).unwrap_or(&site.parents[0]);
     let is_bounded = has_a_limit(site, site.node)
         || site.is_guarded()
-        || site
-            .decorators()
-            .any(|name| ["retry", "backoff.", "timeout"].iter().any(|word| plain(&name).contains(word)))
+        || site.is_decorated("bounds it", bounds_it)
         || site.parents.iter().any(|parent| sets_a_deadline(site, *parent))
         || (is_passed_options(site.node)
             && site.remembered(*function, "builds options", || builds_a_limit(site, *function)))
         || site.remembered(site.parents[0], "limits a client", || limits_a_client(site));
     (!is_bounded).then_some(name)
+}
+
+/// tenacity's `retry` never stops unless it is told when to.
+fn bounds_it(name: &str, written: &str) -> bool {
+    ["retry", "backoff.", "timeout"].iter().any(|word| plain(name).contains(word))
+        && (!name.starts_with("tenacity.") || written.contains("stop"))
 }
 
 fn is_a_model_call(site: &Site, name: &str) -> bool {
@@ -52,7 +70,7 @@ fn is_a_model_call(site: &Site, name: &str) -> bool {
             !matches!(owner, "self" | "this" | "cls") && last_part(owner) != "threads"
         })
     };
-    let names_a_model = || site.keywords(site.node).iter().any(|(key, _)| is_among(MODEL_ARGUMENTS, &plain(key)));
+    let has_a_key = |keys| site.keywords(site.node).iter().any(|(key, _)| is_among(keys, &plain(key)));
     let imports_a_provider = || {
         site.remembered(site.parents[0], "imports a provider", || {
             site.names.imports(|module| PROVIDERS.iter().any(|own| module.contains(own)))
@@ -60,7 +78,7 @@ fn is_a_model_call(site: &Site, name: &str) -> bool {
     };
     is_among(WHOLE_NAMES, name)
         || ends_with(SURE_ENDINGS)
-        || (ends_with(LIKELY_ENDINGS) && (names_a_model() || imports_a_provider()))
+        || (ends_with(LIKELY_ENDINGS) && (has_a_key(MODEL_ARGUMENTS) || (!has_a_key("to") && imports_a_provider())))
 }
 
 fn has_a_limit<'a>(site: &Site<'a>, call: Node<'a>) -> bool {
@@ -89,9 +107,11 @@ fn sets_a_deadline(site: &Site, around: Node) -> bool {
 /// Whether a limit goes into a dictionary or an object here.
 fn builds_a_limit(site: &Site, top: Node) -> bool {
     any_inside(top, |node, parents| match node.kind() {
-        "string_content" | "property_identifier" | "shorthand_property_identifier" => {
-            node.byte_range().len() < 20 && is_a_limit(&site.source.text(node))
-        }
+        "pair" => is_a_limit(&site.source.field(node, "key")),
+        "shorthand_property_identifier" => is_a_limit(&site.source.text(node)),
+        "assignment" | "assignment_expression" => node.child_by_field_name("left").is_some_and(|target| {
+            ["subscript", "property", "index"].iter().any(|part| is_a_limit(&site.source.field(target, part)))
+        }),
         "keyword_argument" => {
             let call = parents.iter().nth_back(1).map(|call| site.source.field(*call, "function")).unwrap_or_default();
             is_a_limit(&site.source.field(node, "name"))
@@ -104,10 +124,10 @@ fn builds_a_limit(site: &Site, top: Node) -> bool {
 fn limits_a_client(site: &Site) -> bool {
     let is_a_client = |name: &String| {
         let (whole, last) = (plain(name), plain(last_part(name)));
-        let is_a_providers = PROVIDERS.iter().chain(&["genai"]).any(|word| whole.contains(word));
-        (is_a_providers
-            && (last_part(name).starts_with(char::is_uppercase) || PROVIDERS.contains(&last.as_str()) || last == "sdk"))
-            || ["client", "withoptions", "generativemodel"].iter().any(|word| last.ends_with(word))
+        let is_made = last_part(name).starts_with(char::is_uppercase)
+            || PROVIDERS.contains(&last.as_str())
+            || is_among("sdk client", &last);
+        last == "withoptions" || (is_made && PROVIDERS.iter().any(|word| whole.contains(word)))
     };
     let (mut is_limited, mut takes_options, mut builds_one) = (false, false, false);
     walk(site.parents[0], |node, _| {
@@ -122,7 +142,10 @@ fn limits_a_client(site: &Site) -> bool {
 }
 
 fn is_passed_options(call: Node) -> bool {
-    arguments(call).iter().any(|own| !matches!(own.kind(), "keyword_argument" | "string"))
+    arguments(call).into_iter().any(|own| match own.kind() {
+        "object" => children(own).iter().any(|part| part.kind() == "spread_element"),
+        kind => !matches!(kind, "keyword_argument" | "string"),
+    })
 }
 
 fn is_a_limit(key: &str) -> bool {

@@ -16,7 +16,8 @@ pub const RULE: Rule = Rule {
     remediation: "Revoke it, and read the new one from the environment or a secret store.",
 };
 
-const PLACEHOLDERS: [&str; 17] = [
+const PLACEHOLDERS: [&str; 18] = [
+    "change-me",
     "your",
     "example",
     "placeholder",
@@ -38,10 +39,14 @@ const PLACEHOLDERS: [&str; 17] = [
 /// In a longer value, one of those words would turn up by chance.
 const MAX_PLACEHOLDER_BYTES: usize = 120;
 
+const ASSIGNED_VALUE: &str = "a value assigned to a secret's name";
+
 static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
     ascii(
-        r#"(?i: password | passwd | secret | token | (?:api|access|private|secret)[_-]?key ) ["'\]]{0,2} [\x20\t]* [:=] [\x20\t]*
-            (?<quote>["']?) (?<value>[\w/+=@!%&*^~.-]{6,})
+        r#"(?i: password | passwd | secret | token | _auth | (?:api|access|private|secret|ai)[_-]?key ) ["'\]]{0,2} [\x20\t]*
+            (?: (?: : [\x20\t]* [\w\[\]]{1,24} [\x20\t]* = | := | [:=,] | \|\| | \?\? ) \s* (?: \( \s* )? b? ["'`] (?<quoted>[^\s"'`]{6,})
+              | [:=] [\x20\t]* (?<bare>[^\s"'`(:=] [^\s"'`]{5,}) )
+        | Bearer \x20 (?<bearer>[\w.~+/=-]{20,})
         | :// [^\s/:@]{1,100} : (?<password>[\w%!*~.+=-]{8,200}) @ \w
         | \b (?<key>sk-[\w-]{16,})"#,
     )
@@ -53,24 +58,31 @@ pub fn find(path: &str, bytes: &[u8]) -> Vec<(Range<usize>, &'static str)> {
     if [".p12", ".pfx"].iter().any(|ending| name.ends_with(ending)) && !bytes.is_empty() {
         return vec![(0..bytes.len(), "a key store")];
     }
-    let is_for_secrets = name == ".env" || name.starts_with(".env.") || [".npmrc", ".pypirc"].contains(&name.as_str());
+    let is_a_template = ["example", "sample", "template", "dist"].iter().any(|word| name.contains(word));
+    let is_for_secrets =
+        (name == ".env" || name.starts_with(".env.") || [".npmrc", ".pypirc"].contains(&name.as_str()))
+            && !is_a_template;
     let kind = |range: &Range<usize>| {
         if bytes[range.clone()].starts_with(b"-----") { "a private key" } else { "an issuer's token" }
     };
     let mut found: Vec<_> = tokens_in(bytes).map(|range| (range.clone(), kind(&range))).collect();
     for each in ASSIGNED.captures_iter(bytes) {
-        let is_quoted = each.name("quote").is_some_and(|quote| !quote.is_empty());
-        let is_literal =
-            |value: &[u8]| value.len() >= 16 && looks_random(value) && (is_quoted || !value.contains(&b'.'));
-        let value = each.name("value").filter(|own| {
-            is_literal(own.as_bytes()) || (is_for_secrets && !own.as_bytes().iter().all(u8::is_ascii_digit))
-        });
-        let [password, key] =
-            ["password", "key"].map(|group| each.name(group).filter(|own| looks_random(own.as_bytes())));
+        let is_a_key = |value: &[u8]| value.len() >= 16 && looks_random(value) && !value.contains_str("://");
+        let is_set =
+            |value: &[u8]| is_for_secrets && value.len() >= 8 && !value.starts_with(b"$") && !value.starts_with(b"<");
+        let group = |name, is_secret: &dyn Fn(&[u8]) -> bool| {
+            each.name(name).filter(|own| is_secret(own.as_bytes()) && !own.as_bytes().contains_str("${"))
+        };
         let kinds = [
-            (value, "a value assigned to a secret's name"),
-            (password, "a password in a URL"),
-            (key, "an issuer's token"),
+            (group("quoted", &|value| is_set(value) || is_a_key(value)), ASSIGNED_VALUE),
+            // In code, a bare value is mostly an expression.
+            (
+                group("bare", &|value| is_set(value) || (is_a_key(value) && value.find_byteset(".,;([{").is_none())),
+                ASSIGNED_VALUE,
+            ),
+            (group("password", &|value| is_set(value) || looks_random(value)), "a password in a URL"),
+            (group("bearer", &is_a_key), "a bearer token"),
+            (group("key", &looks_random), "an issuer's token"),
         ];
         found.extend(kinds.into_iter().filter_map(|(value, kind)| Some((value?.range(), kind))));
     }

@@ -13,12 +13,16 @@ pub const RULE: Rule = Rule {
 
 /// Each module, and its functions.
 const PYTHON: [(&str, &str); 4] = [
-    ("os", "system popen remove unlink rename replace rmdir removedirs"),
+    (
+        "os",
+        "system popen remove unlink rename replace rmdir removedirs truncate execv execve execvp execl execlp posix_spawn spawnv spawnl",
+    ),
     ("subprocess", "run call check_call check_output Popen getoutput getstatusoutput"),
     ("asyncio", "create_subprocess_exec create_subprocess_shell"),
-    ("shutil", "rmtree move"),
+    ("shutil", "rmtree move copy copy2 copyfile copytree"),
 ];
-const FILE_CHANGES: &str = "writeFile appendFile createWriteStream unlink rm rmdir rename truncate outputFile remove";
+const FILE_CHANGES: &str =
+    "writeFile appendFile createWriteStream unlink rm rmdir rename truncate outputFile remove cp copyFile";
 const SCRIPT: [(&str, &str); 5] = [
     ("child_process", "exec execFile spawn fork"),
     ("execa", "execa execaCommand"),
@@ -44,10 +48,14 @@ pub fn look(site: &Site) -> Option<String> {
         let (owner, function) = name.rsplit_once('.').unwrap_or_default();
         let known = if site.is_python() { &PYTHON[..] } else { &SCRIPT };
         known.iter().any(|(module, functions)| *module == owner && functions.split(' ').any(|own| own == function))
-            || (site.is_python() && ["write_text", "write_bytes", "unlink"].contains(&function) && owner != "self")
+            || (site.is_python()
+                && ["write_text", "write_bytes", "unlink", "rmdir"].contains(&function)
+                && owner != "self")
             || (last_part(name) == "open" && opens_to_write(site, name))
     })?;
-    (!site.is_guarded()).then_some(name)
+    // Going through a shell is another risk than the same call without one.
+    let has_a_shell = site.keywords(site.node).iter().any(|(key, value)| key == "shell" && value.kind() != "false");
+    (!site.is_guarded()).then(|| if has_a_shell { name + " with a shell" } else { name })
 }
 
 fn opens_to_write(site: &Site, name: &str) -> bool {
