@@ -2,6 +2,7 @@
 
 mod approve;
 mod audit;
+mod batch;
 mod bundle;
 mod check;
 mod ci;
@@ -101,6 +102,9 @@ enum Command {
     /// Have an agent work on a goal until its change is accepted
     #[command(after_help = EXIT_CODES)]
     Loop(cycle::Arguments),
+    /// Check each claim of a JSON Lines file, and print a line for each verdict
+    #[command(after_help = EXIT_CODES)]
+    Batch(batch::Arguments),
     /// Verify, render and export proof bundles
     #[command(subcommand)]
     Bundle(bundle::Command),
@@ -201,6 +205,11 @@ pub fn main() -> ExitCode {
         Command::Mcp(arguments) => return ended(block_on(mcp::run(arguments, &common))),
         Command::RunPlan(arguments) => block_on(run_plan::run(arguments, &common)),
         Command::Loop(arguments) => block_on(cycle::run(arguments, &common)),
+        Command::Batch(arguments) => match block_on(batch::run(arguments, &common)) {
+            // Its last line is JSON Lines like the others, with or without --json.
+            Ok(answer) => return show(&answer, false),
+            failed => failed,
+        },
         Command::Bundle(command) => block_on(bundle::run(command, &common)),
         Command::Key(command) => block_on(key::run(command, &common)),
         Command::Trace(command) => trace::run(command),

@@ -31,6 +31,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<(), Finding> {
         Reason::BadConfiguration
             .because(format!("Cannot use the socket from systemd: {error}. Give it ListenStream= and a path."))
     })?;
+    share_allocator_arenas();
     // At the usual soft limit, a few callers' connections would use up every descriptor.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
@@ -56,4 +57,15 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<(), Finding> {
     block_on(async {
         daemon::listen(Service::new(config, Mode::Daemon)?, &socket, inherited, || common.config()).await
     })
+}
+
+/// glibc makes up to eight arenas for each core. Each keeps what a large tree once took, and requests go to any of them.
+#[allow(unsafe_code, reason = "no crate that we use wraps mallopt")]
+fn share_allocator_arenas() {
+    #[cfg(target_env = "gnu")]
+    {
+        let arenas = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8));
+        // SAFETY: it takes two plain integers, and no other thread has started.
+        unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, arenas as i32) };
+    }
 }

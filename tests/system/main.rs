@@ -6,6 +6,7 @@ mod api;
 mod approvals;
 mod audit;
 mod bad_input;
+mod batch;
 mod bundles;
 mod callers;
 mod contract;
