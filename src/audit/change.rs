@@ -59,11 +59,10 @@ fn conclude(before: Vec<Examined>, after: Vec<Examined>, suppressions: &Suppress
     audit
 }
 
-/// Each old finding accounts for one that is there now: itself, or else itself moved, or else itself edited.
+/// Each old finding accounts for one that is there now: itself, or else itself edited, or else itself moved.
 fn drop_the_old(mut old: Vec<Risk>, now: &mut Vec<Risk>) {
     let keys: [fn(&Risk) -> String; 3] = [
         |risk| [&*risk.rule_id, &risk.digest, &risk.path, &risk.symbol].join("\0"),
-        |risk| [&*risk.rule_id, &risk.digest].join("\0"),
         // A credential that is edited is another credential.
         |risk| {
             [
@@ -74,6 +73,7 @@ fn drop_the_old(mut old: Vec<Risk>, now: &mut Vec<Risk>) {
             ]
             .join("\0")
         },
+        |risk| [&*risk.rule_id, &risk.digest].join("\0"),
     ];
     for key in keys {
         let mut unmatched = HashMap::<_, Vec<_>>::new();

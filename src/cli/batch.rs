@@ -94,7 +94,7 @@ pub async fn run(Arguments { file, jobs, resume, policy }: Arguments, common: &C
     let (mut summary, bar) =
         (BTreeMap::from(every_verdict.map(|verdict| (verdict, 0))), ProgressBar::new(count as u64));
     let mut gravest = Reason::TestsPassed;
-    let mut verdicts = stream::iter(claims).map(|claim| ask(claim)).buffer_unordered(jobs.get().into());
+    let mut verdicts = stream::iter(claims).map(ask).buffer_unordered(jobs.get().into());
     while let Some((id, report)) = verdicts.next().await {
         let mut line = json!(report.head);
         (line["id"], line["verification_id"]) = (json!(id), json!(report.verification_id));

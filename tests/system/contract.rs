@@ -174,10 +174,10 @@ fn the_published_schemas_are_current_and_real_files_fit_them() {
 fn a_checks_script_cannot_be_swapped_and_a_subfolder_is_no_way_round() {
     let contract = "version = 1\n[checks.lint]\ncommand = 'sh lint.sh'\nexit_code_only = true";
     let lab = Lab::changed(
-        &[("reprove.toml", contract), ("lint.sh", "test ! -e sub/litter"), ("sub/test_it.py", PASSING)],
+        &[("reprove.toml", contract), ("lint.sh", "test ! -e litter.py"), ("sub/test_it.py", PASSING)],
         &[],
     );
-    lab.write("sub/litter", "");
+    lab.write("litter.py", "");
     Outcome::of(lab.command(&["check", "--json"]).current_dir(lab.file("sub"))).is("unsupported", "command_failed");
     lab.write("lint.sh", "true");
     assert_eq!(lab.run(&["check"]).is("inconclusive", "needs_approval").json["caught"].as_array().unwrap().len(), 2);
