@@ -63,11 +63,12 @@ class Daemon:
 
 
 @contextmanager
-def serving(reprove: str, image: str, state: Path) -> Iterator[Daemon]:
-    """From here on, this process's commands use that state folder, and no configuration."""
+def serving(reprove: str, image: str, state: Path, config: Path | None = None) -> Iterator[Daemon]:
+    """From here on, this process's commands use that state folder, and no other configuration."""
     os.environ |= {"REPROVE_STATE_DIR": str(state), "XDG_CONFIG_HOME": str(state)}
     for name in ("REPROVE_SOCKET", "REPROVE_CONFIG"):
         os.environ.pop(name, None)
+    os.environ |= {"REPROVE_CONFIG": str(config)} if config else {}
     output_of(reprove, "image", "pin", "python", image)
     with subprocess.Popen([reprove, "serve"], stderr=subprocess.DEVNULL) as process:
         try:

@@ -16,6 +16,7 @@ use serde::Deserialize;
 use crate::{
     claim::{Finding, Reason},
     policy::Grantee,
+    sandbox::ClusterSettings,
     text,
 };
 
@@ -48,6 +49,8 @@ pub struct Config {
     pub engine_wait_seconds: u32,
     pub shutdown_grace_seconds: u32,
     pub idle_seconds: NonZeroU32,
+    /// With it, sandboxes are Pods.
+    pub kubernetes: Option<ClusterSettings>,
     pub pool: PoolSettings,
     pub per_caller: PerCaller,
     pub retention: Retention,
@@ -144,6 +147,7 @@ impl Default for Config {
             engine_wait_seconds: 60,
             shutdown_grace_seconds: 30,
             idle_seconds: NonZeroU32::MIN.saturating_add(59),
+            kubernetes: None,
             pool: PoolSettings::default(),
             per_caller: PerCaller::default(),
             retention: Retention::default(),
@@ -167,7 +171,9 @@ impl Config {
             Some(dir) => Some(folder.join(dir)),
             None => Some(folder.join("policies")).filter(|dir| dir.exists()),
         };
-        for path in config.held_out.values_mut().flat_map(|suite| suite.tests.iter_mut().chain(&mut suite.suite)) {
+        let suites = config.held_out.values_mut().flat_map(|suite| [&mut suite.tests, &mut suite.suite]);
+        let cluster = config.kubernetes.iter_mut().flat_map(|own| [&mut own.kubeconfig, &mut own.registry_login]);
+        for path in suites.chain(cluster).flatten() {
             *path = folder.join(&path);
         }
         Ok(config)
@@ -183,6 +189,10 @@ impl Config {
 
     pub fn idle(&self) -> Duration {
         Duration::from_secs(self.idle_seconds.get().into())
+    }
+
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs(self.engine_timeout_seconds.into())
     }
 
     pub fn min_free_bytes(&self) -> u64 {
@@ -206,6 +216,8 @@ impl Config {
             format!("`sandbox_uid_count` must be between `concurrent_runs` and {MAX_SANDBOX_UIDS}")
         } else if config.engine_timeout_seconds == 0 {
             "`engine_timeout_seconds` must be 1 or more".into()
+        } else if let Some(problem) = config.kubernetes.as_ref().and_then(ClusterSettings::problem) {
+            problem.into()
         } else if let Some((name, _)) = config.held_out.iter().find(is_unusable) {
             format!("`held_out.{name}` needs `tests` or `suite`, and a name of letters, digits, `-` and `_`")
         } else {
@@ -248,6 +260,10 @@ mod tests {
             ("first_sandbox_uid = 0", "`first_sandbox_uid`"),
             ("concurrent_runs = 9\nsandbox_uid_count = 8", "`sandbox_uid_count`"),
             ("engine_timeout_seconds = 0", "`engine_timeout_seconds`"),
+            ("[kubernetes]", "`kubernetes.repository`"),
+            ("[kubernetes]\nrepository = 'registry.example/a:1'", "`kubernetes.repository`"),
+            ("[kubernetes]\nrepository = 'registry.example/../a'", "`kubernetes.repository`"),
+            ("[kubernetes]\nrepository = 'registry.example/a'\nnamespace = 'a/b'", "`kubernetes.namespace`"),
             ("[per_caller]\nqueued = 0", "line 2: invalid value"),
             ("[retention]\nday = 1", "line 2: unknown field `day`"),
         ] {

@@ -24,6 +24,11 @@ pub fn prepare(job: &Job) -> io::Result<()> {
     for tool in SHIMMED.iter().filter(|tool| env::split_paths(path).any(|folder| folder.join(tool).is_file())) {
         symlink(SHIM, Path::new(SHIM_FOLDER).join(tool))?;
     }
+    Ok(())
+}
+
+/// Before the probe, which has to find it unreadable.
+pub fn make_records() -> io::Result<()> {
     sys::make_fifo(RECORD_PIPE)?;
     fs::set_permissions(RECORD_PIPE, Permissions::from_mode(0o622))
 }

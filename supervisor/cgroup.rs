@@ -2,14 +2,18 @@
 
 use std::{fs, io};
 
-pub const LIMIT_FILES: [&str; 9] = [
+use crate::pod;
+
+pub const LIMIT_FILES: [&str; 11] = [
     "memory.max",
     "memory.swap.max",
     "pids.max",
+    "pids.peak",
     "cpu.max",
     "memory/memory.limit_in_bytes",
     "memory/memory.memsw.limit_in_bytes",
     "pids/pids.max",
+    "pids/pids.peak",
     "cpu/cpu.cfs_quota_us",
     "cpu/cpu.cfs_period_us",
 ];
@@ -23,7 +27,11 @@ pub fn oom_kills() -> io::Result<u64> {
 }
 
 pub fn forks_refused() -> io::Result<u64> {
-    counter(["pids.events", "pids/pids.events"], "max")
+    let refused = counter(["pids.events", "pids/pids.events"], "max")?;
+    let Some(limits) = pod::limits() else { return Ok(refused) };
+    // Nothing counts what RLIMIT_NPROC refuses, so reaching it counts as one. The Pod's pause process takes a place.
+    let peak = read("pids.peak").or_else(|_| read("pids/pids.peak"))?;
+    Ok(refused + u64::from(peak.trim().parse::<u64>().map_err(io::Error::other)? + 1 >= limits.pids))
 }
 
 fn counter([v2, v1]: [&str; 2], key: &str) -> io::Result<u64> {

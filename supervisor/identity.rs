@@ -2,11 +2,19 @@
 
 use std::process::{Command, Stdio};
 
-use crate::sys;
+use crate::{pod, sys};
 
 pub fn command_as(uid: u32, program: &str) -> Command {
+    command_writing_to(None, uid, program)
+}
+
+/// The folder's own mode must let it, too.
+pub fn command_writing_to(folder: Option<&'static str>, uid: u32, program: &str) -> Command {
     let mut command = Command::new(program);
     command.env_clear().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    sys::drop_to(&mut command, uid);
+    sys::set_apart(&mut command, move || match pod::limits() {
+        Some(limits) => pod::confine(limits, folder),
+        None => sys::become_user(uid),
+    });
     command
 }

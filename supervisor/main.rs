@@ -8,9 +8,12 @@ mod capture;
 mod cgroup;
 mod channel;
 mod identity;
+mod landlock;
+mod pod;
 mod probe;
 mod protocol;
 mod run;
+mod seccomp;
 mod sys;
 mod unpack;
 mod warm_up;
@@ -37,13 +40,21 @@ fn main() -> ExitCode {
 }
 
 fn supervise(channel: &mut Channel) -> io::Result<()> {
-    channel.send(&Reply::Hello { version: protocol::VERSION })?;
+    // A Pod is attached to after it starts, and what it wrote before then is lost.
     let Order::Probe { uid } = channel.receive()? else {
         return Err(io::Error::other("the first order must be the probe"));
     };
+    channel.send(&Reply::Hello { version: protocol::VERSION })?;
+    if let [_, mode, pids, files] = env::args().collect::<Vec<_>>().as_slice()
+        && mode == protocol::IN_A_POD
+    {
+        pod::enter(pids, files)?;
+    }
+    let prepared = fs::create_dir(protocol::BYTECODE).and_then(|()| adapters::make_records());
+    // The facts say better what is wrong with a container in which that failed.
     channel.send(&Reply::Facts(probe::facts_as(uid)))?;
+    prepared?;
 
-    fs::create_dir(protocol::BYTECODE)?;
     let mut unpacker = Unpacker::writing_as(uid);
     let job = loop {
         match channel.receive()? {

@@ -1,19 +1,25 @@
 //! Reads what the kernel says of this container. The daemon draws the conclusions.
 
-use std::{fs, io, os::unix::fs::FileTypeExt, path::Path};
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::fs::FileTypeExt,
+    path::Path,
+};
 
 use crate::{
     cgroup,
     identity::command_as,
-    protocol::{Frame, Reply, SUPERVISOR},
+    protocol::{BYTECODE, Frame, RECORD_PIPE, Reply, SUPERVISOR, TERMINATION_LOG},
     sys,
 };
 
 type Facts = Vec<(String, String)>;
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
     "/proc/version",
     "/proc/self/status",
+    "/proc/self/limits",
     "/proc/self/mountinfo",
     "/proc/1/status",
     "/proc/net/route",
@@ -49,9 +55,26 @@ pub fn own_facts() -> Facts {
     }
     note("interfaces", interfaces());
     note("devices", devices(Path::new("/dev")));
+    note("reached", Ok(reached()));
     let vsock_errno = sys::create_vsock_socket().err().and_then(|error| error.raw_os_error()).unwrap_or(0);
     note("vsock_errno", Ok(vsock_errno.to_string()));
     facts
+}
+
+/// One line for each thing of the supervisor's or the node's that was not refused.
+fn reached() -> String {
+    let open = |path: &str, reads: bool| File::options().read(reads).write(true).open(path).map(drop);
+    let attempts = [
+        ("its memory", open("/proc/1/mem", true)),
+        ("its channel", fs::read_link("/proc/1/fd/1").map(drop)),
+        ("its limits", sys::read_supervisors_limits()),
+        ("its files", fs::create_dir(format!("{BYTECODE}/probe"))),
+        ("the results", open(RECORD_PIPE, true)),
+        (TERMINATION_LOG, open(TERMINATION_LOG, false)),
+    ];
+    let is_refused =
+        |attempt: &io::Result<()>| attempt.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
+    attempts.iter().filter(|(_, attempt)| !is_refused(attempt)).map(|(name, _)| format!("{name}\n")).collect()
 }
 
 /// One line for each interface: its name and its flags.

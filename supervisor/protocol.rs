@@ -10,8 +10,14 @@ pub const MAX_FRAME: usize = 1 << 20;
 pub const CHUNK: usize = 256 << 10;
 
 pub const SUPERVISOR: &str = "/reprove/supervisor";
+/// The supervisor's first argument in a Pod. The most processes and the most files follow it.
+pub const IN_A_POD: &str = "supervise-pod";
 pub const SHIM: &str = "/reprove/shim";
 pub const WORKSPACE: &str = "/workspace";
+/// Has git trust the workspace where the command does not own the folder.
+#[allow(dead_code, reason = "it is for the daemon and the shim")]
+pub const SAFE_WORKSPACE: [(&str, &str); 3] =
+    [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "safe.directory"), ("GIT_CONFIG_VALUE_0", WORKSPACE)];
 pub const HOME: &str = "/home/sandbox";
 /// The size-limited file systems that the command can write to.
 pub const SCRATCH: [&str; 5] = [WORKSPACE, HOME, "/tmp", "/var/tmp", "/dev/shm"];
@@ -24,6 +30,10 @@ pub const SHIM_FOLDER: &str = "/run/reprove/bin";
 /// The Python adapters' `__pycache__` links here.
 pub const BYTECODE: &str = "/run/reprove/bytecode";
 pub const SHIMMED: [&str; 4] = ["cargo", "git", "go", "node"];
+/// ESOCKTNOSUPPORT. Neither the kernel nor an engine's own profile answers so, which proves that a filter is ours.
+pub const VSOCK_ERRNO: u32 = 94;
+/// A file of the node's, which the kubelet mounts into every Pod for anyone to write.
+pub const TERMINATION_LOG: &str = "/dev/termination-log";
 
 /// From the daemon to the supervisor.
 #[derive(Debug, Clone, PartialEq)]

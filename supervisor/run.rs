@@ -17,6 +17,7 @@ use crate::{
     cgroup,
     channel::Channel,
     identity::command_as,
+    pod,
     protocol::{CHUNK, Ending, HOME, Job, Reply, SCRATCH},
     sys,
 };
@@ -99,7 +100,8 @@ pub fn run(job: &Job, uid: u32, channel: &mut Channel) -> io::Result<()> {
 }
 
 fn any_disk_full() -> io::Result<bool> {
-    SCRATCH.iter().try_fold(false, |full, path| Ok(full || sys::is_full(path)?))
+    let most_files = pod::limits().map_or(u64::MAX, |limits| limits.files);
+    SCRATCH.iter().try_fold(false, |full, path| Ok(full || sys::is_full(path, most_files)?))
 }
 
 struct Pipes {

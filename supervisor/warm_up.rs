@@ -12,7 +12,7 @@ use std::{
 use crate::{
     cgroup,
     channel::Channel,
-    identity::command_as,
+    identity::command_writing_to,
     protocol::{BYTECODE, SCRATCH},
     sys,
 };
@@ -22,7 +22,7 @@ const LOOK_EVERY_MS: i32 = 10;
 
 pub fn run(command: &str, environment: Vec<(String, String)>, uid: u32, channel: &Channel) -> io::Result<()> {
     fs::set_permissions(BYTECODE, Permissions::from_mode(0o777))?;
-    let mut shell = command_as(uid, "/bin/sh");
+    let mut shell = command_writing_to(Some(BYTECODE), uid, "/bin/sh");
     shell.args(["-c", command]).current_dir("/").envs(environment).stdout(Stdio::null()).stderr(Stdio::null());
     let (mut child, started) = (shell.spawn()?, Instant::now());
     while child.try_wait()?.is_none() && started.elapsed() < LONGEST && !channel.is_called(LOOK_EVERY_MS)? {}

@@ -4,7 +4,11 @@
 
 use std::{env, fs, io, path::Path, process::Stdio};
 
-use crate::{arguments::Arguments, protocol::WORKSPACE, tool};
+use crate::{
+    arguments::Arguments,
+    protocol::{SAFE_WORKSPACE, WORKSPACE},
+    tool,
+};
 
 const DATE: &str = "2000-01-01T00:00:00Z";
 
@@ -35,6 +39,8 @@ fn create() -> io::Result<()> {
                     .map(|(part, value)| (format!("GIT_{role}_{part}"), value)),
             );
         }
+        // In a Pod the folder is root's.
+        git.envs(SAFE_WORKSPACE);
         git.args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().map(drop)
     };
     git(&["init", "--template=", "--initial-branch=main"])?;

@@ -1,11 +1,15 @@
 //! What the daemon asks of this run. `src/runners/orders.rs` says what each order means.
 
-use std::{fs, path::PathBuf};
+use std::{fs, io, path::PathBuf};
 
 use crate::protocol::{CONTROL, WORKSPACE};
 
+/// In a Pod the command can make an order unreadable, which must not pass for there being none.
 fn read(name: &str) -> Option<String> {
-    fs::read_to_string(format!("{CONTROL}/{name}")).ok()
+    match fs::read_to_string(format!("{CONTROL}/{name}")) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        order => Some(order.expect("reprove's orders can be read")),
+    }
 }
 
 pub fn plant() -> Option<String> {

@@ -1,6 +1,4 @@
-//! `reprove image build | pin | list`
-
-use std::time::Duration;
+//! `reprove image build | pin | list | publish`
 
 use axum::http::Method;
 use clap::{Args, Subcommand};
@@ -10,12 +8,14 @@ use super::{Answer, Common};
 use crate::{
     claim::Finding,
     client::Client,
-    daemon::{Images, PinStatus},
+    daemon::{Images, PinStatus, Publication, Publications},
     images::{BaseChoice, Builder, Pin, PinRequest, Stock, checked_name},
     report::Progress,
     sandbox::docker::Engine,
     text::printable,
 };
+
+const NOTHING_PINNED: &str = "No image is pinned. Run `reprove image build python`.\n";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -30,6 +30,8 @@ pub enum Command {
     },
     /// List the pinned images
     List,
+    /// Push every pinned and project image to the cluster's registry
+    Publish,
 }
 
 #[derive(Args)]
@@ -58,6 +60,7 @@ pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
             Ok(pinned("Pinned", &pin(&client, &name, PinRequest { reference, built: None }).await?, true))
         }
         Command::List => Ok(table(&list(&client).await?)),
+        Command::Publish => Ok(published(&client.call(Method::POST, "/v1/publications", None::<()>).await?)),
     }
 }
 
@@ -80,7 +83,7 @@ async fn build(arguments: Build, client: &Client, common: &Common) -> Result<Ans
         return Ok(pinned("Up to date:", &current.pin, false));
     }
     let progress = Progress::new();
-    let engine = Engine::connect(Duration::from_secs(common.config()?.engine_timeout_seconds.into()))?;
+    let engine = Engine::connect(common.config()?.patience())?;
     let request = Builder::new(&engine, &progress, arguments.rebuild).await?.build(&stock, &choice).await?;
     Ok(pinned("Built and pinned", &pin(client, stock.name, request).await?, true))
 }
@@ -102,6 +105,22 @@ fn pinned(verb: &str, pin: &Pin, changed: bool) -> Answer {
     Answer::done(json!({"image": pin, "changed": changed}), line + "\n")
 }
 
+fn published(all: &Publications) -> Answer {
+    let line = |Publication { image, reference }: &Publication| {
+        let kind = if image.environment.is_some() { "a project image on " } else { "" };
+        let line = match reference {
+            Some(reference) => format!("Published {kind}`{}` as {reference}.", image.name),
+            None => format!("Not published: {}", image.missing().reason),
+        };
+        printable(&line) + "\n"
+    };
+    let text = match all.published.as_slice() {
+        [] => NOTHING_PINNED.into(),
+        each => each.iter().map(line).collect(),
+    };
+    Answer::done(json!(all), text)
+}
+
 fn table(images: &[PinStatus]) -> Answer {
     let width = images.iter().map(|image| image.pin.name.len()).fold(4, usize::max);
     let row = |[name, id, state, origin]: [&str; 4]| {
@@ -111,7 +130,7 @@ fn table(images: &[PinStatus]) -> Answer {
         row([&pin.name, &pin.id, if *present { "present" } else { "MISSING" }, origin(pin)])
     });
     let text = match images {
-        [] => "No image is pinned. Run `reprove image build python`.\n".into(),
+        [] => NOTHING_PINNED.into(),
         _ => row(["NAME", "ID", "STATE", "FROM"]) + &rows.collect::<String>(),
     };
     Answer::done(json!({"images": images}), text)

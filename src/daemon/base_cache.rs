@@ -42,10 +42,20 @@ pub fn remove_older(state: &StateDir, caller: u32, age: Duration) {
 
 impl<'a> Slot<'a> {
     /// The name covers the caller and everything that could change the run.
-    pub fn for_task(state: &'a StateDir, caller: u32, task: &Task) -> Self {
+    pub fn for_task(state: &'a StateDir, caller: u32, task: &Task, is_pod: bool) -> Self {
         let Task { image, runtime, limits, environment, tree, spool: _, command, directory, orders } = task;
-        let key =
-            (&image.id, runtime, &*PAYLOAD_DIGEST, limits, environment, tree.digest(), command, directory, orders);
+        let key = (
+            &image.id,
+            runtime,
+            &*PAYLOAD_DIGEST,
+            limits,
+            environment,
+            tree.digest(),
+            command,
+            directory,
+            orders,
+            is_pod,
+        );
         Self { state, caller, name: format!("{FOLDER}/{caller}/{}.json", sha256_hex(format!("{key:?}"))) }
     }
 

@@ -7,7 +7,7 @@ use crate::{
     claim::{Options, Reason},
     policy::Caller,
     report::Diagnosis,
-    sandbox::{Outcome, Task},
+    sandbox::{Host, Outcome, Task},
     snapshot::{RelPath, Tree},
 };
 
@@ -21,7 +21,10 @@ impl Service {
         let attempt = async {
             let terms = self.terms(caller, options)?;
             diagnosis.policy = Some((&terms).into());
-            let (engine, pin) = self.image(&terms.image).await?;
+            let (host, pin) = self.image(&terms.image).await?;
+            if let Host::Cluster(cluster) = &host {
+                cluster.require_rights().await?;
+            }
             let _place = self.quotas.place(caller.uid, self.settings().config.per_caller.queued.get())?;
             let _seat = self.seat(caller, &terms, |rules| rules.limits.memory_mib, cancel).await?;
             let task = Task {
@@ -36,7 +39,7 @@ impl Service {
                 orders: &Default::default(),
             };
             self.sandboxes
-                .run(&engine, &task, None, &mut Events::muted().watch(String::new(), Default::default()), cancel)
+                .run(&host, &task, None, &mut Events::muted().watch(String::new(), Default::default()), cancel)
                 .await
         };
         let failure = match attempt.await {

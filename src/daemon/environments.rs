@@ -18,7 +18,7 @@ use crate::{
     judge::Setting,
     policy::{Caller, Limits, Terms},
     runners::Orders,
-    sandbox::{Outcome, Task, Watcher, docker::Engine},
+    sandbox::{Host, Outcome, Task, Watcher},
     snapshot::{Entry, RelPath, Snapshot, Spool, Tree},
     state::unwritable,
     text::{last_lines, some_of, without_credentials},
@@ -109,14 +109,14 @@ impl Service {
     ) -> Result<Plan, Finding> {
         if let Some(image) =
             inquiry.digest.as_ref().map(|digest| self.environment(caller, digest)).transpose()?.flatten()
-            && self.engine()?.image(&image.id).await?.is_some()
+            && self.has_image(&image).await?
         {
             return Ok(Plan { image: Some(image), platform: None });
         }
         let (terms, _) = self.admit_builder(caller, &inquiry.options)?;
-        let (engine, stock) = self.image(&terms.image).await?;
+        let (host, stock) = self.image(&terms.image).await?;
         let (tree, spool, directory) = (&Tree::default(), &self.spool(), &RelPath::default());
-        let site = Site { service: self, engine: &engine, terms: &terms, tree, spool, directory, cancel };
+        let site = Site { service: self, host: &host, terms: &terms, tree, spool, directory, cancel };
         let _seat = self.seat(caller, &terms, |rules| rules.environments.memory_mib, cancel).await?;
         let output = site.run(&stock, Platform::COMMAND, None).await?;
         Ok(Plan { image: None, platform: Some(Platform::parse(&output)) })
@@ -137,11 +137,10 @@ impl Service {
         let needs = Needs::of(ecosystem, &snapshot.candidate, &spool, &directory).map_err(unusable)?;
         let (tree, packages) = block_in_place(|| self.stage(&needs, &snapshot, &spool))?;
 
-        let (engine, stock) = self.image(&terms.image).await?;
+        let (host, stock) = self.image(&terms.image).await?;
         let directory = &RelPath::typed(&needs.root).map_err(unusable)?;
-        let site =
-            Site { service: self, engine: &engine, terms: &terms, tree: &tree, spool: &spool, directory, cancel };
-        let (digest, mut image) = (needs.digest(), stock.clone());
+        let site = Site { service: self, host: &host, terms: &terms, tree: &tree, spool: &spool, directory, cancel };
+        let (engine, digest, mut image) = (self.engine()?, needs.digest(), stock.clone());
         let has_debian = packages.iter().any(|package| package.file.ends_with(".deb"));
         // Debian's packages come first, since the others may be compiled against them.
         for step in ["debian"].into_iter().filter(|_| has_debian).chain([ecosystem.name()]) {
@@ -154,7 +153,7 @@ impl Service {
         }
         image.environment =
             Some(Environment { digest: digest.clone(), builder_uid: caller.uid, stock_image: stock.id, packages });
-        self.sandboxes.prepare(&engine, &image).await?;
+        self.sandboxes.prepare(&host, &image).await?;
         self.store.audit(caller.uid, "environment_built", serde_json::json!({"digest": digest, "image": image.id}))?;
         let owner = if self.health(caller).administrator { SHARED.into() } else { caller.uid.to_string() };
         self.state.write(&format!("environments/{owner}/{digest}.json"), crate::report::to_json(&image).as_bytes())?;
@@ -204,7 +203,7 @@ impl Service {
 
 struct Site<'a> {
     service: &'a Service,
-    engine: &'a Engine,
+    host: &'a Host,
     terms: &'a Terms,
     tree: &'a Tree,
     spool: &'a Spool,
@@ -247,7 +246,7 @@ impl Site<'_> {
         let executed = self
             .service
             .sandboxes
-            .run(self.engine, &task, None, &mut receiver, self.cancel)
+            .run(self.host, &task, None, &mut receiver, self.cancel)
             .await
             .map_err(|aborted| aborted.finding)?;
         receiver.written.map_err(unwritable(self.service.state.path()))?;

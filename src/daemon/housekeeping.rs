@@ -78,6 +78,6 @@ impl Service {
     }
 
     async fn remove_orphans(&self) -> Result<(), Finding> {
-        self.sandboxes.remove_orphans(&self.engine()?).await
+        self.sandboxes.remove_orphans(&self.host()?).await
     }
 }

@@ -57,7 +57,7 @@ impl Service {
                 .map_or(Ok(()), |problem| Err(Reason::BadInput.because(format!("The working folder {problem}."))))?;
         }
         let _seat = self.seat(caller, &terms, |rules| rules.limits.memory_mib, cancel).await?;
-        let (engine, stock) = self.image(&terms.image).await?;
+        let (host, stock) = self.image(&terms.image).await?;
         let image = setting.image.unwrap_or(stock);
         self.store.audit(caller.uid, "plan_started", json!({"plan_id": plan.plan_id, "policy": terms.policy.name}))?;
 
@@ -73,7 +73,7 @@ impl Service {
             directory: &first.working_dir,
             orders: &Orders::default(),
         };
-        let finding = match self.sandboxes.open(&engine, &task).await {
+        let finding = match self.sandboxes.open(&host, &task, cancel).await {
             Ok(sandbox) => {
                 report.isolation = Some(sandbox.proof.isolation().clone());
                 let deadline = Instant::now() + Duration::from_secs(TIMEOUTS_IN_ALL * longest);

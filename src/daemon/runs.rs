@@ -101,7 +101,9 @@ impl Runs<'_> {
     /// The command cannot reach its supervisor, so it cannot earn itself a second chance this way.
     async fn may_try_again(&self, run: &Run) -> bool {
         let is_the_engines = |aborted: &Aborted| match aborted.finding.code {
-            Reason::NoEngine | Reason::InstrumentFault => true,
+            Reason::InstrumentFault => true,
+            // A cluster has been waited for already.
+            Reason::NoEngine => self.service.settings().cluster.is_none(),
             // With no measurement, the sandbox was lost before it could answer.
             Reason::IsolationFailed => aborted.isolation.is_none(),
             _ => false,
@@ -125,7 +127,7 @@ impl Runs<'_> {
             Some(image) => Ok(image.clone()),
             None => self.service.image(&terms.image).await.map(|(_, pin)| pin),
         };
-        let (engine, image) = (&self.service.engine()?, self.image.get_or_try_init(look_up).await?);
+        let (host, image) = (&self.service.host()?, self.image.get_or_try_init(look_up).await?);
         let task = Task {
             image,
             limits: if role == Role::Mutant { for_a_mutant(terms.limits, usual_ms) } else { terms.limits },
@@ -139,7 +141,7 @@ impl Runs<'_> {
         };
         // Repeats are asked for to see whether results vary, which a cached one cannot show.
         let slot = (role == Role::Base && terms.repeat == 1)
-            .then(|| Slot::for_task(&self.service.state, self.caller.uid, &task));
+            .then(|| Slot::for_task(&self.service.state, self.caller.uid, &task, host.is_cluster()));
         if let Some((executed, tests)) = slot.as_ref().and_then(Slot::read) {
             (run.tests, run.is_cached) = (tests, true);
             return Ok(executed);
@@ -152,7 +154,7 @@ impl Runs<'_> {
         let mut watcher =
             if secret.is_some() { Events::muted() } else { self.events }.watch(label, Collector::within(budget));
         let pooling = Pooling { policy_sha256: &terms.policy.sha256, filling: self.filling };
-        let attempt = self.service.sandboxes.run(engine, &task, Some(pooling), &mut watcher, self.cancel).await;
+        let attempt = self.service.sandboxes.run(host, &task, Some(pooling), &mut watcher, self.cancel).await;
         run.tests = watcher.collector.finish();
         if role == Role::Mutant {
             let failures = run.tests.with(TestOutcome::is_failure).take(5);

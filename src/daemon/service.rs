@@ -3,7 +3,6 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, RwLock},
-    time::Duration,
 };
 
 use schemars::JsonSchema;
@@ -23,10 +22,10 @@ use super::{
 use crate::{
     claim::{Finding, Options, Reason},
     config::Config,
-    images::{Pin, PinRequest, Pins},
+    images::Pins,
     policy::{Caller, Policies, Rules, Terms},
     report::Mode,
-    sandbox::{Sandboxes, docker::Engine, unless_cancelled},
+    sandbox::{Cluster, Host, Sandboxes, docker::Engine, unless_cancelled},
     snapshot::Spool,
     state::StateDir,
     store::{Store, Unfinished},
@@ -67,6 +66,7 @@ pub struct Service {
 pub struct Settings {
     pub config: Config,
     pub policies: Policies,
+    pub cluster: Option<Arc<Cluster>>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -77,16 +77,11 @@ pub struct Health {
     pub administrator: bool,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct PinStatus {
-    #[serde(flatten)]
-    pub pin: Pin,
-    pub present: bool,
-}
-
 impl Settings {
     fn load(config: Config) -> Result<Arc<Self>, Finding> {
-        Ok(Arc::new(Self { policies: Policies::load(&config)?, config }))
+        let cluster =
+            config.kubernetes.clone().map(|own| Cluster::new(own, config.patience(), config.pool.idle_seconds.get()));
+        Ok(Arc::new(Self { policies: Policies::load(&config)?, cluster, config }))
     }
 }
 
@@ -95,7 +90,9 @@ impl Service {
         let (settings, state) = (Settings::load(config)?, StateDir::open()?);
         let config = &settings.config;
         // An embedded command knows nothing of the others on its host, so it cannot budget for them.
-        let memory_mib = if mode == Mode::Daemon { config.memory_mib.get() } else { u64::MAX };
+        // A cluster does its own budgeting.
+        let memory_mib =
+            if mode == Mode::Daemon && settings.cluster.is_none() { config.memory_mib.get() } else { u64::MAX };
         let (quotas, metrics, live, unrecorded, recovering, outage, untidy, tasks, draining, abort) =
             Default::default();
         let service = Self {
@@ -173,20 +170,18 @@ impl Service {
 
     /// Connects afresh, so that an engine that starts after the daemon is found.
     pub(super) fn engine(&self) -> Result<Engine, Finding> {
-        Ok(Engine::connect(Duration::from_secs(self.settings().config.engine_timeout_seconds.into()))?)
+        Ok(Engine::connect(self.settings().config.patience())?)
+    }
+
+    pub(super) fn host(&self) -> Result<Host, Finding> {
+        self.settings()
+            .cluster
+            .clone()
+            .map_or_else(|| self.engine().map(Host::Docker), |cluster| Ok(Host::Cluster(cluster)))
     }
 
     pub(super) async fn require_engine(&self) -> Result<(), Finding> {
-        Ok(self.engine()?.about().await.map(drop)?)
-    }
-
-    /// A dead engine is the first thing to put right, so it is named before a missing pin.
-    pub(super) async fn image(&self, name: &str) -> Result<(Engine, Pin), Finding> {
-        let (engine, pin) = (self.engine()?, self.pins.get(name));
-        if pin.is_err() {
-            engine.about().await?;
-        }
-        Ok((engine, pin?))
+        self.host()?.answers().await
     }
 
     pub(super) fn spool(&self) -> Spool {
@@ -197,26 +192,6 @@ impl Service {
         let administrator = [rustix::process::geteuid().as_raw(), 0].contains(&caller.uid)
             || caller.is_among(&self.settings().config.administrators);
         Health { version: env!("CARGO_PKG_VERSION").into(), mode: self.mode, caller_uid: caller.uid, administrator }
-    }
-
-    pub(super) async fn pin(&self, caller: &Caller, name: &str, request: PinRequest) -> Result<Pin, Finding> {
-        self.health(caller).require_administrator("build or pin images")?;
-        let engine = self.engine()?;
-        let pin = Pin::resolve(&engine, name, request).await?;
-        self.sandboxes.prepare(&engine, &pin).await?;
-        self.store.audit(caller.uid, "pinned", json!({"name": pin.name, "image": pin.id}))?;
-        self.pins.put(&pin)?;
-        self.sandboxes.pool.empty(None);
-        tracing::info!(caller = caller.uid, name = pin.name, id = pin.id, "image pinned");
-        Ok(pin)
-    }
-
-    pub(super) async fn list_pins(&self) -> Result<Vec<PinStatus>, Finding> {
-        let mut listed = Vec::new();
-        for pin in self.pins.all()? {
-            listed.push(PinStatus { present: self.engine()?.image(&pin.id).await?.is_some(), pin });
-        }
-        Ok(listed)
     }
 }
 

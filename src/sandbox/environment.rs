@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::protocol::{HOME, SHIM_FOLDER};
+use super::{
+    opening::Recipe,
+    protocol::{HOME, SAFE_WORKSPACE, SHIM_FOLDER},
+};
 use crate::runners;
 
 /// The image's variables that say where its tools are. Any other could change what a runner does.
@@ -24,7 +27,7 @@ pub fn user_name(uid: u32) -> String {
     format!("sandbox{uid}")
 }
 
-pub fn for_command(image: &[String], policy: &BTreeMap<String, String>, uid: u32) -> Vec<(String, String)> {
+pub fn for_command(recipe: &Recipe, policy: &BTreeMap<String, String>, uid: u32) -> Vec<(String, String)> {
     let user = user_name(uid);
     let fixed = [
         // With no network, these turn a slow failure into a quick one that names what is missing.
@@ -40,10 +43,15 @@ pub fn for_command(image: &[String], policy: &BTreeMap<String, String>, uid: u32
         ("SHELL", "/bin/sh"),
         ("USER", &user),
     ];
-    let from_image =
-        image.iter().filter_map(|entry| entry.split_once('=')).filter(|(name, _)| FROM_IMAGE.contains(name));
+    let from_image = recipe
+        .image
+        .environment
+        .iter()
+        .filter_map(|entry| entry.split_once('='))
+        .filter(|(name, _)| FROM_IMAGE.contains(name));
+    let for_a_pod = SAFE_WORKSPACE.into_iter().filter(|_| recipe.host.is_cluster());
     let mut environment: BTreeMap<String, String> =
-        fixed.into_iter().chain(from_image).map(|(name, value)| (name.into(), value.into())).collect();
+        fixed.into_iter().chain(for_a_pod).chain(from_image).map(|(name, value)| (name.into(), value.into())).collect();
     environment.extend(policy.clone());
     runners::attach_adapters(&mut environment, SHIM_FOLDER);
     environment.into_iter().collect()

@@ -2,7 +2,9 @@
 
 pub mod docker;
 mod environment;
+mod host;
 mod isolation;
+mod kubernetes;
 mod opening;
 mod pool;
 #[path = "../../supervisor/protocol.rs"]
@@ -15,10 +17,12 @@ use std::{collections::BTreeMap, fs::File, future::Future, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
-use docker::{Container, Engine, Runtime};
+use docker::{Engine, Runtime};
+pub use host::Host;
 pub use isolation::{Check, Isolation, Proof};
+pub use kubernetes::{Cluster, ClusterSettings};
 pub use opening::Sandbox;
-use opening::{Opener, Recipe};
+use opening::{Opener, Recipe, Waiting};
 pub use pool::Filling;
 use pool::{Kind, Pool, WarmUp};
 pub use protocol::{Ending, WORKSPACE};
@@ -90,9 +94,21 @@ impl Sandboxes {
         Self { pool: Pool::new(Arc::clone(&opener), config, starts_ahead), opener }
     }
 
-    /// Makes the image's runtime layer now, so that no claim waits for it.
-    pub async fn prepare(&self, engine: &Engine, pin: &Pin) -> Result<Runtime, Finding> {
-        Runtime::for_pin(engine, &self.opener.state, pin, &self.opener.uids).await
+    /// Makes the image's runtime layer now, and publishes it for a cluster, so that no claim waits for either.
+    pub async fn prepare(&self, host: &Host, pin: &Pin) -> Result<Runtime, Finding> {
+        match host {
+            Host::Docker(engine) => Runtime::for_pin(engine, &self.opener.state, pin, &self.opener.uids).await,
+            Host::Cluster(cluster) => cluster.publish(&self.opener, pin, false).await,
+        }
+    }
+
+    /// Returns the repository and digest under which the nodes pull it.
+    pub async fn publish(&self, cluster: &Cluster, pin: &Pin) -> Result<String, Finding> {
+        Ok(cluster.publish(&self.opener, pin, true).await?.id)
+    }
+
+    pub fn is_published(&self, cluster: &Cluster, pin: &Pin) -> bool {
+        cluster.published(&self.opener, pin).is_some()
     }
 
     pub async fn commit_layer(&self, engine: &Engine, image: &str, layer: File, tag: &str) -> Result<String, Finding> {
@@ -102,7 +118,7 @@ impl Sandboxes {
     /// Whatever happens, no process of the command is left when this returns. Stop it with `cancel`, not by dropping it.
     pub async fn run(
         &self,
-        engine: &Engine,
+        host: &Host,
         task: &Task<'_>,
         pooling: Option<Pooling<'_>>,
         watcher: &mut dyn Watcher,
@@ -117,7 +133,7 @@ impl Sandboxes {
         };
         let (mut sandbox, was_waited_for) = match unless_cancelled(cancel, waiting).await? {
             Some(taken) => taken,
-            None => (self.open(engine, task).await?, false),
+            None => (self.open(host, task, cancel).await?, false),
         };
 
         watcher.stage("isolation proved; running");
@@ -136,22 +152,14 @@ impl Sandboxes {
     }
 
     /// A new sandbox, which the caller must remove.
-    pub async fn open(&self, engine: &Engine, task: &Task<'_>) -> Result<Sandbox, Aborted> {
-        let image = Arc::new(self.prepare(engine, task.image).await?);
-        self.opener
-            .open(&Recipe { engine: engine.clone(), image, runtime: task.runtime.into(), limits: task.limits })
-            .await
+    pub async fn open(&self, host: &Host, task: &Task<'_>, cancel: &CancellationToken) -> Result<Sandbox, Aborted> {
+        let image = Arc::new(self.prepare(host, task.image).await?);
+        let recipe = Recipe { host: host.clone(), image, runtime: task.runtime.into(), limits: task.limits };
+        self.opener.open(&recipe, Waiting { cancel, make_room: Some(&|| self.pool.empty(None)) }).await
     }
 
-    /// Removes the containers of this state folder whose owner died between creating and starting them.
-    pub async fn remove_orphans(&self, engine: &Engine) -> Result<(), Finding> {
-        let uids = &self.opener.uids;
-        for (container, uid) in Container::of_instance(engine, &uids.instance()?).await? {
-            if let Some(_lease) = uids.try_lease(uid)? {
-                container.remove().await;
-            }
-        }
-        Ok(())
+    pub async fn remove_orphans(&self, host: &Host) -> Result<(), Finding> {
+        host.remove_orphans(&self.opener.uids).await
     }
 }
 
@@ -164,8 +172,14 @@ impl Sandbox {
         cancel: &CancellationToken,
     ) -> Result<Executed, Aborted> {
         let Self { recipe, session, proof, container, lease, .. } = self;
-        let environment = environment::for_command(&recipe.image.environment, task.environment, lease.uid);
-        let outcome = match unless_cancelled(cancel, session.run(proof, task, environment, watcher)).await {
+        let environment = environment::for_command(recipe, task.environment, lease.uid);
+        let run = async {
+            tokio::select! {
+                outcome = session.run(proof, task, environment, watcher) => outcome,
+                finding = container.lost() => Err(finding),
+            }
+        };
+        let outcome = match unless_cancelled(cancel, run).await {
             Ok(outcome) => outcome,
             Err(error) if error.code == Reason::InstrumentFault && container.ran_out_of_memory().await => {
                 Outcome::SupervisorOutOfMemory

@@ -3,6 +3,7 @@
 //! A lease is a file lock, so it holds between processes and ends when its holder dies.
 
 use std::{
+    collections::HashMap,
     fs::{self, File, TryLockError},
     io,
     ops::Range,
@@ -14,6 +15,14 @@ use crate::{
     claim::{Finding, Reason},
     state::{create_private_dir, unwritable},
 };
+
+pub const INSTANCE_LABEL: &str = "reprove.instance";
+pub const UID_LABEL: &str = "reprove.uid";
+
+/// What tells whose a sandbox is, and which lease its owner holds while it lives.
+pub fn labels(instance: &str, uid: &str) -> HashMap<String, String> {
+    [(INSTANCE_LABEL, instance), (UID_LABEL, uid)].map(|(name, value)| (name.into(), value.into())).into()
+}
 
 pub struct Uids {
     folder: PathBuf,

@@ -1,6 +1,6 @@
 //! The model-labelled claims in `tests/corpus`, through the command line.
 
-use std::fs;
+use std::{env, fs};
 
 use serde_json::Value;
 
@@ -13,7 +13,10 @@ fn each_case_gets_an_accepted_verdict(image: &str) {
     for entry in fs::read_dir(format!("{CORPUS}/cases")).unwrap() {
         let folder = entry.unwrap().path().display().to_string();
         let case: Value = serde_json::from_slice(&fs::read(format!("{folder}/case.json")).unwrap()).unwrap();
-        if case["image"] != image {
+        // For a back end on which all of them would take too long.
+        let is_chosen =
+            env::var("CORPUS_CASES").ok().is_none_or(|parts| parts.split(' ').any(|part| folder.contains(part)));
+        if case["image"] != image || !is_chosen {
             continue;
         }
         let lab = Lab::new();

@@ -9,6 +9,7 @@ mod bad_input;
 mod batch;
 mod bundles;
 mod callers;
+mod cluster;
 mod contract;
 mod corpus;
 mod cycle;

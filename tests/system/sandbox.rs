@@ -1,4 +1,4 @@
-//! What a command finds inside.
+//! What a command finds inside. With `limits`, this is the contract that both back ends keep.
 
 use std::{io::ErrorKind, net::TcpListener};
 
@@ -22,11 +22,33 @@ fn ordinary_tests_find_an_ordinary_system() {
 
 #[test]
 fn the_command_cannot_reach_the_supervisor_or_write_outside_its_scratch_folders() {
-    let attempts = ["echo > /proc/1/fd/1", "cat /proc/1/environ", "kill -0 1", "touch /etc/a", "touch /run/reprove/a"];
-    let more = ["head -c0 /run/reprove/records", "unshare --user true", "touch /reprove/python/a"];
-    let script: String =
-        attempts.iter().chain(&more).map(|attempt| format!("({attempt}) && echo '{attempt}';")).collect();
+    let attempts = [
+        "echo > /proc/1/fd/1",
+        "cat /proc/1/environ",
+        "prlimit --pid 1 --nofile=0",
+        "touch /etc/a",
+        "touch /reprove/python/a",
+        "touch /run/reprove/a",
+        "touch /run/reprove/bytecode/a",
+        "rm /run/reprove/bin/git",
+        "echo > /run/reprove/plant",
+        "echo > /dev/termination-log",
+        "head -c0 /run/reprove/records",
+        "exec 3> /run/reprove/records; head -c0 /proc/self/fd/3",
+        "unshare --user true",
+    ];
+    let script: String = attempts.iter().map(|attempt| format!("({attempt}) && echo '{attempt}';")).collect();
     assert_eq!(Lab::new().exits_zero(&(script + "echo end")).is("supported", "exited_zero").printed(), "end\n");
+}
+
+#[test]
+fn no_signal_disturbs_the_supervisor() {
+    Lab::new().exits_zero("for n in $(seq 31); do kill -$n 1; sleep 0.01; done; exit 7").says("exited 7");
+}
+
+#[test]
+fn git_finds_a_repository() {
+    Lab::with(&[("file", "")]).exits_zero("git ls-files --error-unmatch file").is("supported", "exited_zero");
 }
 
 #[test]

@@ -123,6 +123,12 @@ fn isolation(report: &Report) -> Markup {
             h2 { "Isolation" }
             @if let Some(isolation) = shown.and_then(|run| run.isolation.as_ref()) {
                 p.quiet { "Proved in " (proved) " of " (measured.len()) ", on engine " (plain(&isolation.engine)) "." }
+                @if let Some(pod) = &isolation.pod {
+                    p.quiet {
+                        "On the node " (plain(&pod.node)) ", with " (plain(&isolation.network_mode)) ". Weaker than under Docker: "
+                        (plain(pod.weaker_than_docker.join(" ")))
+                    }
+                }
                 table.checks { @for check in &isolation.checks {
                     tr {
                         td.status.(if check.held { "good" } else { "bad" }) { (if check.held { "held" } else { "missed" }) }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Call, Named};
 use crate::{
     claim::{Finding, Reason},
-    daemon::{Health, Lacking, MAX_DIGESTS_ASKED, Petitions, PinStatus, Plan, Signer, metrics},
+    daemon::{Health, Lacking, MAX_DIGESTS_ASKED, Petitions, PinStatus, Plan, Publications, Signer, metrics},
     images::Pin,
     report::{Diagnosis, Done, plan::PlanReport},
     store::Removed,
@@ -64,6 +64,10 @@ pub async fn list_images(call: Call) -> Answer<Images> {
 pub async fn pin_image(call: Call, Named(name): Named<String>, body: Body) -> Answer<Pin> {
     let request = call.json_body(body).await?;
     call.spawn(async move |call, _| call.service.pin(&call.caller, &name, request).await).await.map(done)
+}
+
+pub async fn publish(call: Call) -> Answer<Publications> {
+    call.spawn(async move |call, _| call.service.publish(&call.caller).await).await.map(done)
 }
 
 pub async fn plan_environment(call: Call, body: Body) -> Answer<Plan> {

@@ -11,7 +11,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use super::{EVENT_STREAM, Images, Tickets, openapi, operations, verifications};
 use crate::{
     claim::Options,
-    daemon::{ApprovalRequest, Event, GcRequest, Health, Inquiry, Lacking, Petitions, Plan, Signer, metrics},
+    daemon::{
+        ApprovalRequest, Event, GcRequest, Health, Inquiry, Lacking, Petitions, Plan, Publications, Signer, metrics,
+    },
     images::{Pin, PinRequest},
     report::{Diagnosis, Done, Report, plan::PlanReport},
     store::Removed,
@@ -120,6 +122,12 @@ pub fn all() -> Vec<Route> {
         route("POST /v1/environments", o::build_environment, done::<Pin>(), "Build a project image").taking(ARCHIVE),
         route("GET /v1/images", o::list_images, done::<Images>(), "List the pinned images"),
         route("PUT /v1/images/{name}", o::pin_image, done::<Pin>(), "Pin an image").taking(json::<PinRequest>()),
+        route(
+            "POST /v1/publications",
+            o::publish,
+            done::<Publications>(),
+            "Push every image to the cluster's registry",
+        ),
         route("GET /v1/key", o::key, done::<Signer>(), "The public key that bundles are signed with"),
         route("GET /v1/health", o::health, done::<Health>(), "Whether the daemon answers, and who you are to it"),
         route("GET /v1/readiness", o::readiness, done::<Health>(), "Whether the engine answers and the disk has room"),

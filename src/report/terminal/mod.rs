@@ -126,6 +126,7 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
         let engine =
             format!("{}, network mode {}, {}", isolation.engine, isolation.network_mode, mode_name(diagnosis.mode));
         page.fact("Engine", &engine);
+        isolation.pod.iter().for_each(|pod| page.fact("Node", &pod.node));
         diagnosis.image.iter().for_each(|image| page.fact("Image", &image_name(image)));
         diagnosis.policy.iter().for_each(|policy| page.fact("Policy", &policy.name));
         page.blank();
@@ -140,6 +141,11 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
             if !check.held {
                 page.line(&format!("     remedy: {}", check.remedy));
             }
+        }
+        if let Some(pod) = &isolation.pod {
+            page.blank();
+            page.line("Weaker than under Docker:");
+            pod.weaker_than_docker.iter().for_each(|weakness| page.line(&format!("  - {weakness}")));
         }
         page.blank();
     }

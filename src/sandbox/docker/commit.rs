@@ -9,12 +9,12 @@ use bollard::{
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 
-use super::{Container, Engine, spec::labels};
+use super::{Container, Engine};
 use crate::{
     claim::Finding,
     sandbox::{
         protocol::SUPERVISOR,
-        uids::{Lease, Uids},
+        uids::{Lease, Uids, labels},
     },
 };
 

@@ -14,11 +14,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio_util::io::StreamReader;
 
-use super::{
-    Engine, EngineError, Spec,
-    spec::{INSTANCE_LABEL, UID_LABEL},
+use super::{Engine, EngineError, Spec};
+use crate::sandbox::{
+    session::Channel,
+    uids::{INSTANCE_LABEL, UID_LABEL},
 };
-use crate::sandbox::session::Channel;
 
 pub struct Container {
     engine: Engine,

@@ -7,7 +7,10 @@ use std::{env, future::Future, time::Duration};
 
 use bollard::{API_DEFAULT_VERSION, Docker, errors::Error, models::ImageInspect};
 
-use crate::claim::{Finding, Reason};
+use crate::{
+    claim::{Finding, Reason},
+    text::root_cause,
+};
 
 const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 /// bollard's own time-out covers only the arrival of headers, which an image import delays.
@@ -130,8 +133,4 @@ impl Engine {
             answer => answer.map(Some),
         }
     }
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -3,12 +3,16 @@
 mod commit;
 mod container;
 mod engine;
+mod push;
 mod runtime;
 mod seccomp;
 mod spec;
+mod starter;
 
 pub(super) use commit::commit_layer;
 pub use container::Container;
 pub use engine::{Engine, EngineError};
+pub(super) use push::push;
 pub use runtime::{PAYLOAD_DIGEST, Runtime};
 pub use spec::Spec;
+pub(super) use starter::Starter;

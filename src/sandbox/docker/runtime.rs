@@ -5,6 +5,7 @@ use std::{fs, io, ops::Range, sync::LazyLock};
 
 use bollard::{models::ImageInspect, query_parameters::DownloadFromContainerOptions};
 use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tar::EntryType;
 use tokio::sync::Mutex;
@@ -38,18 +39,25 @@ pub static PAYLOAD_DIGEST: LazyLock<String> = LazyLock::new(|| {
 /// Keeps concurrent first runs from each making the same layer.
 static MAKING: Mutex<()> = Mutex::const_new(());
 
+#[derive(Serialize, Deserialize)]
 pub struct Runtime {
+    /// The engine's ID for it, or for a cluster its repository and digest.
     pub id: String,
     /// The pinned image's `ENV`.
     pub environment: Vec<String>,
 }
 
 impl Runtime {
+    /// Changes with anything that goes into it.
+    pub fn key(pin: &Pin, uids: &Uids) -> String {
+        sha256_hex(format!("{} {} {:?}", pin.id, *PAYLOAD_DIGEST, uids.range()))
+    }
+
     pub async fn for_pin(engine: &Engine, state: &StateDir, pin: &Pin, uids: &Uids) -> Result<Self, Finding> {
         let Some(pinned) = engine.image(&pin.id).await?.filter(|image| image.id.as_ref() == Some(&pin.id)) else {
             return Err(pin.missing());
         };
-        let key = sha256_hex(format!("{} {} {:?}", pin.id, *PAYLOAD_DIGEST, uids.range()));
+        let key = Self::key(pin, uids);
         let record = format!("layers/{key}");
         let recorded = async || match fs::read_to_string(state.path().join(&record)) {
             Ok(id) => {

@@ -12,14 +12,13 @@ use crate::{
     policy::Limits,
     sandbox::{
         Check,
-        isolation::{REWRITTEN, SUPERVISOR_CAPABILITIES},
+        isolation::{SUPERVISOR_CAPABILITIES, as_requested, differing},
         protocol::{CONTROL, HOME, SCRATCH, SUPERVISOR, WORKSPACE},
+        uids::labels,
     },
     text::some_of,
 };
 
-pub const INSTANCE_LABEL: &str = "reprove.instance";
-pub const UID_LABEL: &str = "reprove.uid";
 const CPU_PERIOD_MICROSECONDS: i64 = 100_000;
 /// Warnings that take no protection away. A dropped swap limit is judged from inside, by its effect.
 const HARMLESS_WARNINGS: [&str; 2] = ["IPv4 forwarding is disabled", "Memory limited without swap"];
@@ -34,10 +33,6 @@ pub struct Spec {
     pub instance: String,
     /// `NetworkDisabled` halves the start time but blanks `/etc/hosts`, so it needs a file of ours.
     pub hosts_file: Option<String>,
-}
-
-pub fn labels(instance: &str, uid: &str) -> std::collections::HashMap<String, String> {
-    [(INSTANCE_LABEL, instance), (UID_LABEL, uid)].map(|(name, value)| (name.into(), value.into())).into()
 }
 
 impl Spec {
@@ -137,11 +132,6 @@ impl Spec {
         differences.extend((inspected["Image"] != *self.image).then(|| "Image".into()));
 
         let seen_warnings = if harmful.is_empty() { Ok("none".into()) } else { Err(some_of(harmful)) };
-        let seen_request = if differences.is_empty() {
-            Ok("the same".into())
-        } else {
-            Err(format!("another {}", some_of(differences)))
-        };
         [
             Check::new(
                 "engine_warnings",
@@ -149,26 +139,8 @@ impl Spec {
                 seen_warnings,
                 "Fix what the engine warns of.",
             ),
-            Check::new("engine_record", "inspect equal to the request", seen_request, REWRITTEN),
+            as_requested(differences),
         ]
-    }
-}
-
-fn differing(asked: &Value, seen: &Value) -> Vec<String> {
-    let fields = asked.as_object().into_iter().flatten();
-    fields.filter(|(name, value)| !satisfies(value, &seen[name])).map(|(name, _)| name.clone()).collect()
-}
-
-/// Engines add fields of their own, sort lists, and leave out empty values.
-fn satisfies(asked: &Value, seen: &Value) -> bool {
-    match (asked, seen) {
-        (Value::Object(_), Value::Object(_)) => differing(asked, seen).is_empty(),
-        (Value::Array(asked), Value::Array(seen)) => {
-            asked.len() == seen.len() && asked.iter().all(|item| seen.iter().any(|other| satisfies(item, other)))
-        }
-        (Value::Array(asked), Value::Null) => asked.is_empty(),
-        (_, Value::Null) => *asked == false || *asked == "",
-        _ => asked == seen,
     }
 }
 

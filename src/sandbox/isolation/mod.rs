@@ -6,7 +6,9 @@
 mod limits;
 mod mounts;
 mod network;
+mod pod;
 mod process;
+mod record;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +17,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use process::{SUPERVISOR_CAPABILITIES, VSOCK_ERRNO};
+pub use process::SUPERVISOR_CAPABILITIES;
+pub use record::{as_requested, differing};
 
 use super::Aborted;
 use crate::{claim::Reason, policy::Limits};
@@ -44,11 +47,27 @@ impl Check {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Isolation {
     pub engine: String,
     pub network_mode: String,
     pub checks: Vec<Check>,
+    /// Set on Kubernetes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<Placement>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Placement {
+    pub name: String,
+    pub node: String,
+    pub weaker_than_docker: Vec<String>,
+}
+
+impl Placement {
+    pub fn new(name: String, node: String, facts: &BTreeMap<String, String>) -> Self {
+        Self { name, node, weaker_than_docker: pod::weaker(&Facts(facts)) }
+    }
 }
 
 /// Exists only for a container that passed every check.
@@ -75,16 +94,16 @@ impl Proof {
 
     #[cfg(test)]
     pub fn assumed() -> Self {
-        Self(Isolation { engine: String::new(), network_mode: String::new(), checks: Vec::new() })
+        Self(Isolation::default())
     }
 }
 
 pub(super) const REWRITTEN: &str = "Look for a proxy, plugin or engine default that changes the containers it creates.";
 
-pub fn measure(facts: &BTreeMap<String, String>, uid: u32, limits: &Limits) -> Vec<Check> {
+pub fn measure(facts: &BTreeMap<String, String>, uid: u32, limits: &Limits, is_pod: bool) -> Vec<Check> {
     let facts = Facts(facts);
     if let Ok(error) = facts.get("probe_error") {
-        return vec![process::cannot_switch_user(uid, error)];
+        return vec![if is_pod { pod::cannot_confine(error) } else { process::cannot_switch_user(uid, error) }];
     }
     // gVisor's kernel gives this fixed date, or its own name. Every other reading would miss, with the wrong remedy.
     if facts
@@ -95,9 +114,12 @@ pub fn measure(facts: &BTreeMap<String, String>, uid: u32, limits: &Limits) -> V
         let remedy = "Set the policy's `sandbox.runtime` to `runc`.";
         return vec![Check::new("kernel", "one that shows what is in force", seen, remedy)];
     }
-    let mut checks = vec![network::check(&facts)];
+    if is_pod {
+        return pod::checks(&facts, uid, limits);
+    }
+    let mut checks = vec![network::check(&facts, REWRITTEN)];
     checks.extend(process::checks(&facts, uid));
-    checks.extend(mounts::checks(&facts, limits));
+    checks.extend(mounts::checks(&facts, limits, false));
     checks.extend(limits::checks(&facts, limits));
     checks
 }

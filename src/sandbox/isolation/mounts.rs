@@ -3,7 +3,7 @@
 use super::{Check, Facts, REWRITTEN, Seen, held_if, none_of};
 use crate::{
     policy::Limits,
-    sandbox::protocol::{CONTROL, SCRATCH},
+    sandbox::protocol::{CONTROL, SCRATCH, TERMINATION_LOG},
 };
 
 const DEVICES: [&str; 7] =
@@ -18,7 +18,7 @@ struct Mount<'a> {
     options: &'a str,
 }
 
-pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 4] {
+pub fn checks(facts: &Facts, limits: &Limits, is_pod: bool) -> [Check; 4] {
     let mounts =
         facts.get("/proc/self/mountinfo").and_then(|table| table.lines().map(parse).collect::<Result<Vec<_>, _>>());
     let seen = |judge: &dyn Fn(&[Mount]) -> Seen| mounts.as_deref().map_err(Clone::clone).and_then(judge);
@@ -28,11 +28,11 @@ pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 4] {
         Check::new(
             "mounts",
             "nothing of the host's, and no volume",
-            seen(&foreign),
+            seen(&|mounts| foreign(mounts, is_pod)),
             "Use an image without VOLUME, and an engine that adds no mounts of its own.",
         ),
         Check::new("devices", "null, zero, full, random and tty", facts.get("devices").and_then(strangers), REWRITTEN),
-        Check::new("disk", disk_terms(limits), seen(&|mounts| disk(mounts, limits)), REWRITTEN),
+        Check::new("disk", disk_terms(limits, is_pod), seen(&|mounts| disk(mounts, limits, is_pod)), REWRITTEN),
     ]
 }
 
@@ -57,11 +57,12 @@ fn root(mounts: &[Mount]) -> Seen {
     held_if(read_only, if read_only { "read-only" } else { "writable" }.into())
 }
 
-fn foreign(mounts: &[Mount]) -> Seen {
+fn foreign(mounts: &[Mount], is_pod: bool) -> Seen {
     if !visible(mounts, "/proc/sys")?.read_only {
         return Err("a writable /proc/sys".into());
     }
-    let offenders = mounts.iter().filter(|mount| !is_expected(mount));
+    // Another check shows that the command cannot write to that one.
+    let offenders = mounts.iter().filter(|mount| !(is_expected(mount) || is_pod && mount.point == TERMINATION_LOG));
     none_of(offenders.map(|mount| format!("{} ({})", mount.point, mount.file_system)).collect(), "only its own")
 }
 
@@ -81,11 +82,12 @@ fn is_expected(mount: &Mount) -> bool {
     }
 }
 
-fn disk_terms(limits: &Limits) -> String {
-    format!("{} MiB and {} files a folder", limits.disk_mib, limits.files)
+fn disk_terms(limits: &Limits, is_pod: bool) -> String {
+    let files = if is_pod { String::new() } else { format!(" and {} files", limits.files) };
+    format!("{} MiB{files} a folder", limits.disk_mib)
 }
 
-fn disk(mounts: &[Mount], limits: &Limits) -> Seen {
+fn disk(mounts: &[Mount], limits: &Limits, is_pod: bool) -> Seen {
     let mut offenders = Vec::new();
     for point in SCRATCH {
         let options = visible(mounts, point)?.options;
@@ -93,9 +95,15 @@ fn disk(mounts: &[Mount], limits: &Limits) -> Seen {
             options.split(',').find_map(|option| option.strip_prefix(key)?.trim_end_matches('k').parse::<u64>().ok())
         };
         // The kernel leaves out a value that is its default, and that is then no limit of ours.
-        if option("size=") != Some(limits.disk_mib << 10) || option("nr_inodes=") != Some(limits.files) {
+        let is_limited = if is_pod {
+            // The kubelet makes none larger than the Pod's memory.
+            option("size=").is_some_and(|size| size <= limits.disk_mib << 10)
+        } else {
+            option("size=") == Some(limits.disk_mib << 10) && option("nr_inodes=") == Some(limits.files)
+        };
+        if !is_limited {
             offenders.push(format!("{point} with {options}"));
         }
     }
-    none_of(offenders, &disk_terms(limits))
+    none_of(offenders, &disk_terms(limits, is_pod))
 }

@@ -1,11 +1,11 @@
 //! Reads interfaces and routes. No packet is sent.
 
-use super::{Check, Facts, REWRITTEN, Seen, none_of};
+use super::{Check, Facts, Seen, none_of};
 
 const IFF_UP: u32 = 1;
 
-pub fn check(facts: &Facts) -> Check {
-    Check::new("network", "only loopback up or routed", seen(facts), REWRITTEN)
+pub fn check(facts: &Facts, remedy: &str) -> Check {
+    Check::new("network", "only loopback up or routed", seen(facts), remedy)
 }
 
 fn seen(facts: &Facts) -> Seen {

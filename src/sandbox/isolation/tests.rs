@@ -38,8 +38,28 @@ fn isolated() -> BTreeMap<String, String> {
     .into()
 }
 
+fn isolated_pod() -> BTreeMap<String, String> {
+    let mut facts = isolated();
+    facts.remove("pids.max");
+    let mounts = facts["/proc/self/mountinfo"].replace(",nr_inodes=500000", "");
+    let own = [
+        ("/proc/self/status", STATUS.replace("Groups:\t ", "Groups:\t5000 ") + "Seccomp_filters:\t2\n"),
+        ("/proc/1/status", "Uid:\t5000\t5000\t5000\t5000\n".into()),
+        ("/proc/self/mountinfo", mounts + "8 1 8:1 /pods/a /dev/termination-log rw - ext4 /dev/sda rw\n"),
+        ("/proc/self/limits", "Max processes  1024  1024  processes\n".into()),
+        ("pids.peak", "7".into()),
+        ("reached", "\n".into()),
+    ];
+    facts.extend(own.map(|(name, value)| (name.into(), value)));
+    facts
+}
+
 fn misses(facts: &BTreeMap<String, String>) -> Vec<String> {
-    let checks = measure(facts, 5000, &Policies::built_in("default").rules.limits);
+    misses_as(false, facts)
+}
+
+fn misses_as(is_pod: bool, facts: &BTreeMap<String, String>) -> Vec<String> {
+    let checks = measure(facts, 5000, &Policies::built_in("default").rules.limits, is_pod);
     checks.into_iter().filter(|check| !check.held).map(|check| check.property).collect()
 }
 
@@ -97,4 +117,35 @@ fn a_dropped_swap_limit_matters_only_on_a_host_with_swap() {
     assert_eq!(misses(&facts), ["swap"]);
     facts.insert("/proc/meminfo".into(), "SwapTotal:   0 kB".into());
     assert_eq!(misses(&facts), [""; 0]);
+}
+
+#[test]
+fn a_pod_passes_only_as_a_pod_and_with_every_reading() {
+    assert_eq!(misses_as(true, &isolated_pod()), [""; 0]);
+    assert_eq!(misses(&isolated_pod()), ["user", "mounts", "disk", "pids"]);
+    for name in isolated_pod().keys().filter(|name| !["/proc/meminfo", "ns/cgroup"].contains(&name.as_str())) {
+        let mut facts = isolated_pod();
+        facts.remove(name);
+        assert!(!misses_as(true, &facts).is_empty(), "{name}");
+    }
+}
+
+#[test]
+fn each_weakness_of_a_pod_misses_its_own_property() {
+    for (fact, good, bad, property) in [
+        ("interfaces", "tunl0 0x80", "eth0 0x1003", "network"),
+        ("reached", "\n", "the results\n", "supervisor"),
+        ("/proc/self/status", "Groups:\t5000", "Groups:\t0 5000", "user"),
+        ("/proc/self/status", "filters:\t2", "filters:\t1", "seccomp"),
+        ("vsock_errno", "94", "1", "seccomp"),
+        ("ns/pid", "4026532003", "4026531836", "namespaces"),
+        ("/proc/self/mountinfo", "/dev/termination-log", "/var/run/secrets", "mounts"),
+        ("/proc/self/mountinfo", "2097152k", "2097156k", "disk"),
+        ("/proc/self/limits", "1024  processes", "unlimited  processes", "pids"),
+        ("memory.max", "4294967296", "max", "memory"),
+    ] {
+        let mut facts = isolated_pod();
+        facts.insert(fact.into(), facts[fact].replace(good, bad));
+        assert_eq!(misses_as(true, &facts), [property], "{bad}");
+    }
 }

@@ -14,14 +14,14 @@ use tokio::{
     sync::{Semaphore, oneshot},
     time::{sleep, timeout},
 };
-use tokio_util::task::TaskTracker;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use rack::Kind;
 use rack::{Holding, Rack};
 
 use super::{
     environment,
-    opening::{Opener, Recipe, Sandbox},
+    opening::{Opener, Recipe, Sandbox, Waiting},
 };
 use crate::{
     config::Config,
@@ -42,6 +42,7 @@ pub struct Pool {
     /// Past this many, a run waits for its own sandbox to be removed, so they cannot pile up.
     removals: Arc<Semaphore>,
     tasks: TaskTracker,
+    closing: CancellationToken,
 }
 
 /// A caller's own upload, which its next one is likely to resemble.
@@ -71,6 +72,7 @@ impl Pool {
             idle: Duration::from_secs(config.pool.idle_seconds.get().into()),
             removals: Arc::new(Semaphore::new(config.concurrent_runs.get().min(spare_uids / 2))),
             tasks: TaskTracker::new(),
+            closing: CancellationToken::new(),
         })
     }
 
@@ -104,7 +106,7 @@ impl Pool {
         if self.is_given_up(number, &wanted) {
             return;
         }
-        let mut sandbox = match self.opener.open(&recipe).await {
+        let mut sandbox = match self.opener.open(&recipe, Waiting { cancel: &self.closing, make_room: None }).await {
             Ok(sandbox) => sandbox,
             Err(aborted) => {
                 tracing::warn!(error = %aborted.finding, "no sandbox was started ahead");
@@ -144,8 +146,7 @@ impl Pool {
             sandbox.measure_again().await.ok()?;
         } else if wanted.is_empty() {
             // It gives way to the next order, so no run waits for it.
-            let variables =
-                environment::for_command(&sandbox.recipe.image.environment, &warm_up.policy, sandbox.lease.uid);
+            let variables = environment::for_command(&sandbox.recipe, &warm_up.policy, sandbox.lease.uid);
             sandbox.session.warm_up(&sandbox.proof, warm_up.command, variables).await.ok()?;
         }
         self.rack().mark_ready(number);
@@ -176,6 +177,7 @@ impl Pool {
 
     pub async fn close(&self) {
         self.rack().close();
+        self.closing.cancel();
         self.tasks.close();
         self.tasks.wait().await;
     }

@@ -11,7 +11,7 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Outcome, docker, output_of};
+use super::{Outcome, cluster, docker, output_of};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_reprove");
 
@@ -22,6 +22,20 @@ static STOCK: LazyLock<PathBuf> = LazyLock::new(|| {
         for arguments in [["image", "build", name], ["doctor", "--image", name]] {
             Outcome::of(isolated(&state, &state).args(arguments)).exits(0);
         }
+    }
+    state
+});
+
+/// The same for the test cluster, with the one image that its tests use.
+static PUBLISHED: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = cluster::folder().unwrap();
+    let state = folder.join("stock");
+    if !state.join("published").exists() {
+        fs::create_dir_all(state.join("pins")).unwrap();
+        fs::copy(STOCK.join("pins/python.json"), state.join("pins/python.json")).unwrap();
+        output_of(Command::new("cp").arg("-r").args([&STOCK.join("layers"), &state]));
+        let mut publish = isolated(&state, &state);
+        Outcome::of(publish.args(["image", "publish", "--config"]).arg(folder.join("reprove.toml"))).exits(0);
     }
     state
 });
@@ -44,7 +58,12 @@ impl Lab {
 
     pub fn new() -> Self {
         let lab = Self::without_image();
-        output_of(Command::new("cp").arg("-r").args([STOCK.join("pins"), STOCK.join("layers"), lab.path("state")]));
+        let mut records = vec![STOCK.join("pins"), STOCK.join("layers")];
+        if cluster::folder().is_some() {
+            records.push(PUBLISHED.join("published"));
+            lab.configure("");
+        }
+        output_of(Command::new("cp").arg("-r").args(records).arg(lab.path("state")));
         lab
     }
 
@@ -111,7 +130,7 @@ impl Lab {
     }
 
     pub fn configure(&self, toml: &str) {
-        self.write("../reprove/config.toml", toml);
+        self.write("../reprove/config.toml", format!("{toml}\n{}", cluster::settings()));
     }
 
     /// Replaces the default policy.
@@ -188,7 +207,10 @@ impl Lab {
     }
 
     pub fn containers(&self) -> Vec<String> {
-        let listed = self.instance().map(|label| docker(&["ps", "-aq", "--filter", &format!("label={label}")]));
+        let listed = self.instance().map(|label| match cluster::folder() {
+            Some(_) => cluster::kubectl(&format!("get pods --output=name --selector={label}")),
+            None => docker(&["ps", "-aq", "--filter", &format!("label={label}")]),
+        });
         listed.unwrap_or_default().lines().map(str::to_owned).collect()
     }
 

@@ -1,6 +1,7 @@
 //! What the system tests share.
 
 pub mod bundle;
+pub mod cluster;
 mod daemon;
 mod gate;
 mod lab;

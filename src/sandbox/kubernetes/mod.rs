@@ -1,0 +1,12 @@
+//! Sandboxes as Pods, through the `kube` crate. The cluster schedules them, and each is measured from inside.
+
+mod cluster;
+mod pod;
+mod publish;
+mod settings;
+mod spec;
+mod start;
+
+pub use cluster::Cluster;
+pub use pod::Pod;
+pub use settings::ClusterSettings;
