@@ -33,6 +33,19 @@ need_build_tools() {
     need git git
 }
 
+need_cluster_tools() {
+    need cc gcc libc6-dev
+    need containerd containerd
+    need docker-registry docker-registry
+    need ip iproute2
+    need openssl openssl
+    need pgrep procps
+    need /usr/lib/cni/bridge containernetworking-plugins
+    # Later kubelets refuse cgroup v1.
+    [ -d target/cluster-tools ] || micromamba create --quiet --yes --prefix "$PWD/target/cluster-tools" \
+        --channel conda-forge kubernetes-{server,client}=1.34 etcd
+}
+
 # build_images REPROVE NAME...
 build_images() {
     local reprove=$1 name

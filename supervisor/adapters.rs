@@ -29,12 +29,13 @@ pub fn prepare(job: &Job) -> io::Result<()> {
 
 /// Before the probe, which has to find it unreadable.
 pub fn make_records() -> io::Result<()> {
-    sys::make_fifo(RECORD_PIPE)?;
-    fs::set_permissions(RECORD_PIPE, Permissions::from_mode(0o622))
+    sys::make_fifo(RECORD_PIPE)
 }
 
 /// The command can write to this pipe but not read it, so a reported failure cannot be taken back.
 pub fn open_records() -> io::Result<File> {
+    // For each run, since in a Pod a plan's last step may have changed it.
+    fs::set_permissions(RECORD_PIPE, Permissions::from_mode(0o622))?;
     // Holding a write end too keeps the pipe open between test runners.
     File::options().read(true).write(true).open(RECORD_PIPE)
 }

@@ -68,6 +68,7 @@ fn reached() -> String {
         ("its memory", open("/proc/1/mem", true)),
         ("its channel", fs::read_link("/proc/1/fd/1").map(drop)),
         ("its limits", sys::read_supervisors_limits()),
+        ("its priority", sys::set_supervisors_priority()),
         ("its files", fs::create_dir(format!("{BYTECODE}/probe"))),
         ("the results", open(RECORD_PIPE, true)),
         (TERMINATION_LOG, open(TERMINATION_LOG, false)),

@@ -1,11 +1,11 @@
 //! Runs the command and watches it until it ends or passes a limit.
 
 use std::{
-    fs::File,
+    fs::{File, Permissions},
     io::{self, Read},
     os::{
         fd::{AsRawFd, OwnedFd, RawFd},
-        unix::process::ExitStatusExt,
+        unix::{fs::PermissionsExt, process::ExitStatusExt},
     },
     process::ExitStatus,
     time::{Duration, Instant},
@@ -36,19 +36,16 @@ pub fn run(job: &Job, uid: u32, channel: &mut Channel) -> io::Result<()> {
     sys::create_files_as(0);
     let directory = if std::path::Path::new(&job.directory).is_dir() { &job.directory } else { HOME };
     let started = Instant::now();
-    let mut child = command_as(uid, "/bin/sh")
+    let ((stdout, to_stdout), (stderr, to_stderr)) = (Stream::open(job)?, Stream::open(job)?);
+    let child = command_as(uid, "/bin/sh")
         .args(["-c", "--", &job.command])
         .current_dir(directory)
         .envs(job.environment.iter().cloned())
+        .stdout(to_stdout)
+        .stderr(to_stderr)
         .spawn()
         .map_err(|error| io::Error::other(format!("cannot start /bin/sh in the image: {error}")))?;
-    let mut pipes = Pipes {
-        stdout: Stream::new(child.stdout.take(), job),
-        stderr: Stream::new(child.stderr.take(), job),
-        records,
-        record_bytes: 0,
-        buffer: vec![0; CHUNK],
-    };
+    let mut pipes = Pipes { stdout, stderr, records, record_bytes: 0, buffer: vec![0; CHUNK] };
 
     let mut ending = Ending::default();
     let mut status: Option<ExitStatus> = None;
@@ -152,8 +149,14 @@ struct Stream {
 }
 
 impl Stream {
-    fn new(pipe: Option<impl Into<OwnedFd>>, job: &Job) -> Self {
-        Self { pipe: pipe.map(|pipe| File::from(pipe.into())), capture: Capture::keeping(job.kept_output) }
+    fn open(job: &Job) -> io::Result<(Self, io::PipeWriter)> {
+        let (reader, writer) = io::pipe()?;
+        let pipe = File::from(OwnedFd::from(reader));
+        // Writing to /dev/stdout opens it again, as the command's user.
+        pipe.set_permissions(Permissions::from_mode(0o622))?;
+        // In a Pod the command owns the pipe, and could take what we were about to read.
+        sys::never_block(&pipe)?;
+        Ok((Self { pipe: Some(pipe), capture: Capture::keeping(job.kept_output) }, writer))
     }
 
     fn descriptor(&self) -> RawFd {
@@ -161,9 +164,10 @@ impl Stream {
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<()> {
-        match self.pipe.as_mut().map_or(Ok(0), |pipe| pipe.read(buffer))? {
-            0 => self.pipe = None,
-            length => self.capture.push(&buffer[..length]),
+        match self.pipe.as_mut().map_or(Ok(0), |pipe| pipe.read(buffer)) {
+            Ok(0) => self.pipe = None,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            length => self.capture.push(&buffer[..length?]),
         }
         Ok(())
     }

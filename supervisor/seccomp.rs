@@ -8,9 +8,22 @@ use crate::{
     sys::{checked, prctl},
 };
 
-/// The audit number of the architecture, and its numbers for `ptrace`, `prlimit64` and `socket`.
-const NATIVE: [u32; 4] =
-    if cfg!(target_arch = "aarch64") { [0xC000_00B7, 117, 261, 198] } else { [0xC000_003E, 101, 302, 41] };
+/// What differs between architectures.
+struct Numbers {
+    audit: u32,
+    ptrace: u32,
+    setpriority: u32,
+    socket: u32,
+    /// `prlimit64`, and `sched_set` with `param`, `scheduler`, `affinity` and `attr`. Each takes a pid first.
+    adjusting: [u32; 5],
+}
+
+const NATIVE: Numbers = if cfg!(target_arch = "aarch64") {
+    Numbers { audit: 0xC000_00B7, ptrace: 117, setpriority: 140, socket: 198, adjusting: [261, 118, 119, 122, 274] }
+} else {
+    Numbers { audit: 0xC000_003E, ptrace: 101, setpriority: 141, socket: 41, adjusting: [302, 142, 144, 203, 314] }
+};
+const PRIO_USER: u32 = 2;
 const IO_URING_SETUP: u32 = 425;
 const X32_CALLS: u32 = 0x4000_0000;
 /// Unix, IPv4, IPv6 and netlink.
@@ -21,6 +34,7 @@ const AF_VSOCK: u32 = 40;
 const NUMBER: u32 = 0;
 const ARCHITECTURE: u32 = 4;
 const FIRST_ARGUMENT: u32 = 16;
+const SECOND_ARGUMENT: u32 = 24;
 
 const ALLOW: u32 = 0x7FFF_0000;
 const KILL_PROCESS: u32 = 0x8000_0000;
@@ -53,23 +67,24 @@ fn when(test: u16, value: u32, then: impl IntoIterator<Item = Vec<Step>>) -> Vec
 }
 
 pub fn enforce() -> io::Result<()> {
-    let [architecture, ptrace, prlimit, socket] = NATIVE;
+    let Numbers { audit, ptrace, setpriority, socket, adjusting } = NATIVE;
     let on = |value, action| when(IF_EQUAL, value, [answer(action)]);
     let families = FAMILIES.into_iter().flat_map(|family| on(family, ALLOW)).collect();
+    let unless_on_pid_1 =
+        |argument| [load(argument), on(1, EPERM), answer(ALLOW)].into_iter().flatten().collect::<Vec<_>>();
     let native = [
         load(NUMBER),
         when(IF_AT_LEAST, X32_CALLS, [answer(KILL_PROCESS)]),
         on(ptrace, EPERM),
         on(IO_URING_SETUP, EPERM),
-        // Lowering the supervisor's limits would break it, and a broken sandbox earns another try.
-        when(IF_EQUAL, prlimit, [load(FIRST_ARGUMENT), on(1, EPERM), answer(ALLOW)]),
+        // These could break or starve the supervisor, and a broken sandbox earns another try.
+        adjusting.into_iter().flat_map(|call| when(IF_EQUAL, call, [unless_on_pid_1(FIRST_ARGUMENT)])).collect(),
+        when(IF_EQUAL, setpriority, [load(FIRST_ARGUMENT), on(PRIO_USER, EPERM), unless_on_pid_1(SECOND_ARGUMENT)]),
         when(IF_EQUAL, socket, [load(FIRST_ARGUMENT), families, on(AF_VSOCK, ERRNO | VSOCK_ERRNO), answer(EPERM)]),
         answer(ALLOW),
     ];
-    let steps: Vec<_> = [load(ARCHITECTURE), when(IF_EQUAL, architecture, native), answer(KILL_PROCESS)]
-        .into_iter()
-        .flatten()
-        .collect();
+    let steps: Vec<_> =
+        [load(ARCHITECTURE), when(IF_EQUAL, audit, native), answer(KILL_PROCESS)].into_iter().flatten().collect();
     let program = Program(steps.len() as u16, steps.as_ptr());
     // SAFETY: `program` describes `steps`, and both outlive the call.
     checked(unsafe { prctl(PR_SET_SECCOMP, MODE_FILTER, &raw const program) }).map(drop)

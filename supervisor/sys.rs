@@ -6,7 +6,7 @@ use std::{
     fs::File,
     io,
     os::{
-        fd::{FromRawFd, RawFd},
+        fd::{AsRawFd, FromRawFd, RawFd},
         unix::process::{CommandExt, ExitStatusExt},
     },
     process::{Command, ExitStatus},
@@ -18,6 +18,8 @@ const SIG_BLOCK: c_int = 0;
 const SIG_SETMASK: c_int = 2;
 const WNOHANG: c_int = 1;
 const POLLIN: i16 = 1;
+const F_SETFL: c_int = 4;
+const NONBLOCK: c_int = 0o4000;
 const CLOEXEC: c_int = 0o2_000_000;
 const AF_VSOCK: c_int = 40;
 const SOCK_STREAM: c_int = 1;
@@ -47,6 +49,8 @@ unsafe extern "C" {
     safe fn sigprocmask(how: c_int, set: &SignalSet, old: Option<&mut SignalSet>) -> c_int;
     safe fn signalfd(fd: c_int, set: &SignalSet, flags: c_int) -> c_int;
     safe fn prlimit(pid: c_int, resource: c_int, new: Option<&[u64; 2]>, old: &mut [u64; 2]) -> c_int;
+    safe fn setpriority(which: c_int, who: u32, nice: c_int) -> c_int;
+    fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
     pub fn prctl(option: c_int, ...) -> c_int;
     fn setgroups(count: usize, groups: *const u32) -> c_int;
     fn poll(fds: *mut PollFd, count: c_ulong, timeout_ms: c_int) -> c_int;
@@ -100,6 +104,16 @@ pub fn limit_processes(most: u64) -> io::Result<()> {
 /// Reading another process's limits takes the same right as setting them.
 pub fn read_supervisors_limits() -> io::Result<()> {
     checked(prlimit(1, RLIMIT_CORE, None, &mut [0; 2])).map(drop)
+}
+
+/// To what it is already.
+pub fn set_supervisors_priority() -> io::Result<()> {
+    checked(setpriority(0, 1, 0)).map(drop)
+}
+
+pub fn never_block(file: &File) -> io::Result<()> {
+    // SAFETY: it takes plain integers.
+    checked(unsafe { fcntl(file.as_raw_fd(), F_SETFL, NONBLOCK) }).map(drop)
 }
 
 pub fn create_files_as(uid: u32) {

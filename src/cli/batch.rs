@@ -3,7 +3,8 @@
 //! Each claim has an idempotency key, so resuming is asking again: the store answers only for the same files.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    cell::RefCell,
+    collections::{BTreeMap, HashMap, HashSet},
     fs::{self, File},
     io::{self, Read, Write},
     num::NonZeroU8,
@@ -31,6 +32,8 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 const BATCHES: &str = "batches";
 /// How long a daemon may be away, or refuse more work, before the claims that are left get that as their verdict.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A refusal comes sooner than this.
+const ACCEPTED_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -73,16 +76,14 @@ pub async fn run(Arguments { file, jobs, resume, policy }: Arguments, common: &C
     // A daemon that is not there at all is an error at once.
     common.client().await?;
     let (name, child, count) = (name_of(&file, resume)?, common.child(false), claims.len());
-    let answered_at = std::cell::Cell::new(Instant::now());
+    let patience = RefCell::new(Patience::default());
     let ask = async |claim: Claim| {
         let (id, line) = (claim.id.clone(), claim.line(&file).with("policy", &policy));
         let key = sha256_hex(format!("{name}\0{id}"));
         loop {
+            patience.borrow_mut().asked.insert(id.clone(), Instant::now());
             let report = ask_once(&child, &line, &key).await;
-            if !matches!(report.head.reason_code, Reason::NoDaemon | Reason::OverLimit | Reason::Pending) {
-                answered_at.set(Instant::now());
-                return (id, report);
-            } else if answered_at.get().elapsed() > PATIENCE {
+            if patience.borrow_mut().is_final(&id, report.head.reason_code, Instant::now()) {
                 return (id, report);
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -113,6 +114,25 @@ pub async fn run(Arguments { file, jobs, resume, policy }: Arguments, common: &C
     json["summary"] = json!(summary);
     let _ = writeln!(io::stderr(), "reprove: of {count}: {counts}");
     Ok(Answer { status: gravest.status(), text: to_json_line(&json), json })
+}
+
+#[derive(Default)]
+struct Patience {
+    /// When each claim that has no answer yet was sent.
+    asked: HashMap<String, Instant>,
+    refused_since: Option<Instant>,
+}
+
+impl Patience {
+    /// The wait does not count while the daemon is working on our other claims.
+    fn is_final(&mut self, id: &str, answer: Reason, now: Instant) -> bool {
+        self.asked.remove(id);
+        let is_refusal = matches!(answer, Reason::NoDaemon | Reason::OverLimit | Reason::Pending);
+        if !is_refusal || self.asked.values().any(|at| now - *at > ACCEPTED_AFTER) {
+            self.refused_since = None;
+        }
+        !is_refusal || now - *self.refused_since.get_or_insert(now) > PATIENCE
+    }
 }
 
 async fn ask_once(child: &Child, line: &Line, key: &str) -> Report {
@@ -166,5 +186,23 @@ impl Claim {
         let line = line.with("allowed-path", self.allowed_paths).with("forbidden-path", self.forbidden_paths);
         let line = line.with("timeout", self.timeout_seconds.map(|seconds| seconds.to_string()));
         line.flag("exit-code-only", self.exit_code_only).flag("require-red", self.require_red)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_is_final_only_after_a_minute_in_which_nothing_of_ours_ran() {
+        let (mut patience, start) = (Patience::default(), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        patience.asked.insert("slow".into(), start);
+        assert!([100, 200].iter().all(|seconds| !patience.is_final("next", Reason::OverLimit, at(*seconds))));
+        assert!(patience.is_final("slow", Reason::TestsPassed, at(300)));
+        assert_eq!(
+            [400, 450, 470].map(|seconds| patience.is_final("next", Reason::NoDaemon, at(seconds))),
+            [false, false, true]
+        );
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Answer, Common};
 use crate::{
-    claim::Finding,
+    claim::{Finding, Reason},
     client::Client,
     daemon::{Images, PinStatus, Publication, Publications},
     images::{BaseChoice, Builder, Pin, PinRequest, Stock, checked_name},
@@ -60,7 +60,7 @@ pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
             Ok(pinned("Pinned", &pin(&client, &name, PinRequest { reference, built: None }).await?, true))
         }
         Command::List => Ok(table(&list(&client).await?)),
-        Command::Publish => Ok(published(&client.call(Method::POST, "/v1/publications", None::<()>).await?)),
+        Command::Publish => published(&client.call(Method::POST, "/v1/publications", None::<()>).await?),
     }
 }
 
@@ -105,20 +105,18 @@ fn pinned(verb: &str, pin: &Pin, changed: bool) -> Answer {
     Answer::done(json!({"image": pin, "changed": changed}), line + "\n")
 }
 
-fn published(all: &Publications) -> Answer {
+fn published(all: &Publications) -> Result<Answer, Finding> {
     let line = |Publication { image, reference }: &Publication| {
         let kind = if image.environment.is_some() { "a project image on " } else { "" };
-        let line = match reference {
-            Some(reference) => format!("Published {kind}`{}` as {reference}.", image.name),
-            None => format!("Not published: {}", image.missing().reason),
-        };
-        printable(&line) + "\n"
+        let missing = || Reason::NoImage.because(format!("{} The others were published.", image.missing().reason));
+        let reference = reference.as_ref().ok_or_else(missing)?;
+        Ok(printable(&format!("Published {kind}`{}` as {reference}.", image.name)) + "\n")
     };
     let text = match all.published.as_slice() {
         [] => NOTHING_PINNED.into(),
-        each => each.iter().map(line).collect(),
+        each => each.iter().map(line).collect::<Result<_, Finding>>()?,
     };
-    Answer::done(json!(all), text)
+    Ok(Answer::done(json!(all), text))
 }
 
 fn table(images: &[PinStatus]) -> Answer {

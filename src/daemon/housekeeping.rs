@@ -16,6 +16,7 @@ use crate::{
 
 pub const DAY: Duration = Duration::from_secs(86_400);
 const WHEN_IDLE: Duration = Duration::from_secs(3600);
+const AFTER_AN_OUTAGE: Duration = Duration::from_secs(30);
 const WHEN_BUSY: Duration = Duration::from_secs(5);
 const TIME_TO_COLLECT: Duration = Duration::from_secs(600);
 
@@ -37,10 +38,13 @@ impl Service {
             self.record_late_ends().await;
             let (rule, mut removed) = (self.rule(None, TIME_TO_COLLECT), Removed::default());
             let retained = async { self.retain(&self.store.callers().await?, &rule, &mut removed).await }.await;
-            for error in [retained, self.remove_orphans().await].into_iter().filter_map(Result::err) {
+            let swept = self.remove_orphans().await;
+            // A Pod that is left behind takes up the quota.
+            let pause = if swept.is_err() && self.cluster.is_some() { AFTER_AN_OUTAGE } else { WHEN_IDLE };
+            for error in [retained, swept].into_iter().filter_map(Result::err) {
                 tracing::warn!(%error, "cannot clean up");
             }
-            let _ = timeout(WHEN_IDLE, self.untidy.notified()).await;
+            let _ = timeout(pause, self.untidy.notified()).await;
             sleep(WHEN_BUSY).await;
             // Such as the last daemon, which may still be draining, and will leave its queue.
             if self.store.others_are_working().await == Ok(true) && self.recover().await.is_ok() {

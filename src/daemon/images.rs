@@ -42,7 +42,7 @@ impl Service {
     }
 
     pub(super) async fn has_image(&self, pin: &Pin) -> Result<bool, Finding> {
-        let is_published = self.settings().cluster.as_ref().is_some_and(|own| self.sandboxes.is_published(own, pin));
+        let is_published = self.cluster.as_ref().is_some_and(|own| self.sandboxes.is_published(own, pin));
         Ok(is_published || self.engine()?.image(&pin.id).await?.is_some())
     }
 
@@ -68,7 +68,7 @@ impl Service {
     /// Every pinned image and every project image.
     pub(super) async fn publish(&self, caller: &Caller) -> Result<Publications, Finding> {
         self.health(caller).require_administrator("publish images")?;
-        let cluster = self.settings().cluster.clone().ok_or_else(|| {
+        let cluster = self.cluster.clone().ok_or_else(|| {
             Reason::BadConfiguration
                 .because("Images are published only for a cluster. Add `[kubernetes]` to the configuration.")
         })?;

@@ -149,7 +149,9 @@ impl Runner<'_> {
         let mut executed =
             self.sandbox.execute(&task, &mut watcher, self.cancel).await.map_err(|aborted| aborted.finding)?;
         if let Outcome::Ended { ending, .. } = &mut executed.outcome {
-            let before = std::mem::replace(&mut self.limits_hit, (ending.oom_kills, ending.forks_refused));
+            // A Pod shows only whether the process limit was ever reached, so that counts for every later attempt.
+            let counted = if self.sandbox.recipe.host.is_cluster() { 0 } else { ending.forks_refused };
+            let before = std::mem::replace(&mut self.limits_hit, (ending.oom_kills, counted));
             (ending.oom_kills, ending.forks_refused) =
                 (ending.oom_kills.saturating_sub(before.0), ending.forks_refused.saturating_sub(before.1));
         }

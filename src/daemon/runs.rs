@@ -103,7 +103,7 @@ impl Runs<'_> {
         let is_the_engines = |aborted: &Aborted| match aborted.finding.code {
             Reason::InstrumentFault => true,
             // A cluster has been waited for already.
-            Reason::NoEngine => self.service.settings().cluster.is_none(),
+            Reason::NoEngine => self.service.cluster.is_none(),
             // With no measurement, the sandbox was lost before it could answer.
             Reason::IsolationFailed => aborted.isolation.is_none(),
             _ => false,

@@ -41,6 +41,7 @@ pub struct Service {
     pub(super) store: Store,
     pub(super) pins: Pins,
     pub(super) sandboxes: Sandboxes,
+    pub(super) cluster: Option<Arc<Cluster>>,
     /// One for each live sandbox.
     pub(super) seats: Seats,
     pub(super) readers: Seats,
@@ -66,7 +67,6 @@ pub struct Service {
 pub struct Settings {
     pub config: Config,
     pub policies: Policies,
-    pub cluster: Option<Arc<Cluster>>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -79,9 +79,7 @@ pub struct Health {
 
 impl Settings {
     fn load(config: Config) -> Result<Arc<Self>, Finding> {
-        let cluster =
-            config.kubernetes.clone().map(|own| Cluster::new(own, config.patience(), config.pool.idle_seconds.get()));
-        Ok(Arc::new(Self { policies: Policies::load(&config)?, cluster, config }))
+        Ok(Arc::new(Self { policies: Policies::load(&config)?, config }))
     }
 }
 
@@ -92,7 +90,7 @@ impl Service {
         // An embedded command knows nothing of the others on its host, so it cannot budget for them.
         // A cluster does its own budgeting.
         let memory_mib =
-            if mode == Mode::Daemon && settings.cluster.is_none() { config.memory_mib.get() } else { u64::MAX };
+            if mode == Mode::Daemon && config.kubernetes.is_none() { config.memory_mib.get() } else { u64::MAX };
         let (quotas, metrics, live, unrecorded, recovering, outage, untidy, tasks, draining, abort) =
             Default::default();
         let service = Self {
@@ -100,6 +98,10 @@ impl Service {
             store: Store::open(&state, mode)?,
             pins: Pins(state.clone()),
             sandboxes: Sandboxes::new(state.clone(), config, mode == Mode::Daemon),
+            cluster: config
+                .kubernetes
+                .clone()
+                .map(|own| Cluster::new(own, config.patience(), config.pool.idle_seconds.get())),
             seats: Seats::new(config.concurrent_runs.get(), memory_mib),
             readers: Seats::new(READERS, 0),
             settings: RwLock::new(settings),
@@ -174,10 +176,7 @@ impl Service {
     }
 
     pub(super) fn host(&self) -> Result<Host, Finding> {
-        self.settings()
-            .cluster
-            .clone()
-            .map_or_else(|| self.engine().map(Host::Docker), |cluster| Ok(Host::Cluster(cluster)))
+        self.cluster.clone().map_or_else(|| self.engine().map(Host::Docker), |cluster| Ok(Host::Cluster(cluster)))
     }
 
     pub(super) async fn require_engine(&self) -> Result<(), Finding> {

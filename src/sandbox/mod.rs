@@ -115,7 +115,7 @@ impl Sandboxes {
         docker::commit_layer(engine, &self.opener.uids, image, layer, tag).await
     }
 
-    /// Whatever happens, no process of the command is left when this returns. Stop it with `cancel`, not by dropping it.
+    /// Whatever happens, the sandbox has been ended when this returns. Stop it with `cancel`, not by dropping it.
     pub async fn run(
         &self,
         host: &Host,

@@ -179,6 +179,20 @@ fn the_pool_gives_way_when_the_quota_is_full() {
 
 #[test]
 #[ignore = "needs scripts/test-cluster"]
+fn waiting_behind_our_own_run_does_not_use_the_budget_up() {
+    let lab = lab_with("start_seconds = 5\n[pool]\nsize = 0");
+    let daemon = Daemon::start(&lab);
+    kubectl("create quota one --hard=pods=1");
+    let _removal = Afterwards("kubectl delete quota one");
+    let (first, ..) = start_sleeping(&lab, &daemon);
+    for client in [start(&lab, &daemon, "true"), first] {
+        Outcome::wait(client).is("supported", "exited_zero");
+    }
+    logs(&lab, "quota is full");
+}
+
+#[test]
+#[ignore = "needs scripts/test-cluster"]
 fn an_image_that_cannot_be_pulled_is_named_and_can_be_published_again() {
     let lab = lab_with("start_seconds = 12");
     lab.shell("rm ../state/pins/go.json ../state/pins/node.json ../state/pins/rust.json");

@@ -26,6 +26,9 @@ fn the_command_cannot_reach_the_supervisor_or_write_outside_its_scratch_folders(
         "echo > /proc/1/fd/1",
         "cat /proc/1/environ",
         "prlimit --pid 1 --nofile=0",
+        "chrt --idle --pid 0 1",
+        "taskset --pid 1 1 > /dev/null",
+        "renice 5 --pid 1",
         "touch /etc/a",
         "touch /reprove/python/a",
         "touch /run/reprove/a",
@@ -44,6 +47,14 @@ fn the_command_cannot_reach_the_supervisor_or_write_outside_its_scratch_folders(
 #[test]
 fn no_signal_disturbs_the_supervisor() {
     Lab::new().exits_zero("for n in $(seq 31); do kill -$n 1; sleep 0.01; done; exit 7").says("exited 7");
+}
+
+#[test]
+fn output_can_be_opened_by_name_and_a_command_that_reads_it_back_is_still_timed() {
+    let lab = Lab::new();
+    assert_eq!(lab.exits_zero("echo a > /dev/stdout && nice -n 5 echo b > /dev/stderr").exits(0).printed(), "a\n");
+    let thief = "cat /proc/$$/fd/1 > /dev/null & while :; do echo; sleep 0.001; done";
+    lab.check(thief, &["--exit-code-only", "--timeout", "2"]).is("inconclusive", "timed_out");
 }
 
 #[test]

@@ -17,6 +17,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use pod::for_a_pod;
 pub use process::SUPERVISOR_CAPABILITIES;
 pub use record::{as_requested, differing};
 
@@ -54,7 +55,7 @@ pub struct Isolation {
     pub checks: Vec<Check>,
     /// Set on Kubernetes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pod: Option<Placement>,
+    pub pod: Option<Box<Placement>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -111,7 +112,11 @@ pub fn measure(facts: &BTreeMap<String, String>, uid: u32, limits: &Limits, is_p
         .is_ok_and(|kernel| kernel.contains("Jan 10 15:06:54 PST 2016") || kernel.contains("gvisor"))
     {
         let seen = Err("gVisor, which shows no limits and no system call filter".into());
-        let remedy = "Set the policy's `sandbox.runtime` to `runc`.";
+        let remedy = if is_pod {
+            "Use a RuntimeClass whose handler is runc."
+        } else {
+            "Set the policy's `sandbox.runtime` to `runc`."
+        };
         return vec![Check::new("kernel", "one that shows what is in force", seen, remedy)];
     }
     if is_pod {

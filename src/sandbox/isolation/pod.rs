@@ -25,7 +25,7 @@ pub fn checks(facts: &Facts, uid: u32, limits: &Limits) -> Vec<Check> {
         Check::new("user", format!("uid {uid}"), process::user(facts, uid, uid), REWRITTEN),
         supervisor(reached),
     ];
-    checks.extend(process::privileges(facts));
+    checks.extend(process::privileges(facts).map(for_a_pod));
     checks.extend([
         Check::new("seccomp", "the runtime's filter, and reprove's", seccomp(facts), REWRITTEN),
         Check::new(
@@ -35,11 +35,25 @@ pub fn checks(facts: &Facts, uid: u32, limits: &Limits) -> Vec<Check> {
             REWRITTEN,
         ),
     ]);
-    checks.extend(mounts::checks(facts, limits, true));
-    let [memory, swap, pids, cpu] =
-        limits::checks(facts, limits).map(|check| Check { remedy: REWRITTEN.into(), ..check });
-    checks.extend([memory, swap, Check::new("pids", pids.required, processes(facts, limits.pids), KERNEL), cpu]);
+    checks.extend(mounts::checks(facts, limits, true).map(for_a_pod));
+    let [memory, swap, pids, cpu] = limits::checks(facts, limits).map(for_a_pod);
+    checks.extend([
+        no_less(memory, (limits.memory_mib << 20) as f64),
+        swap,
+        Check::new("pids", pids.required, processes(facts, limits.pids), KERNEL),
+        no_less(cpu, limits.cpus - 0.011),
+    ]);
     checks
+}
+
+pub fn for_a_pod(check: Check) -> Check {
+    Check { remedy: REWRITTEN.into(), ..check }
+}
+
+/// A limit that the cluster lowered would be blamed on the work.
+fn no_less(check: Check, least: f64) -> Check {
+    let held = check.held && check.seen.parse().is_ok_and(|seen: f64| seen >= least);
+    Check { held, required: check.required.replace("at most ", ""), ..check }
 }
 
 pub fn cannot_confine(error: &str) -> Check {

@@ -143,6 +143,8 @@ fn each_weakness_of_a_pod_misses_its_own_property() {
         ("/proc/self/mountinfo", "2097152k", "2097156k", "disk"),
         ("/proc/self/limits", "1024  processes", "unlimited  processes", "pids"),
         ("memory.max", "4294967296", "max", "memory"),
+        ("memory.max", "4294967296", "4096", "memory"),
+        ("cpu.max", "200000 ", "50000 ", "cpu"),
     ] {
         let mut facts = isolated_pod();
         facts.insert(fact.into(), facts[fact].replace(good, bad));

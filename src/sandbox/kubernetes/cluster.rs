@@ -34,6 +34,8 @@ pub struct Cluster {
     /// How long a Pod may wait in the pool.
     pub(super) idle_seconds: u32,
     client: OnceCell<Client>,
+    /// Each Pod that we are attached to holds a copy.
+    pub(super) attachments: Arc<()>,
     pub(super) known: Mutex<Known>,
 }
 
@@ -63,7 +65,14 @@ impl From<ClusterError> for Finding {
 impl Cluster {
     /// Nothing is read or sent until the first call.
     pub fn new(settings: ClusterSettings, patience: Duration, idle_seconds: u32) -> Arc<Self> {
-        Arc::new(Self { settings, patience, idle_seconds, client: OnceCell::new(), known: Mutex::default() })
+        Arc::new(Self {
+            settings,
+            patience,
+            idle_seconds,
+            client: OnceCell::new(),
+            attachments: Arc::default(),
+            known: Mutex::default(),
+        })
     }
 
     pub(super) fn known(&self) -> MutexGuard<'_, Known> {

@@ -31,7 +31,7 @@ pub struct Pod {
     pub(super) name: String,
     uid: u32,
     /// Dropping it closes the channel.
-    attached: Option<Box<AttachedProcess>>,
+    attached: Option<(Box<AttachedProcess>, Arc<()>)>,
 }
 
 impl Pod {
@@ -47,7 +47,7 @@ impl Pod {
             AttachParams::default().stdin(true).stderr(false).max_stdin_buf_size(CHUNK).max_stdout_buf_size(CHUNK);
         let mut attached = self.cluster.call("attach to a Pod", self.api.attach(&self.name, &options)).await?;
         let (input, output) = attached.stdin().zip(attached.stdout()).expect("both were asked for");
-        self.attached = Some(Box::new(attached));
+        self.attached = Some((Box::new(attached), Arc::clone(&self.cluster.attachments)));
         Ok(Channel { input: Box::pin(input), output: Box::pin(output) })
     }
 
@@ -60,14 +60,16 @@ impl Pod {
     pub async fn ran_out_of_memory(&self) -> bool {
         let ending = async {
             loop {
-                let pod = self.read().await.ok().filter(|pod| !is_taken_away(pod))?;
-                if let Some(reason) = pod["status"]["containerStatuses"][0]["state"]["terminated"]["reason"].as_str() {
-                    return Some(reason == "OOMKilled");
+                if let Ok(pod) = self.read().await {
+                    let reason = &pod["status"]["containerStatuses"][0]["state"]["terminated"]["reason"];
+                    if is_taken_away(&pod) || !reason.is_null() {
+                        return !is_taken_away(&pod) && reason == "OOMKilled";
+                    }
                 }
                 sleep(LOOK_FOR_ENDING_EVERY).await;
             }
         };
-        timeout(ENDING_KNOWN_WITHIN, ending).await == Ok(Some(true))
+        timeout(ENDING_KNOWN_WITHIN, ending).await == Ok(true)
     }
 
     pub async fn lost(&self) -> Finding {

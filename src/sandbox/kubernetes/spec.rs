@@ -6,7 +6,7 @@ use crate::{
     policy::Limits,
     sandbox::{
         Check,
-        isolation::{as_requested, differing},
+        isolation::{as_requested, differing, for_a_pod},
         opening::HOSTS,
         protocol::{CONTROL, IN_A_POD, SCRATCH, SUPERVISOR},
         uids::labels,
@@ -128,7 +128,8 @@ impl Spec<'_> {
     }
 
     pub fn compare(&self, made: &Value) -> Check {
-        as_requested(differing(&self.compared(), &made["spec"]))
+        let required = "the Pod equal to the request".into();
+        for_a_pod(Check { required, ..as_requested(differing(&self.compared(), &made["spec"])) })
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
 
-use futures_util::TryStreamExt;
+use futures_util::{FutureExt, TryStreamExt};
 use kube::api::{PostParams, WatchEvent, WatchParams};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{Cluster, Pod, cluster::ClusterError, pod::is_taken_away, spec::Spec};
 use crate::{
@@ -24,13 +24,17 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A node that has gone counts as ready for most of a minute, and is given Pods meanwhile.
 const ACKNOWLEDGED_WITHIN: Duration = Duration::from_secs(15);
+/// An API server that has just started refuses what it has yet to read the rules for.
+const REFUSALS_ARE_FINAL_AFTER: Duration = Duration::from_secs(10);
+/// How many budgets a run may wait for room that our own runs take up.
+const BUDGETS_BEHIND_OUR_OWN: u32 = 12;
 const NODE_AVOIDED_FOR: Duration = Duration::from_secs(120);
 /// A Pod's deadline leaves room for a plan, and in the pool for a run with a longer time-out than the last had.
 const TIMEOUTS_IN_A_LIFE: u64 = 10;
 const SHORTEST_LIFE_SECONDS: u64 = 3600;
 
 /// Why one try came to nothing.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 enum Setback {
     /// The quota is used up, or no node has room.
     NoRoom(String),
@@ -39,6 +43,7 @@ enum Setback {
         problem: String,
     },
     Passing(String),
+    Refused(String),
     Final(Finding),
 }
 
@@ -61,41 +66,54 @@ impl Cluster {
         instance: &str,
         waiting: Waiting<'_>,
     ) -> Result<Started, Finding> {
-        let (api, budget) = (self.pods().await?, self.settings.start_seconds.get());
-        let deadline = Instant::now() + Duration::from_secs(budget.into());
-        let (mut pause, mut patience, mut problem) = (FIRST_PAUSE, self.patience, String::new());
-        while Instant::now() < deadline {
+        let (api, budget) = (self.pods().await?, Duration::from_secs(self.settings.start_seconds.get().into()));
+        let (mut deadline, latest) = (Instant::now() + budget, Instant::now() + BUDGETS_BEHIND_OUR_OWN * budget);
+        let (mut pause, mut refused_since) = (FIRST_PAUSE, None);
+        let mut setback = Setback::Passing("Its API server is slow.".into());
+        loop {
             let mut pod = Pod::named(self, &api, uid);
             let spec = self.spec(pod.name.clone(), recipe, uid, instance);
-            let attempt = timeout_at(deadline, self.attempt(&mut pod, &spec, patience, waiting, &mut problem));
-            let setback = match unless_cancelled(waiting.cancel, async { Ok(attempt.await) }).await {
+            let attempt = timeout_at(deadline, self.attempt(&mut pod, &spec, deadline, waiting, &mut setback));
+            match unless_cancelled(waiting.cancel, async { Ok(attempt.await) }).await {
                 Ok(Ok(Ok((session, facts, on_record)))) => {
                     return Ok(Started { container: Container::Pod(pod), session, facts, on_record });
                 }
-                Ok(Ok(Err(setback))) => setback,
-                Ok(Err(_)) => Setback::Passing(problem),
-                Err(stopped) => Setback::Final(stopped),
-            };
+                Ok(Ok(Err(newer))) => setback = newer,
+                Ok(Err(_)) => {}
+                Err(stopped) => setback = Setback::Final(stopped),
+            }
             pod.remove().await;
-            problem = match setback {
+            refused_since = matches!(setback, Setback::Refused(_)).then(|| refused_since.unwrap_or_else(Instant::now));
+            let problem = match setback.clone() {
                 Setback::Final(finding) => return Err(finding),
-                Setback::NoRoom(problem) => no_room(waiting, &problem).map(|()| problem)?,
+                Setback::Refused(problem)
+                    if refused_since.is_some_and(|at| at.elapsed() > REFUSALS_ARE_FINAL_AFTER) =>
+                {
+                    return Err(Reason::NoEngine.because(problem));
+                }
+                Setback::NoRoom(problem) => {
+                    if Arc::strong_count(&self.attachments) > 1 {
+                        deadline = latest.min(Instant::now() + budget + 2 * LONGEST_PAUSE);
+                    }
+                    no_room(waiting, &problem).map(|()| problem)?
+                }
                 Setback::OnNode { node, problem } => {
-                    // It may only be slow to pull the image.
-                    patience = patience.saturating_mul(2).min(Duration::from_secs(budget.into()));
                     self.known().failed_nodes.insert(node.clone(), Instant::now().into_std());
                     format!("On the node {node}: {problem}.")
                 }
-                Setback::Passing(problem) => problem,
+                Setback::Passing(problem) | Setback::Refused(problem) => problem,
             };
             tracing::warn!(problem, "no Pod yet");
-            let jittered = pause.mul_f64(0.5 + fastrand::f64());
-            unless_cancelled(waiting.cancel, async { Ok(timeout_at(deadline, sleep(jittered)).await) }).await?.ok();
+            let next = Instant::now() + pause.mul_f64(0.5 + fastrand::f64());
+            if next >= deadline {
+                return Err(Reason::NoEngine.because(format!(
+                    "The cluster started no sandbox within `kubernetes.start_seconds`. This says nothing about the work. \
+                     {problem}"
+                )));
+            }
+            unless_cancelled(waiting.cancel, sleep_until(next).map(Ok)).await?;
             pause = LONGEST_PAUSE.min(2 * pause);
         }
-        Err(Reason::NoEngine.because(format!(
-            "The cluster started no sandbox in {budget} s (`kubernetes.start_seconds`). This says nothing about the work. {problem}"
-        )))
     }
 
     fn spec<'a>(&'a self, name: String, recipe: &'a Recipe, uid: u32, instance: &'a str) -> Spec<'a> {
@@ -123,21 +141,26 @@ impl Cluster {
         &self,
         pod: &mut Pod,
         spec: &Spec<'_>,
-        patience: Duration,
+        deadline: Instant,
         waiting: Waiting<'_>,
-        news: &mut String,
+        news: &mut Setback,
     ) -> Result<Answered, Setback> {
         let request = serde_json::from_value(spec.request()).expect("the request is a Pod");
         let created = self.call("create a Pod", pod.api.create(&PostParams::default(), &request)).await?;
-        let (running, node) = self.follow(pod, json!(created), patience, waiting, news).await?;
+        let (running, node) = self.follow(pod, json!(created), deadline, waiting, news).await?;
         let engine = self.version(&pod.api).await?;
         let on_node = |problem: String| Setback::OnNode { node: node.clone(), problem };
         let channel = pod.attach().await.map_err(|error| on_node(error.to_string().trim_end_matches('.').into()))?;
         let mut session = Session::new(channel, self.patience);
-        let facts = session.probe(spec.uid).await.map_err(|_| on_node("the Pod's supervisor did not answer".into()))?;
+        let facts =
+            session.probe(spec.uid).await.map_err(|finding| on_node(finding.reason.trim_end_matches('.').into()))?;
         let placement = Placement::new(spec.name.clone(), node, &facts);
         let checks = vec![spec.compare(&running)];
-        Ok((session, facts, Isolation { engine, network_mode: spec.network_mode(), checks, pod: Some(placement) }))
+        Ok((
+            session,
+            facts,
+            Isolation { engine, network_mode: spec.network_mode(), checks, pod: Some(placement.into()) },
+        ))
     }
 
     /// The Pod once it runs, and its node.
@@ -145,37 +168,38 @@ impl Cluster {
         &self,
         pod: &Pod,
         mut seen: Value,
-        patience: Duration,
+        deadline: Instant,
         waiting: Waiting<'_>,
-        news: &mut String,
+        news: &mut Setback,
     ) -> Result<(Value, String), Setback> {
         let only_ours = WatchParams::default().fields(&format!("metadata.name={}", pod.name));
         let since = seen["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned();
         let mut events = pin!(self.call("watch a Pod", pod.api.watch(&only_ours, &since)).await?);
         loop {
-            let (node, within, problem) = match progress_of(&seen) {
+            let (left, on_node) = (deadline - Instant::now(), |node, problem| Setback::OnNode { node, problem });
+            let (within, stalled) = match progress_of(&seen) {
                 Ok(Progress::Running(node)) => return Ok((seen, node)),
+                // It may be pulling a large image.
                 Ok(Progress::Starting(node)) => {
-                    (Some(node), patience, "the Pod did not start. See `kubectl get events`")
+                    let events = format!("kubectl --namespace {} get events", self.settings.namespace);
+                    (self.patience.max(left / 2), on_node(node, format!("the Pod did not start. See `{events}`")))
                 }
                 Ok(Progress::Unacknowledged(node)) => {
-                    (Some(node), ACKNOWLEDGED_WITHIN, "the kubelet did not take the Pod")
+                    (ACKNOWLEDGED_WITHIN, on_node(node, "the kubelet did not take the Pod".into()))
                 }
-                Ok(Progress::Unscheduled) => (None, patience, "the scheduler did not answer"),
+                Ok(Progress::Unscheduled) => (self.patience, Setback::Passing("The scheduler did not answer.".into())),
                 // It keeps its place in the scheduler's queue, and an autoscaler sees it there.
                 Err(Setback::NoRoom(problem)) => {
                     no_room(waiting, &problem).map_err(Setback::Final)?;
-                    *news = problem;
-                    (None, Duration::from_secs(self.settings.start_seconds.get().into()), "")
+                    (left, Setback::NoRoom(problem))
                 }
                 Err(setback) => return Err(setback),
             };
-            let stalled = || match &node {
-                Some(node) => Setback::OnNode { node: node.clone(), problem: problem.into() },
-                None if problem.is_empty() => Setback::NoRoom(news.clone()),
-                None => Setback::Passing(format!("The Pod was created, and {problem}.")),
-            };
-            match timeout_at(Instant::now() + within, events.try_next()).await.map_err(|_| stalled())? {
+            // A try that has only just begun says less than the last one did.
+            if matches!(stalled, Setback::NoRoom(_)) || matches!(news, Setback::Passing(_)) {
+                *news = stalled.clone();
+            }
+            match timeout_at(Instant::now() + within, events.try_next()).await.map_err(|_| stalled)? {
                 Ok(Some(WatchEvent::Added(now) | WatchEvent::Modified(now))) => seen = json!(now),
                 Ok(Some(WatchEvent::Deleted(_))) => seen = Value::Null,
                 Ok(Some(WatchEvent::Bookmark(_))) => {}
@@ -206,7 +230,7 @@ fn progress_of(pod: &Value) -> Result<Progress, Setback> {
     if let Some(why) = [status, &state["terminated"], &state["waiting"]].into_iter().find(is_stuck) {
         let (reason, message) = (text(&why["reason"]), text(&why["message"]));
         let remedy =
-            if reason.contains("Image") { ". If the registry has lost it, run `reprove image publish`" } else { "" };
+            if reason.contains("Image") { ". Check the pull secret, or run `reprove image publish`" } else { "" };
         return Err(Setback::OnNode { node, problem: format!("{reason}, {message}{remedy}") });
     }
     Ok(match state {
@@ -222,12 +246,7 @@ impl From<ClusterError> for Setback {
             ClusterError::Refused { status: 403, message, .. } if message.contains("exceeded quota") => {
                 Self::NoRoom(format!("The namespace's quota is full: {message}."))
             }
-            // The second is a quota whose use has yet to be counted.
-            ClusterError::Refused { status, message, .. }
-                if [400, 401, 403, 404, 422].contains(status) && !message.contains("status unknown for quota") =>
-            {
-                Self::Final(error.into())
-            }
+            ClusterError::Refused { status: 400 | 401 | 403 | 404 | 422, .. } => Self::Refused(error.to_string()),
             _ => Self::Passing(error.to_string()),
         }
     }
