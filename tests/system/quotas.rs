@@ -114,7 +114,7 @@ fn connections() {
 
 #[test]
 fn idle_and_slow_connections() {
-    let (lab, daemon) = daemon_with("idle_seconds = 1\nper_caller.connections = 1");
+    let (lab, daemon) = daemon_with("idle_seconds = 1");
     let mut half_said = daemon.connect();
     half_said.write_all(b"GET /v1/health HTTP/1.1\r\nHo").unwrap();
     half_said.read_to_end(&mut Vec::new()).unwrap();
@@ -126,10 +126,17 @@ fn idle_and_slow_connections() {
     assert!(Daemon::answer(dripping).1["reason"].as_str().unwrap().contains("idle_seconds"));
     assert_eq!(lab.count_files("state/store/uploads"), 0);
 
-    // The only connection that this caller may have, and it reads nothing.
+    // The only connection that this caller may have. Once admitted, it reads nothing.
+    let (lab, daemon) = daemon_with("idle_seconds = 1\nper_caller.connections = 1");
     let archive = lab.archive("seq 1000000; seq 1000000 >&2", 1);
-    let _deaf =
-        daemon.begin(VERIFY, &format!("Accept: application/x-ndjson\r\nContent-Length: {}", archive.len()), &archive);
+    // With a key, the run goes on even if the cut comes before its end.
+    let headers = format!("Accept: application/x-ndjson\r\nIdempotency-Key: k\r\nContent-Length: {}", archive.len());
+    let mut deaf = None;
+    eventually("it is admitted", || {
+        let mut status = [0; 12];
+        deaf.insert(daemon.begin(VERIFY, &headers, &archive)).read_exact(&mut status).is_ok()
+            && status.ends_with(b"200")
+    });
     eventually("it is cut off", || {
         daemon.request("GET /v1/verifications", b"").1["verifications"][0]["verdict"] == "supported"
     });
