@@ -4,6 +4,7 @@ use std::{collections::HashMap, ops::Range, sync::LazyLock};
 
 use bstr::ByteSlice;
 use regex::Regex;
+use tree_sitter::Node;
 
 use super::{
     Risk, Unexamined,
@@ -12,7 +13,7 @@ use super::{
 };
 use crate::{
     snapshot::{Content, RelPath},
-    syntax::{Grammar, MAX_SOURCE_BYTES, Names, Source, line_of, walk},
+    syntax::{Grammar, Language, MAX_SOURCE_BYTES, Names, Source, line_of, walk},
     text::{first_characters, pattern, sha256_hex},
 };
 
@@ -84,6 +85,45 @@ fn has_a_plain_encoding(python: &str) -> bool {
     })
 }
 
+/// In the file's order, each with its depth. A name may be bound after its use, so no rule can run during this walk.
+fn sites_with_their_parents<'a>(source: &'a Source, names: &mut Names) -> Vec<(Node<'a>, usize)> {
+    let (mut listed, mut parents_listed) = (Vec::new(), 0);
+    walk(source.root(), |node, parents| {
+        parents_listed = parents_listed.min(parents.len());
+        if node.child_count() == 0 {
+            return false;
+        }
+        let kind = node.kind();
+        names.see(node, parents);
+        if rules::is_a_site(kind) {
+            listed.extend(parents.iter().copied().chain([node]).zip(0..).skip(parents_listed));
+            parents_listed = parents.len() + 1;
+        }
+        // In these, only a call can matter.
+        let is_plain = source.language() == Language::Python
+            && matches!(
+                kind,
+                "argument_list"
+                    | "attribute"
+                    | "binary_operator"
+                    | "boolean_operator"
+                    | "comparison_operator"
+                    | "dictionary"
+                    | "import_from_statement"
+                    | "import_statement"
+                    | "keyword_argument"
+                    | "list"
+                    | "parameters"
+                    | "return_statement"
+                    | "string"
+                    | "subscript"
+                    | "type"
+            );
+        !is_plain || source.bytes()[node.byte_range()].rfind_byte(b'(').is_some_and(|at| at > 0)
+    });
+    listed
+}
+
 impl Findings {
     /// An error is why the file was not examined in full. What was found up to then stands.
     fn read(&mut self, bytes: Vec<u8>) -> Result<(), String> {
@@ -112,28 +152,31 @@ impl Findings {
     }
 
     fn apply_rules(&mut self, source: &Source) -> Result<(), String> {
-        let (mut names, known, mut outcome) = (Names::new(source), Default::default(), Ok(()));
-        walk(source.root(), |node, parents| {
-            names.see(node, parents);
-            !matches!(node.kind(), "string" | "call" | "dictionary" | "parameters")
-        });
-        walk(source.root(), |node, parents| {
+        let (mut names, known) = (Names::new(source), Default::default());
+        let mut parents = Vec::new();
+        for (node, depth) in sites_with_their_parents(source, &mut names) {
+            parents.truncate(depth);
             if rules::is_a_site(node.kind()) {
-                let site = Site { source, names: &names, node, parents, callees: callees(&names, node), known: &known };
-                for (rule, detail) in rules::ON_SYNTAX.iter().filter_map(|(rule, look)| Some((rule, look(&site)?))) {
-                    // A loop keeps its id whatever is done to its body. Strings stay out of any id, since one may be a secret.
-                    let is_a_loop = node.child_by_field_name("condition").is_some();
-                    let outline = if is_a_loop { String::new() } else { source.normalised_start(node, false) };
-                    // Handlers are much alike, and what they are around tells them apart.
-                    let whole = parents.last().filter(|_| node.kind().ends_with("_clause")).unwrap_or(&node);
-                    let digest = sha256_hex(detail.clone() + &source.normalised_start(*whole, true));
-                    outcome =
-                        self.add(rule, line_of(node), site.symbol(), detail, &outline).map(|risk| risk.digest = digest);
-                }
+                let callees = callees(&names, node);
+                self.look_at(&Site { source, names: &names, node, parents: &parents, callees, known: &known })?;
             }
-            outcome.is_ok()
-        });
-        outcome
+            parents.push(node);
+        }
+        Ok(())
+    }
+
+    fn look_at(&mut self, site: &Site) -> Result<(), String> {
+        let Site { source, node, .. } = *site;
+        for (rule, detail) in rules::ON_SYNTAX.iter().filter_map(|(rule, look)| Some((rule, look(site)?))) {
+            // A loop keeps its id whatever is done to its body. Strings stay out of any id, since one may be a secret.
+            let is_a_loop = node.child_by_field_name("condition").is_some();
+            let outline = if is_a_loop { String::new() } else { source.normalised_start(node, false) };
+            // Handlers are much alike, and what they are around tells them apart.
+            let whole = site.parents.last().filter(|_| node.kind().ends_with("_clause")).unwrap_or(&node);
+            let digest = sha256_hex(detail.clone() + &source.normalised_start(*whole, true));
+            self.add(rule, line_of(node), site.symbol(), detail, &outline)?.digest = digest;
+        }
+        Ok(())
     }
 
     fn add(

@@ -35,10 +35,9 @@ impl<'a> Names<'a> {
                 self.bind(&source.field(node, "name"), format!("{COMPUTED}.own"));
             }
             (_, "assignment" | "assignment_expression" | "variable_declarator") => {
-                let [target, value] = [["left", "name"], ["right", "value"]]
-                    .map(|names| names.iter().find_map(|name| node.child_by_field_name(name)));
-                let Some((target, value)) = target.zip(value) else { return };
-                let Some(meaning) = self.imported(value) else { return };
+                let either = |names: [&str; 2]| names.iter().find_map(|name| node.child_by_field_name(name));
+                let Some(meaning) = either(["right", "value"]).and_then(|value| self.imported(value)) else { return };
+                let Some(target) = either(["left", "name"]) else { return };
                 match target.kind() {
                     "identifier" => self.bind(&source.text(target), meaning),
                     "object_pattern" => {
@@ -72,8 +71,9 @@ impl<'a> Names<'a> {
         for _ in 0..MAX_PARTS {
             let inner = match node.kind() {
                 "identifier" | "this" | "import" | "super" => return (source.text(node).into(), rest),
-                "attribute" | "member_expression" => {
-                    rest = format!(".{}{}{rest}", source.field(node, "attribute"), source.field(node, "property"));
+                kind @ ("attribute" | "member_expression") => {
+                    let part = source.field(node, if kind == "attribute" { kind } else { "property" });
+                    rest = [".", &part, &rest].concat();
                     node.child_by_field_name("object")
                 }
                 "parenthesized_expression" | "await_expression" | "non_null_expression" | "as_expression" => {

@@ -76,6 +76,10 @@ fn is_a_model_call(site: &Site, name: &str) -> bool {
             site.names.imports(|module| PROVIDERS.iter().any(|own| module.contains(own)))
         })
     };
+    // Nearly every call leaves here, before any list is split.
+    if ![WHOLE_NAMES, SURE_ENDINGS, LIKELY_ENDINGS].iter().any(|names| names.contains(last_part(name))) {
+        return false;
+    }
     is_among(WHOLE_NAMES, name)
         || ends_with(SURE_ENDINGS)
         || (ends_with(LIKELY_ENDINGS) && (has_a_key(MODEL_ARGUMENTS) || (!has_a_key("to") && imports_a_provider())))
@@ -158,5 +162,7 @@ fn is_among(words: &str, word: &str) -> bool {
 }
 
 fn plain(name: &str) -> String {
-    name.chars().filter(|each| !"_\"'".contains(*each)).map(|each| each.to_ascii_lowercase()).collect()
+    let mut plain = name.to_ascii_lowercase();
+    plain.retain(|each| !matches!(each, '_' | '"' | '\''));
+    plain
 }
