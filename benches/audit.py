@@ -18,7 +18,7 @@ from pathlib import Path
 from served import output_of
 
 LIBRARIES = ["smolagents==1.21.3", "pyautogen==0.2.35", "crewai==0.80.0", "openai-agents==0.2.11", "agno==1.8.0"]
-ROUNDS = 3
+ROUNDS = 9
 REPROVE, FOLDER = (Path(argument).resolve() for argument in sys.argv[1:3])
 PEER = FOLDER / "peer/bin"
 

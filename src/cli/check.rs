@@ -133,9 +133,10 @@ async fn verify(arguments: Arguments, commands: &[String], common: &Common) -> R
     };
     let report = submit::submit(job, arguments.shared, common, &mut keeper).await;
     let verification = keeper.finish(&mut local, |local| peer::verify_run(&report, local))?;
+    let command = commands.first().map_or("", String::as_str);
     Ok(Answer {
         status: report.head.verdict,
-        json: peer::check(&report, &local, commands.first().map_or("", String::as_str), verification),
+        json: if common.json { peer::check(&report, &local, command, verification) } else { Value::Null },
         text: terminal::report(&report, &local, None),
     })
 }

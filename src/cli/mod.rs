@@ -33,6 +33,7 @@ use std::{
 };
 
 use clap::{Args, Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use crate::{
     claim::{Finding, Reason, Status},
@@ -71,6 +72,7 @@ struct Common {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Write a project's contract, reprove.toml, with a CI file and a section for agents
     Init(init::Init),
@@ -191,6 +193,10 @@ pub fn main() -> ExitCode {
     // CLICOLOR_FORCE and the like do not put colour into a pipe.
     console::set_colors_enabled(console::colors_enabled() && io::stdout().is_terminal());
     let answer = match command {
+        // A daemon's client mostly waits, and waking other threads would take longer than its own work.
+        Command::Check(arguments) if common.socket().is_some() => {
+            block_on_threads(Builder::new_current_thread(), check::run(arguments, &common))
+        }
         Command::Check(arguments) => block_on(check::run(arguments, &common)),
         Command::VerifyRun(arguments) => block_on(verify_run::run(arguments, &common)),
         Command::Evaluate(arguments) => block_on(evaluate::run(arguments, &common)),
@@ -240,7 +246,13 @@ fn ended(outcome: Result<(), Finding>) -> ExitCode {
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {
-    let runtime = tokio::runtime::Runtime::new()
+    block_on_threads(Builder::new_multi_thread(), work)
+}
+
+fn block_on_threads<T>(mut threads: Builder, work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {
+    let runtime = threads
+        .enable_all()
+        .build()
         .map_err(|error| Reason::InstrumentFault.because(format!("Cannot start threads: {error}.")))?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();

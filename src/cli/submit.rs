@@ -187,8 +187,8 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
     let progress = Progress::new();
     progress.stage("reading the workspace");
     let hear = |event| match event {
-        // The patterns take milliseconds to compile, which the wait for the run hides.
-        Event::Accepted(_) => drop(tokio::task::spawn_blocking(|| crate::secrets::mask_text(""))),
+        // The JSON needs these patterns. They take milliseconds to compile, which the wait for the run hides.
+        Event::Accepted(_) if common.json => drop(tokio::task::spawn_blocking(|| crate::secrets::mask_text(""))),
         Event::Log(log) => keeper.keep(|evidence| evidence.save_log(&log)),
         event => show_progress(&progress, &event),
     };
