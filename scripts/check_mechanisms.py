@@ -101,11 +101,11 @@ MECHANISMS = [
     (
         "approval's binding",
         "src/judge/approval.rs",
-        "json!([self.binding, command,",
+        "json!([binding, command,",
         "json!([command,",
         "an_approval_is_evidence",
     ),
-    ("fresh JUnit", "src/sandbox/session.rs", "!is_stale(path)", "true", "junit_xml_is_weaker"),
+    ("fresh JUnit", "src/sandbox/session.rs", "tree.put(path, None)", "drop(path)", "junit_xml_is_weaker"),
 ]
 
 
