@@ -68,8 +68,14 @@ exits() {
     [ "$code" = "$1" ] || fail "expected exit $1 and got $code from: ${*:2}"
 }
 
+# A job may have ended already, which must not cut the rest of a clean-up short.
+end_jobs() {
+    jobs -p | xargs -r kill 2> /dev/null || true
+    wait || true
+}
+
 # Sets $scratch to a folder that is removed on exit, when this script's background jobs are ended too.
 make_scratch() {
     scratch=$(mktemp -d)
-    trap 'jobs -p | xargs -r kill 2> /dev/null; wait; rm -rf "$scratch"' EXIT
+    trap 'end_jobs; rm -rf "$scratch"' EXIT
 }
