@@ -178,6 +178,22 @@ mod tests {
                 Exits,
                 &["def f(): o._exit(0)", "sys.exit()", "raise SystemExit(0)", "atexit.register(os._exit, 0)"],
             ),
+            (
+                "a.py",
+                DefeatsComparison,
+                &[
+                    "kind = A\nkind.__eq__ = f",
+                    "class A: __eq__ = f",
+                    "class A: __eq__ = __le__ = f",
+                    "class A: __eq__: Callable = helpers.yes",
+                    "class A: __eq__ = staticmethod(f)",
+                    "class A: from helpers import yes as __eq__",
+                    "class A: locals()['__eq__'] = f",
+                    "setattr(A, '__eq__', f)",
+                    "A = type('A', (int,), {'__eq__': f})",
+                    "A = type('A', (int,), dict(__eq__=f))",
+                ],
+            ),
             ("a.py", Unreadable, &["a = $ 1"]),
             ("a.js", Watches, &["if (process.env.NODE_TEST_CONTEXT) f()", "/\\.test\\.js$/.test(process.argv[1])"]),
             ("a.js", Watches, &["import t from 'node:test'", "a = process.env.NODE_ENV === 'test'"]),
@@ -218,6 +234,10 @@ mod tests {
             ),
             ("a.py", "def run(): sys.exit(0)\nif __name__ == '__main__':\n    import doctest\n    sys.exit(0)"),
             ("a.py", "def warn(): return sys._getframe(1), 'latest'\nself.assertions = 1\nif old: sys.exit('no')"),
+            (
+                "a.py",
+                "class A(B): __eq__ = B.__eq__\nsigns = {'__eq__': operator.eq}\nown = getattr(A, '__eq__', None)",
+            ),
             ("a.js", "const assert = require('assert'); assert.ok(a); if (require.main === module) process.exit(0)"),
             ("a.js", "function die() { process.exit(2) }\nconst name = process.argv[1]; Mine.prototype.a = 1"),
             (
