@@ -15,8 +15,11 @@ use crate::{
 
 /// With a base in `workspace`, only what is new since then, under the base's suppressions.
 pub fn of_workspace(workspace: &Workspace) -> Result<Audit, Finding> {
-    let Reading { before, after, settings } = workspace.read_files(MAX_FILE_BYTES, &suppressions::FILES, &examine)?;
-    Ok(conclude(before, after, &Suppressions::parse(settings, workspace.base.is_some())?))
+    let has_a_base = workspace.base.is_some();
+    let Reading { before, after, settings } =
+        workspace
+            .read_files(MAX_FILE_BYTES, &suppressions::FILES, &|path, content| examine(path, content, has_a_base))?;
+    Ok(conclude(before, after, &Suppressions::parse(settings, has_a_base)?))
 }
 
 pub fn of_trees(base: &Tree, candidate: &Tree, spool: &Spool) -> Result<Audit, Finding> {
@@ -32,7 +35,9 @@ pub fn of_trees(base: &Tree, candidate: &Tree, spool: &Spool) -> Result<Audit, F
     let (mut before, mut after) = (Vec::new(), Vec::new());
     for (path, [old, new]) in base.changes_to(candidate) {
         for (side, entry) in [(&mut before, old), (&mut after, new)] {
-            side.extend(entry.map(content).transpose().map_err(unreadable)?.map(|content| examine(path, content)));
+            side.extend(
+                entry.map(content).transpose().map_err(unreadable)?.map(|content| examine(path, content, true)),
+            );
         }
     }
     let settings =

@@ -9,11 +9,11 @@ use tree_sitter::Node;
 use super::{
     Risk, Unexamined,
     rules::{self, Rule, secrets},
-    site::{Site, callees},
+    site::{Site, callees, may_matter_inside},
 };
 use crate::{
     snapshot::{Content, RelPath},
-    syntax::{Grammar, Language, MAX_SOURCE_BYTES, Names, Source, line_of, walk},
+    syntax::{Grammar, MAX_SOURCE_BYTES, Names, Source, line_of, walk},
     text::{first_characters, pattern, sha256_hex},
 };
 
@@ -31,13 +31,15 @@ pub struct Examined {
 
 struct Findings {
     path: String,
+    has_a_base: bool,
     risks: Vec<Risk>,
     /// How many identical ones have come before.
     alike: HashMap<String, usize>,
 }
 
-pub fn examine(path: &RelPath, content: Content) -> Examined {
-    let mut findings = Findings { path: path.to_string(), risks: Vec::new(), alike: HashMap::new() };
+/// `has_a_base` asks for the digests by which new findings are told from old.
+pub fn examine(path: &RelPath, content: Content, has_a_base: bool) -> Examined {
+    let mut findings = Findings { path: path.to_string(), has_a_base, risks: Vec::new(), alike: HashMap::new() };
     let outcome = match content {
         Content::Whole(bytes) => findings.read(bytes),
         Content::Start(bytes) if bytes.contains(&0) && language(&findings.path, b"").is_ok_and(|own| own.is_none()) => {
@@ -94,32 +96,12 @@ fn sites_with_their_parents<'a>(source: &'a Source, names: &mut Names) -> Vec<(N
             return false;
         }
         let kind = node.kind();
-        names.see(node, parents);
+        names.see(node, kind, parents);
         if rules::is_a_site(kind) {
             listed.extend(parents.iter().copied().chain([node]).zip(0..).skip(parents_listed));
             parents_listed = parents.len() + 1;
         }
-        // In these, only a call can matter.
-        let is_plain = source.language() == Language::Python
-            && matches!(
-                kind,
-                "argument_list"
-                    | "attribute"
-                    | "binary_operator"
-                    | "boolean_operator"
-                    | "comparison_operator"
-                    | "dictionary"
-                    | "import_from_statement"
-                    | "import_statement"
-                    | "keyword_argument"
-                    | "list"
-                    | "parameters"
-                    | "return_statement"
-                    | "string"
-                    | "subscript"
-                    | "type"
-            );
-        !is_plain || source.bytes()[node.byte_range()].rfind_byte(b'(').is_some_and(|at| at > 0)
+        may_matter_inside(source, node, kind)
     });
     listed
 }
@@ -173,8 +155,8 @@ impl Findings {
             let outline = if is_a_loop { String::new() } else { source.normalised_start(node, false) };
             // Handlers are much alike, and what they are around tells them apart.
             let whole = site.parents.last().filter(|_| node.kind().ends_with("_clause")).unwrap_or(&node);
-            let digest = sha256_hex(detail.clone() + &source.normalised_start(*whole, true));
-            self.add(rule, line_of(node), site.symbol(), detail, &outline)?.digest = digest;
+            let digest = self.has_a_base.then(|| sha256_hex(detail.clone() + &source.normalised_start(*whole, true)));
+            self.add(rule, line_of(node), site.symbol(), detail, &outline)?.digest = digest.unwrap_or_default();
         }
         Ok(())
     }

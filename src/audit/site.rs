@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, cell::RefCell, collections::HashMap};
 
+use bstr::ByteSlice;
 use tree_sitter::Node;
 
 use crate::syntax::{Language, Names, Source, children, walk};
@@ -23,10 +24,9 @@ pub fn is_a_call(node: Node) -> bool {
 }
 
 pub fn is_a_function(node: Node) -> bool {
-    let kind = node.kind();
     node.is_named()
         && matches!(
-            kind,
+            node.kind(),
             "function_definition"
                 | "lambda"
                 | "function_declaration"
@@ -38,20 +38,59 @@ pub fn is_a_function(node: Node) -> bool {
         )
 }
 
-/// Whether something inside matches. What a nested function does happens elsewhere.
+/// Whether a named node inside matches. What a nested function does happens elsewhere.
 pub fn any_inside<'a>(top: Node<'a>, mut matches: impl FnMut(Node<'a>, &[Node<'a>]) -> bool) -> bool {
     let mut is_found = false;
     walk(top, |node, parents| {
-        let is_its_own = !is_found && (parents.is_empty() || !is_a_function(node));
+        let is_its_own = !is_found && node.is_named() && (parents.is_empty() || !is_a_function(node));
         is_found |= is_its_own && matches(node, parents);
         is_its_own && !is_found
     });
     is_found
 }
 
+/// Whether there could be a site or a binding inside. Most of Python's nodes have neither, and walking them is slow.
+pub fn may_matter_inside(source: &Source, node: Node, kind: &str) -> bool {
+    // A call's bracket is never the first character of a node around it.
+    let text = || source.bytes()[node.byte_range()].get(1..).unwrap_or_default();
+    let has_one = |byte| text().rfind_byte(byte).is_some();
+    let has_two = |byte| text().find_byte(byte) != text().rfind_byte(byte);
+    match kind {
+        _ if source.language() != Language::Python => true,
+        "import_from_statement" | "import_statement" => false,
+        "call" => has_two(b'('),
+        "assignment" => has_one(b'(') || has_two(b'='),
+        "expression_statement" => has_one(b'(') || has_one(b'='),
+        "argument_list"
+        | "attribute"
+        | "binary_operator"
+        | "boolean_operator"
+        | "comparison_operator"
+        | "dictionary"
+        | "keyword_argument"
+        | "list"
+        | "pair"
+        | "parameters"
+        | "return_statement"
+        | "string"
+        | "subscript"
+        | "type"
+        | "typed_parameter"
+        | "typed_default_parameter"
+        | "conditional_expression"
+        | "not_operator" => has_one(b'('),
+        _ => true,
+    }
+}
+
 pub fn callees(names: &Names, call: Node) -> Vec<String> {
-    let callee = call.child_by_field_name("function").or_else(|| call.child_by_field_name("constructor"));
-    callee.filter(|_| is_a_call(call)).map(|callee| names.of(callee)).unwrap_or_default()
+    let callee = match call.kind() {
+        // Quicker than by the field's name.
+        "call" | "call_expression" => call.child(0),
+        "new_expression" => call.child_by_field_name("constructor"),
+        _ => None,
+    };
+    callee.map(|callee| names.of(callee)).unwrap_or_default()
 }
 
 pub fn arguments(call: Node) -> Vec<Node> {

@@ -11,7 +11,7 @@ use crate::{
 const RANDOM: &str = "q7Lm2Zr9Kd4Vb8Nw3Hc6Yp1Gs5Fj0UaE";
 
 fn examined(path: &str, text: impl Into<Vec<u8>>) -> file::Examined {
-    examine(&RelPath::typed(path).unwrap(), Content::Whole(text.into()))
+    examine(&RelPath::typed(path).unwrap(), Content::Whole(text.into()), true)
 }
 
 fn ids(path: &str, text: &str) -> Vec<String> {
@@ -59,6 +59,25 @@ fn an_id_survives_moved_lines_and_a_formatter_and_says_nothing_of_a_secret() {
 }
 
 #[test]
+fn a_call_or_an_alias_is_found_wherever_it_stands() {
+    for text in [
+        "print(eval(a))",
+        "(eval)(a)",
+        "(eval(a))()",
+        "eval(a).b.c()",
+        "a[eval(b)] = 1",
+        "a: eval(b)",
+        "a = {1: [not eval(b) if c else d]}",
+        "f'{eval(a)}'",
+        "def f(a: int = eval(b)): pass",
+        "import os\nrun = os.system\nrun(a)",
+        "import os\nif a: b = run = os.system\nrun(a)",
+    ] {
+        assert_eq!(ids("a.py", text).len(), 1, "{text}");
+    }
+}
+
+#[test]
 fn what_cannot_be_read_is_said_to_be_so() {
     for (path, text, named) in [
         ("a.py", "def f(:\n".into(), "parsed at line 1"),
@@ -78,7 +97,7 @@ fn what_cannot_be_read_is_said_to_be_so() {
     let utf_16: Vec<_> = format!("\u{feff}ghp_{RANDOM}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(examined("a.txt", utf_16).risks.len(), 1);
     let linked =
-        |target: &str| examine(&RelPath::typed("a.py").unwrap(), Content::Symlink(target.into())).gap.is_some();
+        |target: &str| examine(&RelPath::typed("a.py").unwrap(), Content::Symlink(target.into()), true).gap.is_some();
     assert_eq!([linked("b.py"), linked("b.txt")], [false, true]);
 }
 

@@ -55,6 +55,11 @@ struct Document<'a> {
 }
 
 pub fn run(Arguments { folder, base, fail_on, format, sarif, markdown }: Arguments) -> Result<Answer, Finding> {
+    #[allow(unsafe_code, reason = "only the start of a command can know that nothing was parsed")]
+    // SAFETY: `main` calls this before it has parsed anything or started a thread.
+    unsafe {
+        crate::syntax::allocate_for_speed()
+    };
     let outputs: Vec<_> = [(sarif, Format::Sarif), (markdown, Format::Markdown)]
         .into_iter()
         .filter_map(|(path, format)| Some((path?, format)))

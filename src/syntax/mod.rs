@@ -1,5 +1,6 @@
 //! Source files as syntax trees, and what can be read from one without running it.
 
+mod allocator;
 mod definitions;
 mod inline;
 mod mutants;
@@ -14,6 +15,7 @@ use std::{
 use bstr::ByteSlice;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
+pub use allocator::allocate_for_speed;
 pub use definitions::Definition;
 pub use inline::Inline;
 pub use mutants::Mutation;
@@ -167,18 +169,23 @@ impl Source {
     fn normalised_up_to(&self, node: Node, most_bytes: usize, has_strings: bool) -> String {
         let mut tokens = String::new();
         walk(node, |node, parents| {
-            let is_text = matches!(node.kind(), "string_content" | "string_fragment");
-            if tokens.len() > most_bytes
-                || (is_text && !has_strings)
-                || node.kind().contains("comment")
-                || is_docstring(node, parents)
+            if tokens.len() > most_bytes {
+                return false;
+            }
+            let kind = node.kind();
+            let is_text = matches!(kind, "string_content" | "string_fragment");
+            if (is_text && !has_strings)
+                || kind.contains("comment")
+                || (kind == "string" && is_docstring(node, parents))
             {
                 return false;
             } else if is_text || node.child_count() == 0 {
                 let text = self.text(node);
                 let token =
                     if is_text { &text } else { text.trim_matches(['(', ')', ',', ';', '"', '\'', '\r', '\n']) };
-                tokens.extend((!token.is_empty()).then(|| format!("{} ", token.replace(['\r', '\\'], ""))));
+                if !token.is_empty() {
+                    tokens.extend(token.split(['\r', '\\']).chain([" "]));
+                }
             }
             !is_text
         });

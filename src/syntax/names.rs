@@ -1,7 +1,6 @@
 //! What a name in Python or JavaScript stands for, going by the file's own imports. Scopes are not told apart.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use tree_sitter::Node;
 use unicode_normalization::UnicodeNormalization;
 
@@ -22,13 +21,13 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn new(source: &'a Source) -> Self {
-        Self { source, meanings: HashMap::new(), starred: Vec::new() }
+        Self { source, meanings: HashMap::default(), starred: Vec::new() }
     }
 
-    /// Takes note of the node, if it binds a name.
-    pub fn see(&mut self, node: Node, parents: &[Node]) {
+    /// Takes note of the node, if it binds a name. Its kind is passed in, since each look-up measures a C string.
+    pub fn see(&mut self, node: Node, kind: &str, parents: &[Node]) {
         let source = self.source;
-        match (source.language, node.kind()) {
+        match (source.language, kind) {
             (Language::Python, "import_statement" | "import_from_statement") => self.see_python_import(node),
             (_, "import_statement") => self.see_script_import(node),
             (_, "function_definition" | "function_declaration") if parents.len() <= 2 => {
@@ -74,7 +73,7 @@ impl<'a> Names<'a> {
                 kind @ ("attribute" | "member_expression") => {
                     let part = source.field(node, if kind == "attribute" { kind } else { "property" });
                     rest = [".", &part, &rest].concat();
-                    node.child_by_field_name("object")
+                    node.child(0)
                 }
                 "parenthesized_expression" | "await_expression" | "non_null_expression" | "as_expression" => {
                     node.named_child(0)

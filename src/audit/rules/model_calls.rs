@@ -1,10 +1,13 @@
 //! A call to a model's provider, for which its file shows no time-out and no limit on retries.
 
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
 use tree_sitter::Node;
 
 use super::{Rule, Severity, Site};
 use crate::{
-    audit::site::{any_inside, arguments, callees, is_a_call, is_a_function, last_part},
+    audit::site::{any_inside, arguments, callees, is_a_function, last_part, may_matter_inside},
     syntax::{children, walk},
 };
 
@@ -43,9 +46,7 @@ const MODEL_ARGUMENTS: &str = "model modelid messages prompt maxtokens maxnewtok
 const LIMITS: &str = "maxretries maxretry numretries retries deadline signal abortsignal";
 
 pub fn look(site: &Site) -> Option<String> {
-    // `ChatCompletion(...)` only makes the type of an answer.
-    let name =
-        site.calls(|name| !last_part(name).starts_with(char::is_uppercase) && is_a_model_call(site, &plain(name)))?;
+    let name = site.calls(|name| may_be_a_model_call(last_part(name)) && is_a_model_call(site, &plain(name)))?;
     let function = site.parents.iter().rfind(|parent| is_a_function(**parent)).unwrap_or(&site.parents[0]);
     let is_bounded = has_a_limit(site, site.node)
         || site.is_guarded()
@@ -63,6 +64,15 @@ fn bounds_it(name: &str, written: &str) -> bool {
         && (!name.starts_with("tenacity.") || written.contains("stop"))
 }
 
+/// Nearly every call leaves here, before any list is split.
+fn may_be_a_model_call(function: &str) -> bool {
+    static KNOWN: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        [WHOLE_NAMES, SURE_ENDINGS, LIKELY_ENDINGS].iter().flat_map(|names| names.split(' ')).map(last_part).collect()
+    });
+    // `ChatCompletion(...)` only makes the type of an answer.
+    !function.starts_with(char::is_uppercase) && KNOWN.contains(plain(function).as_str())
+}
+
 fn is_a_model_call(site: &Site, name: &str) -> bool {
     let ends_with = |endings: &str| {
         endings.split(' ').filter_map(|ending| name.strip_suffix(ending)?.strip_suffix('.')).any(|owner| {
@@ -71,15 +81,8 @@ fn is_a_model_call(site: &Site, name: &str) -> bool {
         })
     };
     let has_a_key = |keys| site.keywords(site.node).iter().any(|(key, _)| is_among(keys, &plain(key)));
-    let imports_a_provider = || {
-        site.remembered(site.parents[0], "imports a provider", || {
-            site.names.imports(|module| PROVIDERS.iter().any(|own| module.contains(own)))
-        })
-    };
-    // Nearly every call leaves here, before any list is split.
-    if ![WHOLE_NAMES, SURE_ENDINGS, LIKELY_ENDINGS].iter().any(|names| names.contains(last_part(name))) {
-        return false;
-    }
+    let imports_a_provider =
+        || site.remembered(site.parents[0], "imports a provider", || site.names.imports(names_a_provider));
     is_among(WHOLE_NAMES, name)
         || ends_with(SURE_ENDINGS)
         || (ends_with(LIKELY_ENDINGS) && (has_a_key(MODEL_ARGUMENTS) || (!has_a_key("to") && imports_a_provider())))
@@ -127,22 +130,25 @@ fn builds_a_limit(site: &Site, top: Node) -> bool {
 
 fn limits_a_client(site: &Site) -> bool {
     let is_a_client = |name: &String| {
-        let (whole, last) = (plain(name), plain(last_part(name)));
+        let last = plain(last_part(name));
         let is_made = last_part(name).starts_with(char::is_uppercase)
             || PROVIDERS.contains(&last.as_str())
             || is_among("sdk client", &last);
-        last == "withoptions" || (is_made && PROVIDERS.iter().any(|word| whole.contains(word)))
+        last == "withoptions" || (is_made && names_a_provider(&plain(name)))
     };
-    let (mut is_limited, mut takes_options, mut builds_one) = (false, false, false);
+    let (mut is_limited, mut takes_options, mut scopes) = (false, false, vec![site.parents[0]]);
     walk(site.parents[0], |node, _| {
-        if is_a_call(node) && callees(site.names, node).iter().any(is_a_client) {
+        if node.child_count() == 0 {
+            return false;
+        }
+        if callees(site.names, node).iter().any(is_a_client) {
             is_limited |= has_a_limit(site, node);
             takes_options |= is_passed_options(node);
         }
-        builds_one = builds_one || (is_a_function(node) && builds_a_limit(site, node));
-        !is_limited
+        scopes.extend(is_a_function(node).then_some(node));
+        !is_limited && may_matter_inside(site.source, node, node.kind())
     });
-    is_limited || (takes_options && (builds_one || builds_a_limit(site, site.parents[0])))
+    is_limited || (takes_options && scopes.into_iter().any(|scope| builds_a_limit(site, scope)))
 }
 
 fn is_passed_options(call: Node) -> bool {
@@ -150,6 +156,10 @@ fn is_passed_options(call: Node) -> bool {
         "object" => children(own).iter().any(|part| part.kind() == "spread_element"),
         kind => !matches!(kind, "keyword_argument" | "string"),
     })
+}
+
+fn names_a_provider(name: &str) -> bool {
+    PROVIDERS.iter().any(|provider| name.contains(provider))
 }
 
 fn is_a_limit(key: &str) -> bool {
