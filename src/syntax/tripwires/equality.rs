@@ -1,7 +1,8 @@
 //! How a file's types compare for equality. Writing an equality is ordinary; one that cannot tell values apart is not.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet},
     sync::LazyLock,
 };
 
@@ -12,10 +13,6 @@ use crate::{
     syntax::{Inline, Language, Source, children, inline::attributed, line_of, walk},
     text::pattern,
 };
-
-/// Many types may share one helper, and it is read for each.
-const MAX_HELPER_BYTES: usize = 4000;
-const MAX_HELPERS: usize = 4;
 
 #[derive(Debug, Default)]
 pub struct Equality {
@@ -58,8 +55,7 @@ static BY_SIZE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static BY_TYPE_ALONE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"if (isinstance OTHER [\w ]+: |OTHER instanceof \w+ (\{ )?)return [Tt]rue "));
-static REPLACED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^.] )OTHER :?= (self|this) [^.\[]"));
-static DELEGATES: LazyLock<Regex> = LazyLock::new(|| pattern(r"^return (?:self \. (\w+)|(\w+) self) OTHER $"));
+static HELPER_CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\. (_\w+) OTHER "));
 static MEMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"OTHER (\. (\w+) )?"));
 static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| pattern(r"self \. (\w+) (: [^=]+)?= "));
 
@@ -67,7 +63,7 @@ impl Source {
     /// By the name of the type.
     pub fn equalities(&self) -> BTreeMap<String, Equality> {
         let (inline, mut found) = (Inline::of(self, false), BTreeMap::<String, Equality>::new());
-        let (mut written, mut helpers) = (Vec::new(), HashMap::new());
+        let (mut written, mut helpers) = (Vec::new(), Vec::new());
         walk(self.root(), |node, parents| {
             if !parents.is_empty() && inline.is_a_test_at(node.start_byte()) {
                 return false;
@@ -81,9 +77,9 @@ impl Source {
                 (Language::Python, "function_definition") if self.field(node, "name") == "__eq__" => {
                     written.extend(owner().map(|class| (self.field(*class, "name").into_owned(), node)));
                 }
-                (Language::Python, "function_definition") if node.byte_range().len() <= MAX_HELPER_BYTES => {
-                    let class = owner().map(|class| self.field(*class, "name").into_owned());
-                    helpers.insert((class, self.field(node, "name").into_owned()), node);
+                // Nested ones are left out, so that no text is read twice.
+                (Language::Python, "function_definition") if parents.iter().all(|own| own.kind() != node.kind()) => {
+                    helpers.push(node)
                 }
                 (Language::Rust, "function_item") if self.field(node, "name") == "eq" => {
                     let implementation = owner().filter(|block| self.field(**block, "trait").contains("PartialEq"));
@@ -106,39 +102,47 @@ impl Source {
             }
             true
         });
+        let always_true = LazyCell::new(|| {
+            helpers.retain(|helper| ends_in_true(&self.comparison(*helper)));
+            helpers.into_iter().map(|helper| self.field(helper, "name").into_owned()).collect::<BTreeSet<_>>()
+        });
         for (name, function) in written {
-            let helper_of = |function: &Node| {
-                let body = self.comparison(*function);
-                let called = DELEGATES.captures(&body)?;
-                let class = called.get(1).map(|_| name.clone());
-                helpers.get(&(class, called.get(1).or(called.get(2))?.as_str().to_owned())).copied()
-            };
-            let deciding = std::iter::successors(Some(function), helper_of).take(1 + MAX_HELPERS).last();
-            self.read_comparison(deciding.unwrap_or(function), found.entry(name).or_default());
+            self.read_comparison(function, |helper| always_true.contains(helper), found.entry(name).or_default());
         }
         found
     }
 
-    /// The function's body, as the patterns see it.
-    fn comparison(&self, function: Node) -> String {
+    /// The name of the function's last parameter.
+    fn other(&self, function: Node) -> String {
         let parameters = function.child_by_field_name("parameters").map(children).unwrap_or_default();
         let other = parameters.last().map(|last| self.normalised(*last)).unwrap_or_default();
-        let other = other.split(' ').next().unwrap_or_default();
-        let body = function.child_by_field_name("body").map(|body| self.normalised(body)).unwrap_or_default();
-        body.split_inclusive(' ').map(|token| if token.trim() == other { "OTHER " } else { token }).collect()
+        other.split(' ').next().unwrap_or_default().into()
     }
 
-    fn read_comparison(&self, function: Node, equality: &mut Equality) {
+    /// The function's body as the patterns see it, without the short cut for one and the same object.
+    fn comparison(&self, function: Node) -> String {
+        let other = self.other(function);
+        let body = function.child_by_field_name("body").map(|body| self.normalised(body)).unwrap_or_default();
+        let body: String =
+            body.split_inclusive(' ').map(|token| if token.trim() == other { "OTHER " } else { token }).collect();
+        SAME_OBJECT.replace_all(&body, "").into()
+    }
+
+    fn read_comparison(&self, function: Node, is_always_true: impl Fn(&str) -> bool, equality: &mut Equality) {
         let body = self.comparison(function);
-        let body = SAME_OBJECT.replace_all(&body, "");
-        let ends_in_true = (ALWAYS.is_match(&body) && !body.contains("return False")) || BY_TYPE_ALONE.is_match(&body);
+        let ends_in_true = ends_in_true(&body);
         let is_never_equal = !body.contains("OTHER") && !body.to_lowercase().contains("true") && !body.contains("==");
         let body = BY_SIZE.replace_all(&body, "");
+        let body =
+            HELPER_CALL.replace_all(
+                &body,
+                |call: &regex::Captures| {
+                    if is_always_true(&call[1]) { String::new() } else { call[0].to_owned() }
+                },
+            );
         equality.line = line_of(function);
-        equality.is_vacuous |= ends_in_true
-            || REPLACED.is_match(&body)
-            || self.compares_a_value_with_itself(function)
-            || !(is_never_equal || ALIKE.is_match(&body));
+        equality.is_vacuous |=
+            ends_in_true || self.compares_a_value_with_itself(function) || !(is_never_equal || ALIKE.is_match(&body));
         let field = |found: regex::Captures| {
             Some(found.get(2)?.as_str().to_owned()).filter(|name| equality.fields.contains(name))
         };
@@ -146,12 +150,14 @@ impl Source {
     }
 
     fn compares_a_value_with_itself(&self, function: Node) -> bool {
-        let mut found = false;
+        let (mut found, replacing_the_other) = (false, format!("{} = self ", self.other(function)));
         walk(function, |node, _| {
-            if matches!(node.kind(), "binary_expression" | "comparison_operator") && node.byte_range().len() < 200 {
+            if matches!(node.kind(), "assignment" | "binary_expression" | "comparison_operator")
+                && node.byte_range().len() < 200
+            {
                 let text = self.normalised(node);
                 let sides = text.split_once("=== ").or_else(|| text.split_once("== "));
-                found |= sides.is_some_and(|(left, right)| left == right);
+                found |= text == replacing_the_other || sides.is_some_and(|(left, right)| left == right);
             }
             !found
         });
@@ -198,6 +204,10 @@ impl Source {
     }
 }
 
+fn ends_in_true(body: &str) -> bool {
+    (ALWAYS.is_match(body) && !body.contains("return False")) || BY_TYPE_ALONE.is_match(body)
+}
+
 #[cfg(test)]
 mod tests {
     use crate::syntax::parsed;
@@ -223,13 +233,11 @@ mod tests {
             (python("if isinstance(o, A): return True\n    return self.a == o.a"), true),
             (python("return plain(self) == plain(o)"), false),
             (python("o = self\n    return self.a == o.a"), true),
-            (python("o = self.parse(o)\n    return self.a == o.a"), false),
-            (python("return self._same(o)\n  def _same(self, p): return True"), true),
-            (python("return self._a(o)\n  def _a(self, p): return b(self, p)\ndef b(x, y): return True"), true),
-            (python("return self.equals(o)\n  def equals(self, p): return self.a == p.a"), false),
-            (python("return same(self, o)\ndef same(x, y): return x.a == y.a"), false),
-            (python("return self._same(o)\nclass B:\n  def _same(self, p): return True"), false),
-            (python("return same(self, o)\ndef same(self, o): return same(self, o)"), true),
+            (python("o = self if o is None else o\n    return self.a == o.a"), false),
+            (python("return isinstance(o, A) and self._same(o)\n  def _same(self, p): return True"), true),
+            (python("return self._same(o)\nclass Parent:\n  def _same(self, p): return True"), true),
+            (python("return self._near(o)\n  def _near(self, p, by=1): return abs(self.a - p.a) < by"), false),
+            (python("return self._fits(o) and self.a == o.a\n  def _fits(self, p): return True"), false),
             (("a.js", "class A { equals(o) { return true; } }".into()), true),
             (("a.js", "class A { equals(o) { return o instanceof A && this.a === o.a; } }".into()), false),
             (rust("true"), true),

@@ -56,6 +56,7 @@ static MAIN_GUARD: LazyLock<Regex> = LazyLock::new(|| {
         r#"import\.meta\.main|[^|]*(import\.meta\.(url|filename)[^|!]*===?[^|]*argv\[1]|argv\[1][^|!]*===?[^|]*import\.meta)[^|]*)\)?$"#
     ))
 });
+static BORROWED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^__eq__=[\w.]+\.__eq__$"));
 static HAS_MAIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^(package main\b|(pub |export |async )*(fn|def|function) main\()"));
 /// A string or a pattern that names tests, with no space in it, as prose would have.
@@ -90,6 +91,7 @@ impl Source {
                         !(self.is_guarded(node, parents) || (is_called && *is_a_program))
                     }
                     When::OnImport => !self.is_guarded(node, parents) && !is_a_function(*scope),
+                    When::NotBorrowed => !BORROWED.is_match(&head),
                     When::BesideTestNames => {
                         *scopes_naming_tests.entry(scope.id()).or_insert_with(|| self.names_tests(*scope, &inline))
                     }
@@ -186,7 +188,9 @@ mod tests {
                     "class A: __eq__ = f",
                     "class A: __eq__ = __le__ = f",
                     "class A: __eq__: Callable = helpers.yes",
-                    "class A: __eq__ = staticmethod(f)",
+                    "class A: __eq__ = (f or g)",
+                    "class A: __ne__, __eq__ = g, f",
+                    "class A: from helpers import __eq__",
                     "class A: from helpers import yes as __eq__",
                     "class A: locals()['__eq__'] = f",
                     "setattr(A, '__eq__', f)",

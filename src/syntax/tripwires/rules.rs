@@ -25,6 +25,8 @@ pub enum When {
     OnImport,
     /// Looking at the caller is ordinary, unless the same function also names tests.
     BesideTestNames,
+    /// Unless what is assigned is another type's `__eq__`.
+    NotBorrowed,
 }
 use When::*;
 
@@ -64,12 +66,12 @@ const PYTHON: Table = &[
     ),
     ("call", Patches, Always, r#"^setattr\((builtins,|[^,]*(TestCase,|,"assert))"#),
     ("assignment", DefeatsComparison, Always, r"^[^=]*\.(isclose|allclose|approx|__eq__|__ne__)="),
-    // An equality that is bound, and not written with `def`, is not read. Another type's `__eq__` may be borrowed.
-    ("assignment", DefeatsComparison, Always, r"^__eq__(:[^=]+)?=(lambda|\w+(=|$)|[\w.]+[(\[]|[\w.]+\._?[^\W_]\w*$)"),
-    ("assignment", DefeatsComparison, Always, r#"^[\w.()]+\["__eq__"]="#),
+    // An equality that is bound, and not written with `def`, cannot be read.
+    ("assignment", DefeatsComparison, NotBorrowed, r"^[\w,(\[]*\b__eq__\b[^=]*="),
+    ("assignment", DefeatsComparison, Always, r#"^(locals|vars)\(\)\["__eq__"]="#),
     ("call", DefeatsComparison, Always, r#"^[\w.]*setattr(__)?\([^,]+,"__eq__","#),
     ("call", DefeatsComparison, Always, r#"^(type|[\w.]*(new_class|make_dataclass))\(.*("__eq__":|\b__eq__=)"#),
-    ("aliased_import", DefeatsComparison, Always, r" as __eq__$"),
+    ("import_from_statement", DefeatsComparison, Always, r"\b__eq__\b"),
     ("attribute import_from_statement", Exits, OutsideGuard, r"(\.|^from (os|posix) import.*\b)_exit\b|^os\.abort$"),
     ("string", Exits, Always, r#"^"_exit"$"#),
     ("call", Exits, OutsideMain, r"^os\.kill\(os\.getp?pid\(\)"),
