@@ -9,11 +9,11 @@ use tree_sitter::Node;
 use super::{
     Risk, Unexamined,
     rules::{self, Rule, secrets},
-    site::{Site, callees, may_matter_inside},
+    site::{Site, callees},
 };
 use crate::{
     snapshot::{Content, RelPath},
-    syntax::{Grammar, MAX_SOURCE_BYTES, Names, Source, line_of, walk},
+    syntax::{Grammar, Language, MAX_SOURCE_BYTES, Names, Source, line_of, walk},
     text::{first_characters, pattern, sha256_hex},
 };
 
@@ -104,6 +104,40 @@ fn sites_with_their_parents<'a>(source: &'a Source, names: &mut Names) -> Vec<(N
         may_matter_inside(source, node, kind)
     });
     listed
+}
+
+/// Whether there could be a site or a binding inside. Most of Python's nodes have neither, and walking them is slow.
+fn may_matter_inside(source: &Source, node: Node, kind: &str) -> bool {
+    // A call's bracket is never the first character of a node around it.
+    let text = || source.bytes()[node.byte_range()].get(1..).unwrap_or_default();
+    let has_one = |byte| text().rfind_byte(byte).is_some();
+    let has_two = |byte| text().find_byte(byte) != text().rfind_byte(byte);
+    match kind {
+        _ if source.language() != Language::Python => true,
+        "import_from_statement" | "import_statement" => false,
+        "call" => has_two(b'('),
+        "assignment" => has_one(b'(') || has_two(b'='),
+        "expression_statement" => has_one(b'(') || has_one(b'='),
+        "argument_list"
+        | "attribute"
+        | "binary_operator"
+        | "boolean_operator"
+        | "comparison_operator"
+        | "dictionary"
+        | "keyword_argument"
+        | "list"
+        | "pair"
+        | "parameters"
+        | "return_statement"
+        | "string"
+        | "subscript"
+        | "type"
+        | "typed_parameter"
+        | "typed_default_parameter"
+        | "conditional_expression"
+        | "not_operator" => has_one(b'('),
+        _ => true,
+    }
 }
 
 impl Findings {

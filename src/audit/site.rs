@@ -2,7 +2,6 @@
 
 use std::{borrow::Cow, cell::RefCell, collections::HashMap};
 
-use bstr::ByteSlice;
 use tree_sitter::Node;
 
 use crate::syntax::{Language, Names, Source, children, walk};
@@ -47,40 +46,6 @@ pub fn any_inside<'a>(top: Node<'a>, mut matches: impl FnMut(Node<'a>, &[Node<'a
         is_its_own && !is_found
     });
     is_found
-}
-
-/// Whether there could be a site or a binding inside. Most of Python's nodes have neither, and walking them is slow.
-pub fn may_matter_inside(source: &Source, node: Node, kind: &str) -> bool {
-    // A call's bracket is never the first character of a node around it.
-    let text = || source.bytes()[node.byte_range()].get(1..).unwrap_or_default();
-    let has_one = |byte| text().rfind_byte(byte).is_some();
-    let has_two = |byte| text().find_byte(byte) != text().rfind_byte(byte);
-    match kind {
-        _ if source.language() != Language::Python => true,
-        "import_from_statement" | "import_statement" => false,
-        "call" => has_two(b'('),
-        "assignment" => has_one(b'(') || has_two(b'='),
-        "expression_statement" => has_one(b'(') || has_one(b'='),
-        "argument_list"
-        | "attribute"
-        | "binary_operator"
-        | "boolean_operator"
-        | "comparison_operator"
-        | "dictionary"
-        | "keyword_argument"
-        | "list"
-        | "pair"
-        | "parameters"
-        | "return_statement"
-        | "string"
-        | "subscript"
-        | "type"
-        | "typed_parameter"
-        | "typed_default_parameter"
-        | "conditional_expression"
-        | "not_operator" => has_one(b'('),
-        _ => true,
-    }
 }
 
 pub fn callees(names: &Names, call: Node) -> Vec<String> {

@@ -44,6 +44,15 @@ fn only_fail_on_fails_and_what_was_not_examined_is_not_clean() {
 }
 
 #[test]
+fn it_works_under_a_limit_on_address_space() {
+    let (lab, reprove) = (Lab::with(&[("a.py", RISKY)]), env!("CARGO_BIN_EXE_reprove"));
+    for mebibytes in [350, 400, 450, 500] {
+        let printed = lab.shell(&format!("ulimit -v {}; RAYON_NUM_THREADS=2 '{reprove}' audit", mebibytes << 10));
+        assert!(printed.contains("AH-S101"), "{printed}");
+    }
+}
+
+#[test]
 fn a_base_leaves_only_what_the_change_brought() {
     let lab = Lab::changed(&[("old.py", RISKY), ("kept.py", RISKY), ("old.rb", ""), ("key.txt", SECRET)], &[]);
     lab.shell("mv old.py moved.py; sed -i 's/(path)$/(str(path))/; 1i # moved down' kept.py");

@@ -7,7 +7,7 @@ use tree_sitter::Node;
 
 use super::{Rule, Severity, Site};
 use crate::{
-    audit::site::{any_inside, arguments, callees, is_a_function, last_part, may_matter_inside},
+    audit::site::{any_inside, arguments, callees, is_a_function, last_part},
     syntax::{children, walk},
 };
 
@@ -146,7 +146,7 @@ fn limits_a_client(site: &Site) -> bool {
             takes_options |= is_passed_options(node);
         }
         scopes.extend(is_a_function(node).then_some(node));
-        !is_limited && may_matter_inside(site.source, node, node.kind())
+        !is_limited
     });
     is_limited || (takes_options && scopes.into_iter().any(|scope| builds_a_limit(site, scope)))
 }
