@@ -78,6 +78,13 @@ fn a_call_or_an_alias_is_found_wherever_it_stands() {
 }
 
 #[test]
+fn a_time_out_counts_though_no_call_is_near_it() {
+    let program =
+        |key| format!("own = lambda: {{'{key}': 5}}\nc = OpenAI(**own())\nc.chat.completions.create(model='m')");
+    assert_eq!(["timeout", "seed"].map(|key| ids("a.py", &program(key)).len()), [0, 1]);
+}
+
+#[test]
 fn what_cannot_be_read_is_said_to_be_so() {
     for (path, text, named) in [
         ("a.py", "def f(:\n".into(), "parsed at line 1"),
