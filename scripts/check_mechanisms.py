@@ -114,9 +114,10 @@ def result_of(test: str, copy: Path) -> str:
     done = subprocess.run(
         ["cargo", "test", "--locked", "--test=system", test], cwd=copy, env=environment, capture_output=True, text=True
     )
-    return next(
-        (word for word in ("ok. 1 passed", "FAILED. 0 passed; 1 failed") if word in done.stdout), done.stderr[-2000:]
-    )
+    # A failing test prints what its sandbox ran, which may have a summary of its own.
+    summary = done.stdout.rpartition("test result: ")[2]
+    endings = ("ok. 1 passed", "FAILED. 0 passed; 1 failed")
+    return next((ending for ending in endings if summary.startswith(ending)), done.stderr[-2000:])
 
 
 def main(word: str) -> int:
