@@ -20,6 +20,7 @@ mod key;
 mod mcp;
 mod outputs;
 mod run_plan;
+mod runtime;
 mod serve;
 mod stored;
 mod submit;
@@ -35,6 +36,7 @@ use std::{
 use clap::{Args, Parser, Subcommand};
 use tokio::runtime::Builder;
 
+use self::runtime::{block_on, block_on_threads};
 use crate::{
     claim::{Finding, Reason, Status},
     client::{Child, Client},
@@ -243,20 +245,6 @@ fn ended(outcome: Result<(), Finding>) -> ExitCode {
     let Err(finding) = outcome else { return ExitCode::SUCCESS };
     let _ = writeln!(io::stderr(), "reprove: {}", printable(&finding.reason));
     finding.status().exit_code().into()
-}
-
-fn block_on<T>(work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {
-    block_on_threads(Builder::new_multi_thread(), work)
-}
-
-fn block_on_threads<T>(mut threads: Builder, work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {
-    let runtime = threads
-        .enable_all()
-        .build()
-        .map_err(|error| Reason::InstrumentFault.because(format!("Cannot start threads: {error}.")))?;
-    let outcome = runtime.block_on(work);
-    runtime.shutdown_background();
-    outcome
 }
 
 fn show(answer: &Answer, json: bool) -> ExitCode {
