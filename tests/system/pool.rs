@@ -1,5 +1,7 @@
 //! Sandboxes that are started ahead: each is used once, shows nobody's traces, and is measured again first.
 
+use std::process::Command;
+
 use rustix::process::Signal;
 
 use crate::support::{Daemon, Lab, Outcome, PASSING, User, docker, eventually};
@@ -24,7 +26,9 @@ fn waiting(lab: &Lab, daemon: &Daemon) -> String {
 
 /// A file that only one container has, since its id cannot be seen from inside.
 fn mark(container: &str) {
-    eventually("it has warmed up", || docker(&["exec", container, "stat", "-c%a", "/run/reprove/bytecode"]) == "755");
+    // Warming up ends by killing every process, so a look may fail.
+    let look = ["exec", container, "stat", "-c%a", "/run/reprove/bytecode"];
+    eventually("it has warmed up", || Command::new("docker").args(look).output().unwrap().stdout == b"755\n");
     docker(&["exec", container, "touch", "/tmp/marked"]);
 }
 
