@@ -55,14 +55,20 @@ mod tests {
         let straggler = async move {
             let _alive = alive;
             let _ = block_in_place(|| blocked.send(thread::current().id()).map(|()| released.recv()));
-            // It never yields, so only the panic can end it.
-            loop {
+            // It never yields, so it is still running when the timers are gone.
+            for _ in 0..5000 {
                 unconstrained(sleep(Duration::from_secs(1))).now_or_never();
+                thread::sleep(Duration::from_millis(1));
             }
         };
-        let its_thread = block_on(async {
+        let mut one_worker = Builder::new_multi_thread();
+        one_worker.worker_threads(1);
+        let its_thread = block_on_threads(one_worker, async {
             tokio::spawn(straggler);
-            Ok(is_blocked.await.unwrap())
+            let its_thread = is_blocked.await.unwrap();
+            // Once this has run, another thread has taken over as the worker, and can shut the runtime down.
+            tokio::spawn(async {}).await.unwrap();
+            Ok(its_thread)
         });
         drop(release);
         assert!(ended.recv().is_err());
