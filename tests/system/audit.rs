@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Lab, Outcome, PASSING, bundle::evidence_in};
+use crate::support::{BINARY, Lab, Outcome, PASSING, bundle::evidence_in};
 
 const RISKY: &str = "import os\ndef clean(path):\n    os.remove(path)\n";
 const SECRET: &str = concat!("ghp_", "q7Lm2Zr9Kd4Vb8Nw3Hc6Yp1Gs5Fj0UaE");
@@ -45,9 +45,9 @@ fn only_fail_on_fails_and_what_was_not_examined_is_not_clean() {
 
 #[test]
 fn it_works_under_a_limit_on_address_space() {
-    let (lab, reprove) = (Lab::with(&[("a.py", RISKY)]), env!("CARGO_BIN_EXE_reprove"));
+    let lab = Lab::with(&[("a.py", RISKY)]);
     for mebibytes in [350, 400, 450, 500] {
-        let printed = lab.shell(&format!("ulimit -v {}; RAYON_NUM_THREADS=2 '{reprove}' audit", mebibytes << 10));
+        let printed = lab.shell(&format!("ulimit -v {}; RAYON_NUM_THREADS=2 '{BINARY}' audit", mebibytes << 10));
         assert!(printed.contains("AH-S101"), "{printed}");
     }
 }
