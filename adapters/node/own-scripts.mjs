@@ -1,0 +1,43 @@
+// What `npm ci` runs for the project's own packages, as opposed to those that it downloads.
+
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+
+/** In order of precedence. */
+export const LOCK_FILES = ["npm-shrinkwrap.json", "package-lock.json"];
+export const ROOT_EVENTS = ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
+export const MEMBER_EVENTS = ["preinstall", "prepare", "install", "postinstall"];
+
+/** @typedef {{ scripts?: Record<string, string>, gypfile?: boolean }} Manifest */
+/**
+ * @typedef {object} Entry A package in a lock file.
+ * @property {string} [name]
+ * @property {string} [version]
+ * @property {string} [resolved]
+ * @property {string} [integrity]
+ * @property {boolean} [link]
+ * @property {Record<string, Entry>} [dependencies] In version 1, what is installed inside it.
+ */
+/** @typedef {{ packages?: Record<string, Entry>, dependencies?: Record<string, Entry> }} Lock */
+
+/** A file that is absent or blank says nothing. @param {string | undefined} path */
+export function readJson(path) {
+  // Trimming takes a byte order mark too.
+  return JSON.parse((path && existsSync(path) && readFileSync(path, "utf8").trim()) || "{}");
+}
+
+/** The one that npm reads in the current folder. */
+export function lockFile() {
+  return LOCK_FILES.find((name) => existsSync(name));
+}
+
+/** Workspaces and other linked folders. @param {Lock} lock */
+export function membersOf(lock) {
+  const links = Object.entries(lock.packages ?? {}).filter(([, entry]) => entry.link);
+  return links.map(([place, entry]) => ({ place, folder: entry.resolved ?? place }));
+}
+
+/** npm compiles an addon unasked, unless a script takes that on. @param {string} folder @param {Manifest} manifest */
+export function hasAddon(folder, { scripts, gypfile }) {
+  return gypfile !== false && !scripts?.install && !scripts?.preinstall && existsSync(join(folder, "binding.gyp"));
+}
