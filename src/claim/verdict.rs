@@ -85,6 +85,7 @@ pub enum Reason {
     DiskFull,
     ProcessLimit,
     OutputLimit,
+    OpenFileLimit,
     MissingDependency,
     NetworkDenied,
     Flaky,
@@ -115,6 +116,8 @@ pub enum Reason {
     NoEngine,
     NoImage,
     IsolationFailed,
+    NoStore,
+    NotReady,
 }
 
 impl Reason {
@@ -127,12 +130,12 @@ impl Reason {
             | TextMismatch | PlantedPassed | FailureHidden | NothingWasRed | HeldOutFailed | InvariantBroken
             | Drifted | RiskFound => Status::Unsupported,
             NotRun | NotDeterminable | NoBase | IncompleteSnapshot | TimedOut | OutOfMemory | DiskFull
-            | ProcessLimit | OutputLimit | MissingDependency | NetworkDenied | Flaky | Interrupted | NeedsApproval
-            | WeakTests | DependenciesChanged | Invalidated | Pending | Cancelled | OverLimit | BudgetExhausted
-            | Blocked | NotExamined => Status::Inconclusive,
+            | ProcessLimit | OutputLimit | OpenFileLimit | MissingDependency | NetworkDenied | Flaky | Interrupted
+            | NeedsApproval | WeakTests | DependenciesChanged | Invalidated | Pending | Cancelled | OverLimit
+            | BudgetExhausted | Blocked | NotExamined => Status::Inconclusive,
             BadInput | BadConfiguration | TooLarge | NotPermitted | NotFound | StoreFull | ContentMissing
             | InstrumentFault | BundleDamaged | BundleMismatch => Status::Invalid,
-            NoDaemon | NoEngine | NoImage | IsolationFailed => Status::UnsupportedEnvironment,
+            NoDaemon | NoEngine | NoImage | IsolationFailed | NoStore | NotReady => Status::UnsupportedEnvironment,
         }
     }
 
