@@ -8,8 +8,9 @@ use super::{Answer, Common};
 use crate::{
     claim::Finding,
     daemon::{DAY, GcRequest},
-    report::evidence::Evidence,
+    report::evidence::Limits,
     snapshot::memory,
+    state::StateDir,
     store::Removed,
     text::counted,
 };
@@ -26,9 +27,13 @@ pub struct Arguments {
 
 pub async fn run(Arguments { older_than, everyone }: Arguments, common: &Common) -> Result<Answer, Finding> {
     // First, since on a full disk this makes the room that the store needs to open.
-    let age = DAY * older_than.unwrap_or(common.config()?.retention.days.get()).into();
-    let folders = Evidence::remove_older(age)?;
-    memory::forget_older(age);
+    let (state, mut limits) = (StateDir::open()?, Limits::from(common.config()?.retention));
+    if let Some(days) = older_than {
+        limits.max_age = DAY * days.into();
+    }
+    let folders = limits.apply(&state);
+    state.remove_abandoned_scratch(limits.max_age);
+    memory::forget_older(limits.max_age);
     let request = GcRequest { older_than_days: older_than, everyone };
     let Removed { verifications, bytes } = common.client().await?.call(Method::POST, "/v1/gc", Some(request)).await?;
     let text = format!(

@@ -50,6 +50,7 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
         ..Local::default()
     };
     let mut keeper = Keeper::in_state(&evidence::stamp());
+    keeper.retain_as_configured(common);
     let mut report = ask(arguments, common, &mut local, &mut keeper).await.unwrap_or_else(PlanReport::from);
     let logs = std::mem::take(&mut report.logs);
     logs.iter().for_each(|log| keeper.keep(|evidence| evidence.save_log(log)));

@@ -92,15 +92,22 @@ pub struct Job {
 pub struct Keeper {
     evidence: Result<Evidence, Finding>,
     is_required: bool,
+    /// Until the configuration has been read, nothing is removed.
+    limits: Option<evidence::Limits>,
 }
 
 impl Keeper {
     pub fn in_state(stamp: &str) -> Self {
-        Self { evidence: Evidence::in_state(stamp), is_required: false }
+        Self { evidence: Evidence::in_state(stamp), is_required: false, limits: None }
     }
 
     pub fn at(folder: &Path) -> Result<Self, Finding> {
-        Ok(Self { evidence: Ok(Evidence::at(folder)?), is_required: true })
+        Ok(Self { evidence: Ok(Evidence::at(folder)?), is_required: true, limits: None })
+    }
+
+    /// Has `finish` remove the evidence that is past the configured retention.
+    pub fn retain_as_configured(&mut self, common: &Common) {
+        self.limits = common.config().ok().map(|config| config.retention.into());
     }
 
     pub fn folder(&self) -> Option<PathBuf> {
@@ -118,6 +125,9 @@ impl Keeper {
         local.evidence = self.folder();
         let document = render(local);
         self.keep(|evidence| evidence.save(evidence::REPORT, to_json(&document)));
+        if let (Ok(evidence), Some(limits)) = (&self.evidence, &self.limits) {
+            evidence.apply_retention(limits);
+        }
         match self.evidence {
             Ok(_) => Ok(document),
             Err(failure) if self.is_required => Err(failure),
@@ -148,6 +158,7 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
         idempotency_key,
         outputs: files,
     } = arguments;
+    keeper.retain_as_configured(common);
     let parse = || {
         files.begin(detach)?;
         let record = RunRecord::parse(&run)?;

@@ -1,5 +1,7 @@
 //! The caller's own copy of a verification: its inputs, logs and report.
 
+mod retention;
+
 use std::{
     fs, io,
     path::{Path, PathBuf},
@@ -7,10 +9,12 @@ use std::{
 
 use jiff::Timestamp;
 
+pub use retention::Limits;
+
 use super::Log;
 use crate::{
     claim::{Finding, Reason},
-    state::{StateDir, create_private_dir, unwritable},
+    state::{FolderLock, StateDir, unwritable},
 };
 
 const FOLDER: &str = "evidence";
@@ -20,8 +24,11 @@ pub const SUITE: &str = "suite.json";
 pub const PLAN: &str = "plan.json";
 pub const REPORT: &str = "verify-report.json";
 
+/// The folder in which one command saves its evidence.
 pub struct Evidence {
     pub folder: PathBuf,
+    /// None for a folder that the user named, to which no retention applies.
+    in_state: Option<(StateDir, FolderLock)>,
 }
 
 /// Sorts by time, and is unique.
@@ -31,14 +38,17 @@ pub fn stamp() -> String {
 
 impl Evidence {
     pub fn in_state(stamp: &str) -> Result<Self, Finding> {
-        let folder = StateDir::open()?.path().join(FOLDER).join(stamp);
-        create_private_dir(&folder).map_err(unwritable(&folder))?;
-        Ok(Self { folder })
+        let state = StateDir::open()?;
+        let folder = state.path().join(FOLDER).join(stamp);
+        let lock = FolderLock::take(&folder).map_err(unwritable(&folder))?;
+        Ok(Self { folder, in_state: Some((state, lock)) })
     }
 
-    /// Returns how many folders that was.
-    pub fn remove_older(age: std::time::Duration) -> Result<usize, Finding> {
-        Ok(crate::state::remove_older(&StateDir::open()?.path().join(FOLDER), age))
+    /// Makes room for this folder by removing older ones.
+    pub fn apply_retention(&self, limits: &Limits) {
+        if let Some((state, _)) = &self.in_state {
+            limits.apply_after(state, &self.folder);
+        }
     }
 
     /// Never overwrites: the folder must be new.
@@ -47,7 +57,7 @@ impl Evidence {
             Reason::BadInput
                 .because(format!("Cannot create {}: {error}. Give --output-dir a new folder.", folder.display()))
         })?;
-        Ok(Self { folder: folder.into() })
+        Ok(Self { folder: folder.into(), in_state: None })
     }
 
     pub fn save(&self, name: &str, content: impl AsRef<[u8]>) -> Result<(), Finding> {

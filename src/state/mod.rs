@@ -1,5 +1,7 @@
 //! The state folder: pins, uid leases, the store and saved evidence.
 
+mod folders;
+
 use std::{
     env, fs,
     io::{self, Write},
@@ -9,6 +11,8 @@ use std::{
 };
 
 use etcetera::BaseStrategy;
+
+pub use folders::{FolderLock, remove_unless_locked};
 
 use crate::claim::{Finding, Reason};
 
@@ -60,11 +64,15 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 
 /// Removes what in the folder was last changed longer ago than this, and returns how many entries that was.
 pub fn remove_older(folder: &Path, age: Duration) -> usize {
-    let is_old = |entry: &fs::DirEntry| {
-        entry.metadata().and_then(|about| about.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|own| own >= age))
-    };
     let remove = |path: &PathBuf| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)).is_ok();
-    fs::read_dir(folder).into_iter().flatten().flatten().filter(is_old).map(|entry| entry.path()).filter(remove).count()
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| is_older(path, age)).filter(remove).count()
+}
+
+/// Whether it was last changed at least this long ago.
+pub fn is_older(path: &Path, age: Duration) -> bool {
+    let modified = path.symlink_metadata().and_then(|about| about.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|own| own >= age))
 }
 
 pub fn disk_is_full() -> Finding {
@@ -79,8 +87,15 @@ pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Finding + '_ {
         if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
             return disk_is_full();
         }
+        let remedy = match error.kind() {
+            io::ErrorKind::AlreadyExists | io::ErrorKind::NotADirectory | io::ErrorKind::IsADirectory => {
+                "Move aside what stands in its place, or set"
+            }
+            io::ErrorKind::PermissionDenied => "Give it back to the user that reprove runs as, or set",
+            _ => "Set",
+        };
         Reason::InstrumentFault.because(format!(
-            "Cannot write {}: {error}. Set REPROVE_STATE_DIR to a folder that you can write.",
+            "Cannot write {}: {error}. {remedy} REPROVE_STATE_DIR to a folder that you can write.",
             path.display()
         ))
     }
