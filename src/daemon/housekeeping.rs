@@ -62,6 +62,7 @@ impl Service {
         self.retain(&uids, &rule, &mut removed).await?;
         uids.iter().for_each(|uid| self.sandboxes.pool.empty(Some(*uid)));
         self.store.sweep().await?;
+        self.store.remove_unlisted_results(rule.max_age).await?;
         // Afterwards, since the disk may have been full.
         self.store.audit(caller.uid, "collected", json!({"request": request, "removed": removed})).map(|()| removed)
     }

@@ -70,6 +70,16 @@ impl Service {
             json!({"id": id, "run_id": run_id, "command": command, "policy": policy, "fingerprint": fingerprint});
         block_in_place(|| self.store.audit(caller.uid, "submitted", asked))?;
 
+        // Otherwise the key would give the same error until retention removed its row.
+        if let Some(key) = idempotency_key
+            && let Some(earlier) = self.store.ticket_with_key(&caller, key).await?
+            && earlier.fingerprint == *fingerprint
+            && block_in_place(|| self.store.has_lost_result(&earlier))
+        {
+            tracing::warn!(id = earlier.id, "the stored result is lost, so the request is run again");
+            self.store.release_key(&earlier.id).await?;
+        }
+
         let (progress, hearing) = broadcast::channel(16);
         self.live().insert(id.clone(), Live { progress, cancel });
         let accepted = self.store.accept(&id, &caller, &admission, blob).await;

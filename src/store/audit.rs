@@ -7,16 +7,17 @@ use serde_json::{Value, json};
 use super::Store;
 use crate::{claim::Finding, report::Mode, secrets::mask_json, state::unwritable};
 
+const FILE: &str = "audit.jsonl";
 const VERSION: u32 = 1;
 
 impl Store {
     /// The file is opened for each line, so it can be rotated by renaming.
     pub fn audit(&self, uid: u32, event: &str, detail: Value) -> Result<(), Finding> {
-        let (path, time) = (self.folder.join("audit.jsonl"), jiff::Timestamp::now());
+        let (path, time) = (self.folder.join(FILE), jiff::Timestamp::now());
         let entry =
             json!({"version": VERSION, "time": time, "mode": self.mode, "uid": uid, "event": event, "detail": detail});
-        let append = || {
-            let mut file = File::options().read(true).append(true).create(true).open(&path)?;
+        let mut file = self.open_audit_log()?;
+        let mut append = || {
             // A line that a full disk cut short must not swallow this one.
             let mut last = [b'\n'];
             file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
@@ -25,5 +26,10 @@ impl Store {
             if self.mode == Mode::Daemon { file.sync_data() } else { Ok(()) }
         };
         append().map_err(unwritable(&path))
+    }
+
+    pub(super) fn open_audit_log(&self) -> Result<File, Finding> {
+        let path = self.folder.join(FILE);
+        File::options().read(true).append(true).create(true).open(&path).map_err(unwritable(&path))
     }
 }

@@ -8,10 +8,10 @@ use std::{
     sync::Mutex,
 };
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::{Store, Ticket, shelves::SHELF};
+use super::{Store, Ticket, health::unusable, shelves::SHELF};
 use crate::{
     bundle::{self, Record},
     claim::{Finding, Reason},
@@ -53,7 +53,7 @@ impl Store {
     pub fn new_blob(&self) -> Result<Blob, Finding> {
         let (folder, prefix) = (self.folder.join(UPLOADS), format!("{}.", self.owners.own));
         let file = tempfile::Builder::new().prefix(&prefix).rand_bytes(16).tempfile_in(&folder);
-        let (file, path) = file.map(NamedTempFile::into_parts).map_err(unwritable(&folder))?;
+        let (file, path) = file.map(NamedTempFile::into_parts).map_err(unusable(&folder))?;
         Ok(Blob { file, path, shelf: None })
     }
 
@@ -112,7 +112,7 @@ impl Store {
             self.sync(&file, RESULTS)?;
             Ok(((report_at, record_at), file.metadata()?.len()))
         };
-        keep().map_err(unwritable(&self.folder))
+        keep().map_err(unusable(&self.folder.join(RESULTS)))
     }
 
     /// The logs' lines and the report's. None if it ended with a finding alone.
@@ -143,10 +143,29 @@ impl Store {
         Ok(Some((parsed(report)?, parsed(record)?, logs.map_while(Result::ok).filter_map(log))))
     }
 
+    /// Whether the row names a result whose file is gone, cut short or garbled.
+    pub fn has_lost_result(&self, ticket: &Ticket) -> bool {
+        let is_whole = || {
+            parsed::<IgnoredAny>(self.report(ticket).ok()??).ok()?;
+            let logs = BufReader::new(self.part(ticket, 0, ticket.report_at).ok()?);
+            let mut lines = serde_json::Deserializer::from_reader(logs).into_iter::<IgnoredAny>();
+            lines.try_for_each(|line| line.map(drop)).ok()?;
+            if let Some(record_at) = ticket.record_at {
+                parsed::<IgnoredAny>(self.part(ticket, record_at, None).ok()?).ok()?;
+            }
+            Some(())
+        };
+        ticket.report_at.is_some() && is_whole().is_none()
+    }
+
     fn part(&self, ticket: &Ticket, start: u64, end: Option<u64>) -> io::Result<Take<File>> {
         let mut file = File::open(self.result_path(&ticket.id))?;
-        let length = end.unwrap_or(file.metadata()?.len()).saturating_sub(file.seek(SeekFrom::Start(start))?);
-        Ok(file.take(length))
+        let length = file.metadata()?.len();
+        if end.unwrap_or(start) > length {
+            return Err(io::Error::other("its file has been cut short"));
+        }
+        file.seek(SeekFrom::Start(start))?;
+        Ok(file.take(end.unwrap_or(length).saturating_sub(start)))
     }
 }
 

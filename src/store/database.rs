@@ -3,7 +3,7 @@
 use std::{fs::File, path::Path, time::Duration};
 
 use rusqlite::{
-    Connection, ErrorCode, Row, ToSql,
+    Connection, ErrorCode, OpenFlags, Row, ToSql,
     types::{Assign, Type},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -13,7 +13,8 @@ use crate::{
     state::{disk_is_full, unwritable},
 };
 
-const FILE: &str = "store.sqlite";
+pub const FILE: &str = "store.sqlite";
+const PATIENCE: Duration = Duration::from_secs(30);
 /// The file's `user_version` is how many of these it has had. Add to the list, and never edit one.
 const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
@@ -25,7 +26,7 @@ fn open_with(folder: &Path, migrations: &[&str]) -> Result<Connection, Finding> 
     // SQLite does not wait for another process while it changes the journal mode.
     let turn = File::open(folder).and_then(|folder| folder.lock().map(|()| folder)).map_err(unwritable(folder))?;
     let mut database = Connection::open(folder.join(FILE))?;
-    database.busy_timeout(Duration::from_secs(30))?;
+    database.busy_timeout(PATIENCE)?;
     let version: usize = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if version > migrations.len() {
         return Err(Reason::BadConfiguration.because(format!(
@@ -47,14 +48,37 @@ fn open_with(folder: &Path, migrations: &[&str]) -> Result<Connection, Finding> 
     Ok(database)
 }
 
+/// Reads every page, through a connection of its own, since an older one answers from its cache.
+pub fn check(folder: &Path) -> Result<(), Finding> {
+    let database = Connection::open_with_flags(folder.join(FILE), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    database.busy_timeout(PATIENCE)?;
+    let answer: String = database.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    if answer != "ok" {
+        return Err(damaged(answer.lines().last().unwrap_or_default()));
+    }
+    let every_table = "SELECT record_at FROM verifications, usage, petitions LIMIT 0";
+    database.prepare(every_table).map(drop).map_err(|_| damaged("a table is missing"))
+}
+
+fn damaged(cause: &str) -> Finding {
+    Reason::InstrumentFault.because(format!(
+        "The database store/{FILE} in the state folder is damaged: {cause}. Stop the daemon, if there is one, and \
+         restore store/{FILE}* from a backup or move those files aside. A new database has no verdicts or approvals."
+    ))
+}
+
 impl From<rusqlite::Error> for Finding {
     fn from(error: rusqlite::Error) -> Self {
-        if error.sqlite_error_code() == Some(ErrorCode::DiskFull) {
-            return disk_is_full();
-        }
-        Reason::InstrumentFault.because(format!(
-            "Cannot use {FILE} in the state folder: {error}. Check the disk. If the file is damaged, move it aside."
-        ))
+        let remedy = match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => return disk_is_full(),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => return damaged(&error.to_string()),
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
+                "It must be a file that reprove's user can write, in a folder that the same user can write."
+            }
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => "End the other program that has it open.",
+            _ => "Check the disk. If the file is damaged, move it aside.",
+        };
+        Reason::InstrumentFault.because(format!("Cannot use store/{FILE} in the state folder: {error}. {remedy}"))
     }
 }
 

@@ -7,6 +7,7 @@ mod approvals;
 mod audit;
 mod blobs;
 mod database;
+mod health;
 mod owners;
 mod retention;
 mod shelves;
@@ -35,6 +36,7 @@ pub struct Store {
     folder: PathBuf,
     mode: Mode,
     database: Mutex<Connection>,
+    database_inode: u64,
     owners: owners::Owners,
 }
 
@@ -42,9 +44,14 @@ impl Store {
     pub fn open(state: &StateDir, mode: Mode) -> Result<Self, Finding> {
         // Private even where the state folder is not.
         let folder = state.path().join("store");
-        let made = [blobs::UPLOADS, blobs::RESULTS].iter().try_for_each(|name| create_private_dir(&folder.join(name)));
-        let owners = made.and_then(|()| owners::Owners::join(&folder)).map_err(unwritable(&folder))?;
-        Ok(Self { database: Mutex::new(database::open(&folder)?), folder, mode, owners })
+        for name in [blobs::UPLOADS, blobs::RESULTS] {
+            let path = folder.join(name);
+            create_private_dir(&path).map_err(unwritable(&path))?;
+        }
+        let owners = owners::Owners::join(&folder).map_err(unwritable(&folder.join(owners::FILE)))?;
+        let database = Mutex::new(database::open(&folder)?);
+        let database_inode = health::inode(&folder.join(database::FILE)).map_err(unwritable(&folder))?;
+        Ok(Self { folder, mode, database, database_inode, owners })
     }
 
     /// Waits for its turn without a thread, so that many callers cannot make many threads.

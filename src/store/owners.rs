@@ -10,6 +10,8 @@ use nix::{
     libc,
 };
 
+pub const FILE: &str = "owners";
+
 pub struct Owners {
     file: File,
     pub own: i64,
@@ -17,7 +19,7 @@ pub struct Owners {
 
 impl Owners {
     pub fn join(folder: &Path) -> io::Result<Self> {
-        let file = File::options().read(true).append(true).create(true).open(folder.join("owners"))?;
+        let file = File::options().read(true).append(true).create(true).open(folder.join(FILE))?;
         let own = (super::random()? >> 2).cast_signed();
         fcntl(&file, FcntlArg::F_OFD_SETLK(&byte(own)))?;
         Ok(Self { file, own })

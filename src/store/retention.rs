@@ -6,8 +6,13 @@ use rusqlite::{Connection, Row};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, blobs::UPLOADS, shelves::SHELF, tickets::now};
-use crate::claim::Finding;
+use super::{
+    Store,
+    blobs::{RESULTS, UPLOADS},
+    shelves::SHELF,
+    tickets::now,
+};
+use crate::{claim::Finding, state::is_older};
 
 /// Other requests get the database between batches.
 const BATCH: u32 = 500;
@@ -70,6 +75,20 @@ impl Store {
             (removed.verifications, removed.bytes) = (removed.verifications + 1, removed.bytes + bytes);
         }
         step.commit().map(|()| count)
+    }
+
+    /// Removes the old results that no row names, as after a damaged database has been moved aside.
+    pub async fn remove_unlisted_results(&self, age: Duration) -> Result<(), Finding> {
+        for file in fs::read_dir(self.folder.join(RESULTS)).into_iter().flatten().flatten() {
+            if !is_older(&file.path(), age) {
+                continue;
+            }
+            let (query, id) = ("SELECT 1 FROM verifications WHERE id = ?", file.file_name());
+            if !self.with(|database| database.prepare_cached(query)?.exists([id.to_string_lossy()])).await? {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+        Ok(())
     }
 
     /// Removes the files that a dead process was writing.

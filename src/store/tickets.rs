@@ -184,6 +184,12 @@ impl Store {
         self.find(query, (caller.uid, Json(self.mode), key)).await
     }
 
+    /// Lets the request's idempotency key start another run.
+    pub async fn release_key(&self, id: &str) -> Result<(), Finding> {
+        let update = "UPDATE verifications SET idempotency_key = NULL WHERE id = ?";
+        self.with(|database| database.execute(update, [id]).map(drop)).await
+    }
+
     async fn find(&self, query: &str, values: impl rusqlite::Params) -> Result<Option<Ticket>, Finding> {
         self.with(|database| database.prepare_cached(query)?.query_row(values, Ticket::read).optional()).await
     }
