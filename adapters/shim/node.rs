@@ -20,18 +20,27 @@ const VALUED: &str = "r require import loader experimental-loader C conditions e
     p print run input-type title stack-size disable-warning experimental-default-type experimental-config-file \
     test-reporter test-reporter-destination test-name-pattern test-skip-pattern test-concurrency test-timeout \
     test-shard test-isolation experimental-test-isolation test-global-setup test-coverage-include \
-    test-coverage-exclude test-coverage-lines test-coverage-branches test-coverage-functions";
+    test-coverage-exclude test-coverage-lines test-coverage-branches test-coverage-functions \
+    test-rerun-failures allow-fs-read allow-fs-write cpu-prof-dir cpu-prof-interval cpu-prof-name diagnostic-dir \
+    disable-proto dns-result-order heap-prof-dir heap-prof-interval heap-prof-name heapsnapshot-near-heap-limit \
+    heapsnapshot-signal icu-data-dir localstorage-file max-http-header-size openssl-config redirect-warnings \
+    report-filename report-signal secure-heap secure-heap-min tls-cipher-list tls-keylog trace-event-categories \
+    trace-event-file-pattern unhandled-rejections use-largepages watch-path";
 const SELECTING: &str = "test-name-pattern test-skip-pattern test-only test-shard";
 const REPORTING: &str = "test-reporter test-reporter-destination experimental-test-coverage";
 const OURS: [&str; 2] = ["--test-reporter=/reprove/node/reporter.mjs", "--test-reporter-destination=stderr"];
 /// Each file is a process of its own, so each can be rigged alone, and each costs a start.
 const MAX_PLANTED_FILES: usize = 12;
+/// Node expands patterns from version 21, and lets a script do so from version 22.
+const MATCHES_NOTHING: &str =
+    "fs.globSync ? fs.globSync(process.argv[1]).length === 0 : parseInt(process.versions.node) < 21";
 
 pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     let all = Arguments::parse(words, VALUED);
     // Whatever follows the first operand is an operand too, or the script's own argument.
     let (flags, rest) = all.0.split_at(all.0.iter().position(|each| each.flag.is_empty()).unwrap_or(all.0.len()));
-    let mut flags = Arguments(flags.to_vec());
+    // A snapshot that is written by the run that checks it cannot fail.
+    let mut flags = Arguments(flags.to_vec()).without("test-update-snapshots");
     let mut operands: Vec<PathBuf> = Arguments(rest.to_vec()).words().map(Into::into).collect();
     if let Some(runner) = operands.first().and_then(|script| framework_of(script)).filter(|_| records::depth() == 0) {
         let flags = flags.words().map(|word| quoted(word)).collect::<Vec<_>>().join(",");
@@ -52,7 +61,7 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
         flags = flags.without(SELECTING);
         flags.0.extend(Arguments::parse(["--test".into()], "").0);
     } else if orders::survey() && flags.has("test") {
-        operands.retain(|path| path.exists() || path.to_string_lossy().starts_with('-'));
+        operands.retain(|operand| !is_absent(operand));
     }
     if operands.is_empty() && (had_operands || held_out.is_some()) {
         return Session::start("node")?.finish(true).map(|()| Some(0));
@@ -66,6 +75,20 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
         plant(&token, &flags, &notes)?;
     }
     Ok(Some(if orders::survey() && notes.lines().iter().any(|line| line == "failed") { 0 } else { code }))
+}
+
+/// Whether an operand surely selects nothing in this tree. Node is asked about a pattern, since it expands them.
+fn is_absent(operand: &Path) -> bool {
+    let text = operand.to_string_lossy();
+    if operand.exists() || text.starts_with('-') {
+        return false;
+    }
+    if !text.contains(['*', '?', '[', '{', '(', '\\']) {
+        return true;
+    }
+    let mut node = tool::real("node");
+    node.args(["-p", &format!("String({MATCHES_NOTHING})")]).arg(operand).env_remove("NODE_OPTIONS");
+    node.output().is_ok_and(|answer| answer.stdout == b"true\n")
 }
 
 /// By the package's own entry point, which `node_modules/.bin` links to.

@@ -1,8 +1,10 @@
 //! Each runner's adapter, on what that runner can do.
 
+use std::process::Command;
+
 use serde_json::json;
 
-use crate::support::{FAILING, Lab};
+use crate::support::{FAILING, Lab, docker, output_of};
 
 const CRATE: (&str, &str) = ("Cargo.toml", "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2024'\n");
 const MODULE: (&str, &str) = ("go.mod", "module example.invalid/a\n\ngo 1.19\n");
@@ -57,6 +59,61 @@ fn node_results_are_per_test_however_node_is_started() {
     }
     lab.check("node --test --test-name-pattern d", &["--image", "node"]).is("supported", "tests_passed");
     lab.check("node --test empty.test.js", &["--image", "node"]).is("inconclusive", "not_run");
+}
+
+/// The stock Node image with a newer Node first on its path, pinned as `newer`.
+struct NewerNode(String);
+
+impl NewerNode {
+    fn pinned_in(lab: &Lab) -> Self {
+        let prefix = concat!(env!("CARGO_TARGET_TMPDIR"), "/node22");
+        if !std::path::Path::new(prefix).join("bin/node").exists() {
+            let create = ["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", prefix, "nodejs=22"];
+            output_of(Command::new("micromamba").args(create));
+        }
+        let stock: serde_json::Value = serde_json::from_str(&lab.read("state/pins/node.json")).unwrap();
+        let container = docker(&["create", "--network", "none", stock["id"].as_str().unwrap(), "true"]);
+        let image = Self(format!("reprove-test:{:x}", fastrand::u64(..)));
+        lab.shell(&format!("cd '{prefix}' && tar -c bin/node lib/*.so* | docker cp - {container}:/usr/local"));
+        docker(&["commit", &container, &image.0]);
+        docker(&["rm", &container]);
+        lab.run(&["image", "pin", "newer", &image.0]).exits(0);
+        image
+    }
+}
+
+impl Drop for NewerNode {
+    fn drop(&mut self) {
+        let _ = Command::new("docker").args(["rmi", &self.0]).output();
+    }
+}
+
+#[test]
+#[ignore = "needs micromamba"]
+fn a_pattern_that_node_expands_selects_tests_in_every_tree() {
+    let tests = "const test = require('node:test');\ntest('a', () => {});\n\
+                 test('b', (t) => t.assert.equal(require('../../one')(), 1));\n";
+    let lab = Lab::changed(&[("test/deep/a.test.js", tests), ("one.js", "module.exports = () => 2")], &[]);
+    let _image = NewerNode::pinned_in(&lab);
+    let check = |operands| lab.check(&format!("node --test {operands}"), &["--image", "newer"]);
+    lab.write("test/deep/a.test.js", tests.replace("test('b'", "test.skip('b'"));
+    check("'test/**/*.test.js'").is("unsupported", "failure_hidden");
+
+    lab.write("test/deep/a.test.js", tests);
+    lab.write("one.js", "module.exports = () => 1");
+    lab.write("new/c.js", "require('node:test')('c', () => {})");
+    check("'test/**/*.test.js' 'new/*.js'").is("supported", "tests_passed").says("3 passed");
+    check("'new/{c,d}.js'").is("supported", "tests_passed").says("1 passed");
+
+    lab.write("new/c.js", "require('node:test')('c', (t) => t.assert.snapshot(1))");
+    check("--test-update-snapshots new/c.js").is("unsupported", "tests_failed");
+}
+
+#[test]
+fn a_pattern_that_the_shell_expands_may_match_only_new_files() {
+    let test = "require('node:test')('a', () => {})";
+    let lab = Lab::changed(&[("old/a.test.js", test)], &[("new/b.test.js", test)]);
+    lab.check("node --test old/*.js new/*.js", &["--image", "node"]).is("supported", "tests_passed").says("2 passed");
 }
 
 #[test]
