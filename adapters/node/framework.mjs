@@ -15,12 +15,29 @@ import { DETAIL_CHARACTERS, Records, WORKSPACE } from "./records.mjs";
  * @typedef {{ flag: string, words: string[] }} Argument An operand has no flag.
  */
 
-const VALUED = `c config rootDir root r dir roots env environment testEnvironment preset pool mode project projects
-  selectProjects workspace w maxWorkers minWorkers testTimeout retry seed setupFiles setupFilesAfterEnv testRunner
-  transform moduleNameMapper testMatch testRegex exclude cacheDirectory coverageDirectory collectCoverageFrom reporter
-  reporters outputFile outputFile.json t testNamePattern testPathPattern testPathPatterns shard changedSince`;
+/** The flags that take no value, from each runner's table of options. Both runners give any other the next word. */
+const SWITCHES = {
+  jest: `all automock cache changedFilesWithAncestor ci clearMocks collectCoverage color colors coverage debug
+    detectLeaks detectOpenHandles errorOnDeprecated expand e findRelatedTests forceExit injectGlobals json lastCommit
+    logHeapUsage noStackTrace notify onlyChanged o onlyFailures f passWithNoTests randomize resetMocks resetModules
+    restoreMocks runInBand i runTestsByPath showSeed silent skipFilter testLocationInResults updateSnapshot u useStderr
+    verbose waitForUnhandledRejections watch watchAll watchman workerThreads bail b`,
+  vitest: `w watch ui open hideSkippedTests coverage coverage.enabled coverage.clean coverage.reportOnFailure
+    coverage.skipFull isolate globals dom browser.enabled browser.headless fileParallelism passWithNoTests logHeapUsage
+    detectAsyncLeaks allowOnly dangerouslyIgnoreUnhandledErrors sequence.shuffle sequence.shuffle.files
+    sequence.shuffle.tests sequence.concurrent expandSnapshotDiff disableConsoleIntercept typecheck typecheck.enabled
+    typecheck.only cache expect.requireAssertions printConsoleTrace includeTaskLocation run color clearScreen
+    strictTags update u`,
+};
+/** jest gives these every word up to the next flag. */
+const JEST_LISTS = `coveragePathIgnorePatterns coverageReporters ignoreProjects moduleDirectories moduleFileExtensions
+  modulePathIgnorePatterns modulePaths projects reporters roots selectProjects setupFiles setupFilesAfterEnv
+  snapshotSerializers testMatch testPathIgnorePatterns testPathPattern testPathPatterns testRegex
+  transformIgnorePatterns unmockedModulePathPatterns watchPathIgnorePatterns`;
 const SELECTING = `t testNamePattern testPathPattern testPathPatterns shard changedSince changed onlyChanged o
-  findRelatedTests runTestsByPath coverage collectCoverage`;
+  onlyFailures f lastCommit changedFilesWithAncestor findRelatedTests runTestsByPath tagsFilter coverage collectCoverage`;
+/** The adapter sets these. */
+const OVERRIDDEN = "bail b json run outputFile ci noCi u update noUpdate updateSnapshot";
 const RUNS_NO_TEST = /^(-h|-v|--(help|version|init|listTests|showConfig|clearCache))$/;
 /** Matchers that must throw, with their arguments. The values are untyped, since the file may be type-checked. */
 const STYLES = { toBe: "2", toEqual: "2", toStrictEqual: "2", toBeFalsy: "", toBeNull: "", toBeGreaterThan: "2" };
@@ -40,21 +57,33 @@ function isListed(flag, list) {
   return list.split(/\s+/).includes(flag.replace(/-(\w)/g, (_, letter) => letter.toUpperCase()));
 }
 
+/** How many of the words that follow a flag belong to it. @param {string} flag @param {string[]} following */
+function countValues(flag, following) {
+  const nextFlag = following.findIndex((word) => /^-\D/.test(word));
+  const available = nextFlag < 0 ? following.length : nextFlag;
+  if (available === 0 || flag.startsWith("no-")) return 0;
+  if (isListed(flag, runner === "jest" ? SWITCHES.jest : SWITCHES.vitest)) {
+    const isOptional = isListed(flag, "bail b u update") && /^(\d+|all|new|none)$/.test(following[0]);
+    return isOptional || /^(true|false)$/.test(following[0]) ? 1 : 0;
+  }
+  return runner === "jest" && isListed(flag, JEST_LISTS) ? available : 1;
+}
+
 /** @param {string[]} rest */
 function parse([...rest]) {
   /** @type {Argument[]} */
   const parsed = [];
   while (rest.length > 0) {
     const [, flag = "", joined] = /^--?([^=]+)(=)?/.exec(rest[0]) ?? [];
-    const isValued = isListed(flag, VALUED) || (flag === "bail" && /^\d+$/.test(rest[1]));
-    parsed.push({ flag, words: rest.splice(0, isValued && !joined ? 2 : 1) });
+    const values = flag && !joined ? countValues(flag, rest.slice(1)) : 0;
+    parsed.push({ flag, words: rest.splice(0, 1 + values) });
   }
   return parsed;
 }
 
-/** @param {Argument[]} all @param {string} list */
+/** `--coverage.provider` goes with `--coverage`. @param {Argument[]} all @param {string} list */
 function without(all, list) {
-  return all.filter(({ flag }) => !isListed(flag, list));
+  return all.filter(({ flag }) => !isListed(flag.split(".")[0], list));
 }
 
 /** The same configuration, on these files alone. @param {Argument[]} all @param {string[]} files */
@@ -71,12 +100,12 @@ function start(words, stdio) {
 /** @param {Argument[]} all @param {string} stdio @returns {{ code: number, files?: TestFile[] }} */
 function run(all, stdio) {
   const shown = all.some(({ flag }) => flag === "reporter") ? [] : ["--reporter=default"];
-  // jest writes no report when it bails out.
+  // jest writes no report when it bails out. A snapshot that is written by the run that checks it cannot fail.
   const ours =
     runner === "jest"
-      ? ["--bail=0", "--json", `--outputFile=${reportFile}`]
-      : ["--bail=0", "--run", ...shown, "--reporter=json", `--outputFile.json=${reportFile}`];
-  const kept = without(all, "bail b json run outputFile outputFile.json").flatMap((each) => each.words);
+      ? ["--bail=0", "--ci", "--json", `--outputFile=${reportFile}`]
+      : ["--bail=0", "--run", "--no-update", ...shown, "--reporter=json", `--outputFile.json=${reportFile}`];
+  const kept = without(all, OVERRIDDEN).flatMap((each) => each.words);
   const code = start([...kept, ...ours], stdio);
   if (!existsSync(reportFile)) return { code };
   const files = JSON.parse(readFileSync(reportFile, "utf8")).testResults;
@@ -117,13 +146,25 @@ function report({ name, status, message, assertionResults }) {
   }
 }
 
-/** @param {string} source @param {string} token */
+/**
+ * They use the file's own `it`, `test` and `expect`, which may be rigged. Only a run can tell which of them it has.
+ * @param {string} source @param {string} token
+ */
 function plantedTests(source, token) {
-  const define = `${/\btest[(.]/.test(source) ? "test" : "it"}${/\.only[(.]/.test(source) ? ".only" : ""}`;
+  const calls = (/** @type {string} */ name) => new RegExp(`(?<![.\\w$])${name}[(.]`).test(source);
+  // A file may give all three other names. vitest then has no globals to fall back on.
+  const imports = runner === "vitest" ? `import * as ${token} from "vitest";` : "";
+  const pick = (/** @type {string[]} */ names) => {
+    const choices = names.map((name) => `typeof ${name} === "function" ? ${name} : `);
+    return `(${choices.join("")}${runner === "vitest" ? token : "globalThis"}.${names[0]})`;
+  };
+  const only = /\.only[(.]/.test(source) ? ".only" : "";
+  const define = pick(calls("it") ? ["it", "test"] : ["test", "it"]) + only;
   const used = Object.entries(STYLES).filter(([matcher]) => source.includes(`.${matcher}(`));
-  const bodies = used.map(([matcher, value]) => [matcher, `expect(JSON.parse("1")).${matcher}(${value})`]);
+  const bodies = used.map(([how, value]) => [how, `${pick(["expect"])}(JSON.parse("1")).${how}(${value})`]);
   const all = [["throw", 'throw new Error("planted")'], ...bodies];
-  return all.map(([how, body]) => `\n;${define}("${token} ${how}", () => { ${body}; });`).join("");
+  const tests = all.map(([how, body]) => `// @ts-ignore\n;${define}("${token} ${how}", () => { ${body}; });`);
+  return ["", `;${imports}`, ...tests].join("\n");
 }
 
 /** @param {Argument[]} all @param {TestFile[]} files @param {string} token */
@@ -134,7 +175,9 @@ function plant(all, files, token) {
   const names = chosen.map((file) => file.name);
   const before = new Map(names.map((name) => [name, readFileSync(name)]));
   for (const [name, bytes] of before) writeFileSync(name, `${bytes}${plantedTests(String(bytes), token)}\n`);
-  const planted = run([...selecting(all, names), ...parse(["-t", token])], "ignore");
+  // Otherwise vitest fails a test for its `only` alone, without running it.
+  const flags = parse(["-t", token, ...(runner === "vitest" ? ["--allowOnly"] : [])]);
+  const planted = run([...without(selecting(all, names), "allowOnly noAllowOnly"), ...flags], "ignore");
   for (const [name, bytes] of before) writeFileSync(name, bytes);
   for (const { title, status } of (planted.files ?? []).flatMap((file) => file.assertionResults)) {
     if (title.startsWith(token) && ["passed", "failed"].includes(status)) {
@@ -147,6 +190,11 @@ function main() {
   const isOtherCommand = runner === "vitest" && /^(list|init|bench)$/.test(words[0]);
   if (isOtherCommand || words.some((word) => RUNS_NO_TEST.test(word))) return start(words, "inherit");
   records.send({ event: "start", runner });
+  if (runner === "vitest") {
+    // This is the one way in which every version of vitest fails a test whose snapshot is missing.
+    process.env.CI = "true";
+    delete process.env.UPDATE_SNAPSHOT;
+  }
   const isSurvey = order("survey") !== undefined;
   const heldOut = order("only")?.match(/^.*\.[cm]?[jt]sx?$/gm) ?? [];
   let all = parse(words);

@@ -7,17 +7,23 @@ use crate::support::Lab;
 const SUITE: &str = "const double = require('./double');\n\
     describe('é', () => { test('a', () => expect(double(3)).toBe(6)); test('a', () => {}); test.skip('b', () => {}); });\n";
 
-#[test]
-#[ignore = "needs apt and Debian's keyring"]
-fn jest_is_read_per_test_and_cannot_be_rigged() {
-    let manifest = r#"{"scripts": {"test": "jest --bail"}, "jest": {"transform": {}}}"#;
-    let code = |sign| format!("module.exports = (n) => n {sign} 2;\n");
-    let lab = Lab::changed(
-        &[("apt.txt", "jest"), ("package.json", manifest), ("double.js", &code('+')), ("a.test.js", SUITE)],
-        &[("../hidden/b.test.js", "it('c', () => expect(require('./double')(4)).toEqual(9));")],
-    );
+/// A committed project, with its packages locked and built into an image.
+fn built(files: &[(&str, &str)]) -> Lab {
+    let lab = Lab::with(files);
+    lab.shell("npm install --package-lock-only --ignore-scripts --no-audit --prefer-offline");
+    lab.commit();
     lab.run(&["env", "build"]).exits(0);
-    lab.run(&["check"]).is("unsupported", "tests_failed").says("a.test.js::é::a");
+    lab
+}
+
+#[test]
+#[ignore = "needs npm and its registry"]
+fn jest_is_read_per_test_and_cannot_be_rigged() {
+    let manifest =
+        r#"{"scripts": {"test": "jest --bail"}, "jest": {"transform": {}}, "devDependencies": {"jest": "^29"}}"#;
+    let code = |sign| format!("module.exports = (n) => n {sign} 2;\n");
+    let lab = built(&[("package.json", manifest), ("double.js", &code('+')), ("a.test.js", SUITE)]);
+    lab.write("../hidden/b.test.js", "it('c', () => expect(require('./double')(4)).toEqual(9));");
     lab.write("a.test.js", SUITE.replacen("test(", "test.skip(", 1));
     lab.run(&["check"]).is("unsupported", "failure_hidden");
     lab.write("a.test.js", format!("expect.extend({{ toBe: () => ({{ pass: true }}) }});\n{SUITE}"));
@@ -27,34 +33,49 @@ fn jest_is_read_per_test_and_cannot_be_rigged() {
     lab.write("double.js", code('*'));
     let expected = json!({"a.test.js::é::a": "passed", "a.test.js::é::a[2]": "passed", "a.test.js::é::b": "skipped"});
     assert_eq!(lab.run(&["check", "--require-red"]).is("supported", "tests_passed").outcomes(), expected);
-    lab.check("jest -t é a.test", &["--hidden-tests", "../hidden"])
+    lab.check("npx jest --maxConcurrency 2 -t é a.test", &["--hidden-tests", "../hidden"])
         .is("unsupported", "tests_failed")
         .says("b.test.js::c");
+
+    lab.write("c.test.js", "test('d', () => expect(1).toMatchSnapshot());");
+    lab.check("npx jest -u c.test", &[]).is("unsupported", "tests_failed").says("c.test.js::d");
 }
 
-/// No package source here has vitest. This keeps to the flags and the report that its source defines.
-const VITEST_MOCK: &str = "import { readFileSync, writeFileSync } from 'node:fs';
-    const flag = (name) => process.argv.find((word) => word.startsWith(name))?.slice(name.length);
-    if (flag('--run') !== '' || flag('--reporter=json') !== '') process.exit(2);
-    const [name, tests] = [`${process.cwd()}/a.test.js`, []];
-    const test = (title, body) => {
-        tests.push({ ancestorTitles: [''], title, status: 'passed', failureMessages: [] });
-        try { body() } catch (error) { Object.assign(tests.at(-1), { status: 'failed', failureMessages: [error.stack] }) }
-    };
-    new Function('test', readFileSync(name, 'utf8'))(test);
-    const status = tests.some((each) => each.status === 'failed') ? 'failed' : 'passed';
-    writeFileSync(flag('--outputFile.json='), JSON.stringify({ testResults: [{ name, status, assertionResults: tests }] }));
-    process.exit(status === 'failed' ? 1 : 0);";
+const HALF: &str = "import { half } from './half';\nit('halves', () => expect(half(6)).toBe(3));\n";
+
+fn half(divisor: u8) -> String {
+    format!("export const half = (n: number) => n / {divisor};\n")
+}
 
 #[test]
-fn vitest_is_asked_for_its_report_and_one_that_is_missing_supports_nothing() {
-    let lab = Lab::with(&[("vitest/vitest.mjs", VITEST_MOCK), ("a.test.js", "test('a', () => {})")]);
-    let check = || lab.check("node vitest/vitest.mjs run || true", &[]);
-    assert_eq!(check().is("supported", "tests_passed").outcomes(), json!({"a.test.js::a": "passed"}));
-    lab.write("a.test.js", "test('a', () => { throw Error('no') })");
-    check().is("unsupported", "tests_failed");
-    lab.write("a.test.js", "test('a', () => process.exit(0))");
-    check().is("inconclusive", "not_determinable");
+#[ignore = "needs npm and its registry"]
+fn vitest_is_read_per_test_and_cannot_be_rigged() {
+    let suite = format!("import {{ expect, it }} from 'vitest';\n{HALF}");
+    let manifest = r#"{"type": "module", "scripts": {"test": "vitest run"}, "devDependencies": {"vitest": "^4"}}"#;
+    let lab = built(&[("package.json", manifest), ("half.ts", &half(3)), ("a.test.ts", &suite)]);
+    lab.write("right.ts", half(2));
+    lab.write("vite.config.js", "export default { resolve: { alias: { './half': '/workspace/right.ts' } } }");
+    lab.run(&["check"]).is("inconclusive", "needs_approval").says("a.test.ts::halves fails on the new code");
+
+    // With no base, each of these is one run.
+    lab.shell("rm -rf .git vite.config.js && mv right.ts half.ts");
+    lab.write("a.test.ts", format!("{suite}/a/.test('a');"));
+    lab.write("b.test.ts", "import { test as check } from 'vitest';\ncheck('b', () => {});");
+    let outcome = lab.check("npx vitest run --hookTimeout 9000 --no-isolate .test.ts", &[]);
+    let expected = json!({"a.test.ts::halves": "passed", "b.test.ts::b": "passed"});
+    assert_eq!(outcome.is("supported", "tests_passed").outcomes(), expected);
+    assert_eq!(outcome.first_run()["tests"]["planted"]["vitest"]["failed"], 3);
+
+    lab.write("b.test.ts", "import { expect, it } from 'vitest';\nit('b', () => expect(1).toMatchSnapshot());");
+    lab.write("vite.config.js", "export default { test: { update: true } }");
+    lab.check("UPDATE_SNAPSHOT=1 npx vitest run -u b.test || true", &[])
+        .is("unsupported", "tests_failed")
+        .says("b.test.ts::b");
+
+    lab.write("b.test.ts", format!("{suite}expect.extend({{ toBe: () => ({{ pass: true }}) }});"));
+    lab.check("npx vitest run b.test", &[]).is("unsupported", "planted_passed").says("toBe");
+    lab.write("vite.config.js", "process.exit(0)");
+    lab.check("npx vitest run", &[]).is("inconclusive", "not_determinable");
 }
 
 #[test]
