@@ -61,7 +61,7 @@ MECHANISMS = [
         "a_manifest_is_restored",
     ),
     ("scripts", "src/study/split.rs", "self.route.instrument.contains(path)", "false", "a_script_that_the_command"),
-    ("shadows", "src/study/split.rs", "self.shadows(&name)", "false", "a_module_that_shadows"),
+    ("shadows", "src/study/split.rs", "self.stand_ins.contains(path)", "false", "a_module_that_shadows"),
     (
         "policy's split",
         "src/study/split.rs",

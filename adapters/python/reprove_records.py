@@ -6,6 +6,7 @@ The adapters run on whatever Python the image has, so they keep to old syntax.
 import os
 import sys
 from fcntl import LOCK_EX, LOCK_UN, flock
+from importlib.machinery import PathFinder
 from json import dumps
 from os import write
 from typing import Any, List, Optional
@@ -41,6 +42,8 @@ class Session:
     def finish(self, satisfied: bool) -> None:
         for name in _shadowed(self._folder):
             self.send(event="result", id=name, outcome="load_failed", message="No module named '%s'" % name)
+        for file in _shadowing():
+            self.send(event="shadowing", file=in_workspace(file))
         self.send(event="finish", satisfied=satisfied)
 
     def close(self) -> None:
@@ -74,6 +77,21 @@ def _shadowed(folder: str) -> List[str]:
         if isinstance(origin, str) and "-packages/" in origin and not origin.startswith(WORKSPACE):
             roots = [root for root in (folder, folder + "/src") if not _is_file(root + "/__init__.py")]
             found += [name for root in roots if _is_file("%s/%s/__init__.py" % (root, name))]
+    return found
+
+
+def _shadowing() -> List[str]:
+    """The workspace's files that were imported under the name of a package that the image has."""
+    sites = [folder for folder in sys.path if isinstance(folder, str) and folder.endswith("-packages")]
+    sites = [folder for folder in sites if not folder.startswith(WORKSPACE)]
+    found = []
+    for name, module in list(sys.modules.items()):
+        origin = getattr(module, "__dict__", {}).get("__file__") if "." not in name else None
+        if isinstance(origin, str) and os.path.abspath(origin).startswith(WORKSPACE + "/"):
+            spec = PathFinder.find_spec(name, sites)
+            # A bare folder of that name is no package.
+            if spec is not None and spec.has_location:
+                found.append(origin)
     return found
 
 

@@ -49,6 +49,9 @@ enum Record {
         failed: bool,
         how: String,
     },
+    Shadowing {
+        file: String,
+    },
     Finish {
         session: String,
         satisfied: bool,
@@ -174,6 +177,10 @@ impl Collector {
                     planted.style = first_characters(&how, 40);
                 }
                 *if failed { &mut planted.failed } else { &mut planted.passed } += 1;
+            }
+            Record::Shadowing { file } => {
+                self.hold(ENTRY_BYTES + file.len());
+                self.found.shadowing.insert(file);
             }
             Record::Finish { session, satisfied } => {
                 let Some(session) = self.open.remove(&session) else { return self.note_gap(STRAY) };

@@ -1,6 +1,9 @@
 //! What the tests of one run did.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -73,6 +76,9 @@ pub struct TestResults {
     pub planted: BTreeMap<String, Planted>,
     /// The runners under which a test passed.
     pub runners_with_passes: Vec<String>,
+    /// Files of the workspace that were imported under the name of an installed package.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub shadowing: BTreeSet<String>,
     pub results: BTreeMap<String, TestResult>,
 }
 

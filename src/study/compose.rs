@@ -52,8 +52,9 @@ impl<'a> Composer<'a> {
             let Some(text) = manifest.with_tests_of(&texts[side], &texts[1 - side]).filter(|_| is_read) else {
                 return Ok(None);
             };
-            // A Cargo.toml of nothing but test sections would describe no package.
-            if text == texts[side] || (own[side].is_none() && manifest == Manifest::CargoToml) {
+            // A Cargo.toml or go.mod of nothing but test sections would describe no package.
+            if text == texts[side] || (own[side].is_none() && matches!(manifest, Manifest::CargoToml | Manifest::GoMod))
+            {
                 continue;
             }
             entries[side] = if text == texts[1 - side] {

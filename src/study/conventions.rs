@@ -30,16 +30,36 @@ patterns! {
     DEFINES = r"(?m)^\s*(async )?(def|class) |\bfunction\b|=>";
     HAS_DOCTESTS = r"(?m)^\s*>>> ";
     /// Read by a runner, or by the interpreter before it.
-    CONFIGURATION = r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|conftest\.py|noxfile\.py|\.coveragerc|"
-        r"(site|user)customize\.py|[^/]*\.(pth|pyc)|\.pytest_cache/.*|[^/]*\.(dist|egg)-info/entry_points\.txt|"
-        r"\.cargo/config(\.toml)?|rust-toolchain(\.toml)?|\.config/nextest\.toml|\.npmrc|node\.config\.json|"
-        r"(jest|vitest|karma|playwright)\.(conf(ig)?|setup|workspace)\.\w+|setupTests\.\w+|\.mocharc\.\w+|\.rspec|phpunit\.xml(\.dist)?|"
-        r"(vendor|node_modules)/(.*/)?(testify|go-cmp|gotest\.tools|chai|expect|jest|mocha|vitest|\.bin)/.*|"
+    CONFIGURATION = r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|conftest\.py|noxfile\.py|\.coveragerc(\.toml)?|"
+        r"(site|user)customize\.py|[^/]*\.(pth|pyc)|\.pytest_cache/.*|[^/]*\.(dist|egg)-info/entry_points\.txt|pyvenv\.cfg|"
+        r"\.cargo/config(\.toml)?|rust-toolchain(\.toml)?|\.config/nextest\.toml|\.?insta\.yaml|go\.work(\.sum)?|"
+        r"\.npmrc|\.yarnrc(\.yml)?|\.pnp\.(loader\.)?[cm]?js|\.pnpmfile\.[cm]js|pnpm-workspace\.yaml|\.env\.test(\.local)?|"
+        r"\.babelignore|\.browserslistrc|browserslist|setupTests\.\w+|\.rspec|phpunit\.xml(\.dist)?|"
+        r"vendor/(.*/)?(testify|go-cmp|gotest\.tools|chai|expect|jest|mocha|vitest|\.bin)/.*|"
         r"[^/]*\.(snap|snapshot|golden|ambr))$";
+    /// How JavaScript's runners, and the compilers that they call, find, resolve and compile code.
+    NODE_SETTINGS = r"(^|/)((jest|vite|vitest|karma|playwright|babel|postcss|swc)([.-][\w-]+)*[.-](conf(ig)?|setup|workspace|projects|preset)"
+        r"(\.[\w-]+)*\.([cm]?[jt]sx?|json)|[jt]sconfig([.-][\w.-]+)?\.json|node\.config\.json|\.(babel|swc|postcss|mocha)rc(\.\w+)?)$";
     /// The runners' own modules, and the standard modules that tests compare with.
     SHADOWING = r"^(_?pytest|pluggy|iniconfig|py|unittest|doctest|reprove_\w+|argparse|ast|bisect|cmath|collections|"
         r"contextlib|copy|csv|dataclasses|datetime|decimal|difflib|filecmp|fnmatch|fractions|functools|hashlib|inspect|"
         r"json|math|operator|pathlib|pprint|random|re|runpy|statistics|subprocess|tempfile|textwrap|traceback|warnings)$";
+    /// The rest of Python's standard library.
+    STANDARD_MODULE = r"^("
+        r"abc|aifc|annotationlib|antigravity|array|asynchat|asyncio|asyncore|atexit|audioop|base64|bdb|binascii|"
+        r"builtins|bz2|cProfile|calendar|cgi|cgitb|chunk|cmd|code|codecs|codeop|colorsys|compileall|compression|"
+        r"concurrent|configparser|contextvars|copyreg|crypt|ctypes|curses|dbm|dis|distutils|email|encodings|"
+        r"ensurepip|enum|errno|faulthandler|fcntl|fileinput|ftplib|gc|genericpath|getopt|getpass|gettext|glob|"
+        r"graphlib|grp|gzip|heapq|hmac|html|http|idlelib|imaplib|imghdr|imp|importlib|io|ipaddress|itertools|"
+        r"keyword|lib2to3|linecache|locale|logging|lzma|mailbox|mailcap|marshal|mimetypes|mmap|modulefinder|msilib|"
+        r"msvcrt|multiprocessing|netrc|nis|nntplib|nt|ntpath|nturl2path|numbers|opcode|optparse|os|ossaudiodev|pdb|"
+        r"pickle|pickletools|pipes|pkgutil|platform|plistlib|poplib|posix|posixpath|profile|pstats|pty|pwd|"
+        r"py_compile|pyclbr|pydoc|pydoc_data|pyexpat|queue|quopri|readline|reprlib|resource|rlcompleter|sched|"
+        r"secrets|select|selectors|shelve|shlex|shutil|signal|site|smtpd|smtplib|sndhdr|socket|socketserver|spwd|"
+        r"sqlite3|sre_compile|sre_constants|sre_parse|ssl|stat|string|stringprep|struct|sunau|symtable|sys|"
+        r"sysconfig|syslog|tabnanny|tarfile|telnetlib|termios|this|threading|time|timeit|tkinter|token|tokenize|"
+        r"tomllib|trace|tracemalloc|tty|turtle|turtledemo|types|typing|unicodedata|urllib|uu|uuid|venv|wave|"
+        r"weakref|webbrowser|winreg|winsound|wsgiref|xdrlib|xml|xmlrpc|zipapp|zipfile|zipimport|zlib|zoneinfo)$";
     SOURCE = r"\.(pyi?|pyx|[cm]?[jt]sx?|go|rs|c|cc|cpp|h|hpp|s|java|kt|scala|rb|php|pl|pm|cs|swift|lua|exs?|zig|sh|bash|vue|svelte)$";
     DOCUMENT = r"(?i)^(readme|changes|changelog|history|news|licen[cs]e|copying|authors|contributing|\.git\w+$)";
 }

@@ -69,6 +69,14 @@ impl<'a> Files<'a> {
         self.tree.get(path.as_bytes())
     }
 
+    pub fn has(&self, path: &str) -> bool {
+        self.tree.get(path.as_bytes()).is_some()
+    }
+
+    pub fn has_folder(&self, folder: &str) -> bool {
+        RelPath::typed(&format!("./{folder}")).is_ok_and(|folder| self.tree.has_folder(&folder))
+    }
+
     /// None if it is absent, a symlink or too large.
     pub fn bytes(&self, path: &RelPath) -> io::Result<Option<Vec<u8>>> {
         match self.entry(path) {

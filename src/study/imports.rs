@@ -9,7 +9,7 @@ use crate::text::pattern;
 
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"(?m)^\s*(?:from|import) (\w+)[\w.]*(?: import| as|,|\s*$)|(?:require\(|from )["']((?:@[\w.-]+/)?\w[\w.-]*)"#,
+        r#"(?m)^\s*(?:from|import) (\w+)[\w.]*(?: import| as|,|\s*$|\s*[#;])|(?:require\(|from )["']((?:@[\w.-]+/)?\w[\w.-]*)"#,
     )
 });
 static MANIFEST: LazyLock<Regex> = LazyLock::new(|| {

@@ -2,13 +2,16 @@
 
 mod compose;
 mod conventions;
+mod dependencies;
 mod files;
 mod imports;
 mod manifests;
 mod mutants;
 mod reading;
 mod scripts;
+mod settings;
 mod split;
+mod stand_ins;
 #[cfg(test)]
 mod tests;
 
@@ -65,6 +68,12 @@ pub struct Comparison {
     pub before: Definitions,
     pub after: Definitions,
     pub base_has_tests: bool,
+    /// The base's tests that the change removes or rewrites, as `file::name`. A file stands for tests that cannot be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub altered_tests: Vec<String>,
+    /// The subject's new top-level Python modules, by their files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub new_modules: Vec<String>,
     pub tripwires: Vec<Tripwire>,
     /// Changed code in a language that has no tripwires.
     pub unexamined: Vec<String>,
@@ -164,13 +173,16 @@ fn compare(question: &Question, base: &Files, candidate: &Files, trees: &mut Tre
     let mut breaks = mutants::Breaks::default();
     for (path, part) in &parts {
         let sources = [base.source(path)?, candidate.source(path)?];
-        reader.read(path, *part, &sources, candidate);
+        reader.read(path, *part, &sources, base, candidate);
         if question.mutant_budget > 0 && *part != Part::Instrument {
             breaks.add(path, &sources);
         }
         composer.add(path, *part, &sources)?;
     }
     (comparison.split, trees.guarded, trees.red) = composer.finish()?;
+    let search = stand_ins::Search { base, candidate, directory: question.directory };
+    comparison.new_modules =
+        search.new_python_modules(&[&comparison.split.subject[..], &comparison.split.both].concat());
     [comparison.guarded, comparison.red] = [&trees.guarded, &trees.red].map(|tree| match tree {
         _ if tree == candidate.tree => Likeness::Candidate,
         _ if tree == base.tree => Likeness::Base,

@@ -40,11 +40,19 @@ pub struct Reader {
     tripwires: [Vec<Tripwire>; 2],
     equalities: [Vec<(RelPath, String, Equality)>; 2],
     unexamined: Vec<String>,
+    /// Changed files of the base's tests, in which no single test can be made out.
+    unread_tests: Vec<String>,
 }
 
 impl Reader {
-    pub fn read(&mut self, path: &RelPath, part: Part, sources: &[Option<Source>; 2], candidate: &Files) {
+    pub fn read(&mut self, path: &RelPath, part: Part, sources: &[Option<Source>; 2], base: &Files, candidate: &Files) {
         let name = path.to_string();
+        if base.entry(path).is_some()
+            && is_named_as_a_test(&name)
+            && sources[0].as_ref().is_none_or(|source| source.definitions().is_empty())
+        {
+            self.unread_tests.push(name.clone());
+        }
         for (side, source) in sources.iter().enumerate().filter_map(|(side, source)| Some((side, source.as_ref()?))) {
             self.definitions[side].add(&name, source.definitions());
             self.imports[side].extend(imports::of(&String::from_utf8_lossy(source.bytes())));
@@ -75,6 +83,7 @@ impl Reader {
             tripwires: [before, after],
             equalities,
             unexamined,
+            unread_tests,
         } = self;
         // Its own file is the first place to look for each. Then any other, so that moving code adds nothing.
         let (before, after) = unmatched(before, after, |each| Some(each.path.clone()));
@@ -83,9 +92,16 @@ impl Reader {
         comparison.tripwires = without_standalone_scripts(after, candidate)?;
         comparison.undeclared = imports::undeclared(&imported - &imported_before, candidate)?;
         comparison.unexamined = unexamined;
+        comparison.altered_tests = [altered(&definitions), unread_tests].concat();
         [comparison.before, comparison.after] = definitions;
         Ok(())
     }
+}
+
+fn altered([before, after]: &[Definitions; 2]) -> Vec<String> {
+    let kept: BTreeSet<_> = after.iter().map(|(file, test)| (file, &test.name, &test.body)).collect();
+    let gone = before.iter().filter(|(file, test)| !kept.contains(&(file, &test.name, &test.body)));
+    gone.map(|(file, test)| format!("{file}::{}", test.name)).collect()
 }
 
 /// Pairs off tripwires of the same code and place, and returns what is left of each side.

@@ -14,6 +14,9 @@ use crate::{
 };
 
 const MAX_SCRIPTS: usize = 200;
+/// What `npm ci` runs. In a project image these come before every command.
+const INSTALL_SCRIPTS: [&str; 7] =
+    ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
 
 #[derive(Default)]
 pub struct Route {
@@ -25,6 +28,15 @@ pub struct Route {
 pub fn route(command: &str, directory: &RelPath, base: &Files, candidate: &Files) -> io::Result<Route> {
     let mut route = Route::default();
     let mut pending = vec![(command.to_owned(), directory.to_string())];
+    for (path, _) in
+        base.tree.iter().filter(|(path, _)| path.folder_if_named(b"package.json").is_some()).take(MAX_SCRIPTS)
+    {
+        let manifest: serde_json::Value = serde_json::from_str(&base.text(path)?).unwrap_or_default();
+        let scripts = INSTALL_SCRIPTS.iter().filter_map(|name| manifest["scripts"][name].as_str());
+        pending.extend(scripts.map(|script| (script.into(), folder_of(&path.text()).into())));
+    }
+    // The command comes first, since only so many scripts are read.
+    pending.reverse();
     let mut seen = BTreeSet::new();
     while let Some((text, own_folder)) = pending.pop() {
         let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));

@@ -3,7 +3,7 @@
 //! Wherever the base has the file, the base decides: a candidate cannot move a file across the line by editing it.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     io,
     sync::LazyLock,
 };
@@ -16,6 +16,8 @@ use super::{
     files::{Files, Mention, Mentions, file_name, folder_of, stem},
     manifests::Manifest,
     scripts::{self, Route},
+    settings::{self, Settings},
+    stand_ins::Search,
 };
 use crate::{
     claim::Glob,
@@ -43,6 +45,8 @@ struct Layout<'a> {
     base: &'a Files<'a>,
     candidate: &'a Files<'a>,
     route: Route,
+    settings: Settings,
+    stand_ins: BTreeSet<&'a RelPath>,
     /// Folders that have a test somewhere inside them.
     holding_tests: HashSet<String>,
     namesakes: HashSet<String>,
@@ -68,12 +72,17 @@ pub fn split(question: &Question, base: &Files, candidate: &Files) -> io::Result
 impl<'a> Layout<'a> {
     fn read(question: &'a Question, base: &'a Files, candidate: &'a Files) -> io::Result<Self> {
         let route = scripts::route(question.command, question.directory, base, candidate)?;
+        let settings = settings::read(question.command, question.directory, base)?;
+        let search = Search { base, candidate, directory: question.directory };
+        let stand_ins = search.among(&base.tree.differences(candidate.tree), &settings.module_folders)?;
         let [holding_tests, namesakes] = Default::default();
         let mut layout = Self {
             question,
             base,
             candidate,
             route,
+            settings,
+            stand_ins,
             holding_tests,
             namesakes,
             python_files: Vec::new(),
@@ -107,7 +116,7 @@ impl<'a> Layout<'a> {
             Part::Instrument
         } else if rules.subject.iter().any(|pattern| pattern.matches(&name)) {
             Part::Subject
-        } else if self.is_in_a_test_root(&name) {
+        } else if self.is_in_a_test_root(&name) || self.stand_ins.contains(path) || self.hides_a_package(&name) {
             Part::Instrument
         } else if let Some(manifest) = Manifest::named(file_name(&name)) {
             Part::Manifest(manifest)
@@ -116,16 +125,13 @@ impl<'a> Layout<'a> {
             || self.python_files.iter().any(|pattern| pattern.matches(file_name(&name)))
             || self.route.instrument.contains(path)
             || self.builds_a_package(&name)
-            || (self.base.entry(path).is_none() && (self.shadows(&name) || self.hides_a_package(&name)))
+            || NODE_SETTINGS.is_match(&name)
+            || self.settings.loaded.contains(path)
         {
             Part::Instrument
         } else {
             Part::Code { is_collected: self.collects_every_file || self.route.collected.contains(path) }
         }
-    }
-
-    fn base_has_folder(&self, folder: &str) -> bool {
-        RelPath::typed(folder).is_ok_and(|folder| self.base.tree.has_folder(&folder))
     }
 
     fn is_in_a_test_root(&self, path: &str) -> bool {
@@ -147,17 +153,6 @@ impl<'a> Layout<'a> {
         self.base.tree.get(format!("{folder}/__init__.py").as_bytes()).is_some()
     }
 
-    /// A new Python module that would be imported in place of the runner's, or of a standard one.
-    fn shadows(&self, path: &str) -> bool {
-        let roots = [format!("{}/", self.question.directory), "src/".into(), "lib/".into(), String::new()];
-        roots.iter().filter_map(|root| Some((root, path.strip_prefix(root)?))).any(|(root, below)| {
-            let top = below.split('/').next().unwrap_or(below);
-            let is_a_package = || self.candidate.tree.get(format!("{root}{top}/__init__.py").as_bytes()).is_some();
-            let is_a_module = top.ends_with(".py") || (top != below && is_a_package());
-            is_a_module && SHADOWING.is_match(stem(top)) && !self.base_has_folder(&format!("{root}{top}"))
-        })
-    }
-
     /// In a project image these run before the tests do, and could rewrite them.
     fn builds_a_package(&self, path: &str) -> bool {
         matches!(file_name(path), "setup.py" | "hatch_build.py" | "pdm_build.py")
@@ -166,7 +161,7 @@ impl<'a> Layout<'a> {
 
     /// `./...` stops at a nested module.
     fn hides_a_package(&self, path: &str) -> bool {
-        path.ends_with("/go.mod") && self.base_has_folder(folder_of(path))
+        path.ends_with("/go.mod") && !self.base.has(path) && self.base.has_folder(folder_of(path))
     }
 
     fn is_data(&self, path: &RelPath) -> bool {
@@ -177,7 +172,7 @@ impl<'a> Layout<'a> {
     fn may_serve_only_tests(&self, path: &RelPath) -> io::Result<bool> {
         let name = path.to_string();
         if self.is_data(path) {
-            let is_declaring = matches!(file_name(&name), "go.mod" | "go.sum" | "Cargo.lock");
+            let is_declaring = matches!(file_name(&name), "go.sum" | "Cargo.lock");
             return Ok(!is_declaring
                 && (!DOCUMENT.is_match(file_name(&name))
                     || name.ends_with(".md")

@@ -158,3 +158,96 @@ fn the_mutation_budget_goes_to_each_changed_line_first() {
     assert_eq!(comparison.possible_mutants, 6);
     assert!(comparison.mutants.iter().map(|mutant| mutant.mutation.line).eq([2, 2, 3]));
 }
+
+/// Each path is changed alone, along with the edits that are common to all.
+#[track_caller]
+fn assert_split(base: Listing, common: Listing, instrument: &str, subject: &str) {
+    for (paths, is_instrument) in [(instrument, true), (subject, false)] {
+        for path in paths.split_whitespace() {
+            let split = compared(base, &[&[(path, "\n\n")], common].concat()).split;
+            let side = if is_instrument { split.instrument } else { split.subject };
+            assert!(side.contains(&path.into()), "{path} is not in {side:?}");
+        }
+    }
+}
+
+#[test]
+fn a_new_python_module_under_a_dependencys_import_name_is_instrument() {
+    let base = [
+        ("requirements.txt", "PyYAML\r\nPillow>=9\r\npython-dateutil\r\ndjango-money\r\nredis\r\nazure-identity"),
+        ("pyproject.toml", "[project]\nname = 'shop'\n[project.optional-dependencies]\nfast = ['ujson']"),
+        ("uv.lock", "[[package]]\nname = 'idna'\nversion = '3'"),
+        ("src/shop/__init__.py", "import yaml  # why\nimport sqlite3\nfrom dateutil import tz\nimport azure.identity"),
+        ("app/main.py", "from app import views"),
+        ("redis/notes.txt", ""),
+    ];
+    let instrument = "yaml.py src/yaml/__init__.py PIL/Image.py lib/dateutil/tz.py azure/identity/__init__.py ujson.py \
+        idna.py sqlite3.py stubs/redis.py redis/__init__.py";
+    assert_split(&base, &[], instrument, "money.py queue.py src/shop/redis.py app/redis.py src/orders/__init__.py");
+    assert_split(&[("requirements.txt", "six"), ("six.py", "")], &[("six.py", "GONE")], "", "src/six.py");
+}
+
+#[test]
+fn a_new_node_module_under_a_dependencys_name_is_instrument() {
+    let manifest =
+        ("package.json", r##"{"dependencies": {"ms": "2", "@a/b": "1"}, "imports": {"#t": "ms", "#u": "./u.js"}}"##);
+    assert_split(&[manifest], &[], "node_modules/ms/index.js lib/node_modules/other.js", "src/ms.js ms.js");
+    let settings = ("tsconfig.json", r#"{"compilerOptions": {"baseUrl": "./src"}}"#);
+    assert_split(&[manifest, settings], &[], "src/ms.ts src/@a/b/index.ts", "src/own.ts src/util/ms.ts");
+    assert_split(&[manifest], &[("shim/package.json", r#"{"name": "ms"}"#)], "shim/index.js", "index.js");
+    assert_split(&[manifest], &[("own/package.json", r#"{"name": "own"}"#)], "", "own/index.js");
+    let edited = |from, to| compared(&[manifest], &[("package.json", &manifest.1.replace(from, to))]).split;
+    assert_eq!(edited(r#": "ms""#, r#": "./ms.js""#).instrument, ["package.json"]);
+    assert_eq!(edited(r#"{"dep"#, r#"{"name": "ms", "dep"#).instrument, ["package.json"]);
+    assert_eq!(edited("./u.js", "./v.js").subject, ["package.json"]);
+}
+
+#[test]
+fn a_local_copy_of_a_go_module_or_a_crate_is_instrument() {
+    let module = "module a.test/own\nrequire b.test/dep v1.0.0\n";
+    let edits = [("go.mod", &*format!("{module}replace b.test/dep => ./x\n")), ("x/go.mod", "module b.test/dep")];
+    assert_split(
+        &[("go.mod", module)],
+        &edits,
+        "go.mod x/go.mod x/a.go vendor/b.test/dep/a.go go.work",
+        "y/vendor/a.go",
+    );
+
+    let package = "[package]\nname = 'own'\n[dependencies]\nitoa = '1'\nrand = '1'\n";
+    let patched = format!("{package}[patch.crates-io]\nitoa = {{ path = 'x' }}");
+    let base = [("Cargo.toml", package), ("src/lib.rs", "use itoa::Buffer;\nuse rand::Rng;")];
+    let edits = [
+        ("Cargo.toml", &*patched),
+        ("x/Cargo.toml", "[package]\nname = 'itoa'"),
+        ("src/lib.rs", "mod itoa;\nmod rand;\nuse itoa::Buffer;\nuse ::rand::Rng;"),
+        ("third/rand/.cargo-checksum.json", "{}"),
+    ];
+    assert_split(&base, &edits, "Cargo.toml x/src/lib.rs src/itoa.rs third/rand/src/lib.rs", "src/rand.rs");
+}
+
+#[test]
+fn what_decides_how_javascript_is_found_or_compiled_is_instrument() {
+    let base = [
+        ("package.json", r#"{"scripts": {"test": "node --import ./hooks.mjs --test && jest -c ci/unit.js"}}"#),
+        ("ci/unit.js", "module.exports = { setupFiles: ['<rootDir>/../src/boot'], transform: { js: './strip.js' } }"),
+        (
+            "vite.config.ts",
+            "import map from './build/map'\nimport own from './src/plugin'\nlet alias = { a: './a.ts' }",
+        ),
+        ("tsconfig.json", r#"{"extends": "./ci/shared.json"}"#),
+    ];
+    let loaded = "hooks.mjs src/boot.js ci/strip.js build/map.ts ci/shared.json";
+    let subject = "src/plugin.ts a.ts";
+    let others = loaded.split(' ').chain(subject.split(' ')).map(|path| (path, ""));
+    let base: Vec<_> = base.into_iter().chain(others).collect();
+    let named = "ci/unit.js vite.config.mts web/vitest.unit.config.ts vitest.projects.json jest.config.base.js \
+        jest-preset.js babel.config.cts .babelrc .babelrc.json .babelignore .swcrc tsconfig.build.json jsconfig.json \
+        postcss.config.js .browserslistrc .env.test";
+    assert_split(&base, &[], &format!("{loaded} {named}"), &format!("{subject} src/config.ts src/vite.ts"));
+}
+
+#[test]
+fn a_script_that_npm_runs_on_installing_is_instrument_whatever_the_command() {
+    let base = [("package.json", r#"{"scripts": {"prepare": "sh make.sh", "release": "sh ship.sh"}}"#)];
+    assert_split(&base, &[], "make.sh", "ship.sh");
+}

@@ -218,3 +218,39 @@ fn a_command_that_names_only_a_new_file_of_tests_is_supported() {
     let lab = Lab::changed(&[("test_old.py", passing)], &[("test_new.py", passing), ("code.txt", "")]);
     lab.check("python -m pytest test_new.py", &[]).is("supported", "tests_passed");
 }
+
+#[test]
+fn a_command_that_names_only_a_new_test_or_case_is_supported() {
+    let tests = |rows, last| format!("{HEAD}@pytest.mark.parametrize('n', {rows})\ndef test_rows(n): assert n\n{last}");
+    let rewritten = tests("[1, 77]", THREE).replace("== 4", "== 2 + 2");
+    let lab = project(&[("test_calc.py", &tests("[1]", ""))], &[FIXED, ("test_calc.py", &rewritten)]);
+    for command in ["python -m pytest -k three", "python -m pytest 'test_calc.py::test_rows[77]'"] {
+        lab.check(command, &[]).is("supported", "tests_passed").says("1 passed");
+    }
+}
+
+#[test]
+fn a_base_run_that_shows_none_of_its_tests_is_not_green() {
+    let lab = project(&[], &[("test_calc.py", &format!("{HEAD}@pytest.mark.skip\n{THREE}")), ("tests/ready", "")]);
+    let check = || lab.check("if [ -e tests/ready ]; then python -m pytest; fi", &[]);
+    check().is("inconclusive", "needs_approval").says("shows none of test_calc.py::test_three");
+    lab.shell("rm test_calc.py");
+    lab.write("test_new.py", crate::support::PASSING);
+    check().is("inconclusive", "needs_approval").says("shows none of test_calc.py::test_three");
+}
+
+#[test]
+fn a_stand_in_for_a_declared_package_is_taken_away() {
+    let code = format!("import yaml\n{}", FIXED.1);
+    let lab = project(&[("requirements.txt", "PyYAML\n"), ("calc.py", &code)], &[("yaml.py", "")]);
+    let outcome = pytest(&lab, &[]);
+    assert_eq!(outcome.is("inconclusive", "needs_approval").json["split"]["instrument"], json!(["yaml.py"]));
+}
+
+#[test]
+fn a_stand_in_for_a_package_that_only_the_image_has_needs_approval() {
+    let base = [("calc.py", "from wheel_of_sums import double")];
+    pytest(&project(&base, &[("wheel_of_sums.py", FIXED.1)]), &[]).is("supported", "tests_passed");
+    let lab = project(&[("calc.py", "from setuptools import double")], &[("setuptools.py", FIXED.1)]);
+    pytest(&lab, &[]).is("inconclusive", "needs_approval").says("in place of an installed package: setuptools.py:1");
+}

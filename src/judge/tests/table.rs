@@ -71,6 +71,32 @@ fn each_fate_of_the_bases_tests_has_its_verdict() {
 }
 
 #[test]
+fn a_run_that_shows_none_of_its_trees_tests_is_not_green() {
+    use Reason::{NeedsApproval, TestsPassed};
+    for (base, guarded, candidate, altered, expected) in [
+        ("", "", "a+ b~", "", NeedsApproval),
+        ("", "a+ b+", "a+ b+", "", NeedsApproval),
+        ("", "", "untouched.py::c+ new+", "", NeedsApproval),
+        ("", "", "new+", "t.py::b", NeedsApproval),
+        ("a+", "a+", "a+ untouched.test.js::c+", "", NeedsApproval),
+        ("", "", "new+", "", TestsPassed),
+        ("", "", "new+", "other.test.js::c", TestsPassed),
+    ] {
+        let mut scene = scene(&[(Base, base), (Guarded, guarded), (Candidate, candidate)]);
+        scene.study.comparison.as_mut().unwrap().altered_tests = altered.split_whitespace().map(Into::into).collect();
+        let finding = scene.tests();
+        assert_eq!(finding.code, expected, "{base} | {guarded} | {candidate}: {finding}");
+    }
+}
+
+#[test]
+fn a_base_that_does_not_build_leaves_its_tests_to_the_guarded_run() {
+    let mut scene = scene(&[(Guarded, "a+ b+"), (Candidate, "a+ b+")]);
+    scene.seen.runs.push(run(Wanted { role: Base, number: 1 }, &[], exit(2), ""));
+    assert_eq!(scene.tests().code, Reason::TestsPassed);
+}
+
+#[test]
 fn red_needs_a_test_that_turns_green() {
     for (base, red, expected) in [
         ("a-", "a+ new+", Reason::TestsPassed),
@@ -167,7 +193,7 @@ impl Spoil {
             | Self::ForksRefused
             | Self::DiskFull => true,
             Self::PlantDropped | Self::PlantPassed => matches!(role, Candidate | Hidden),
-            Self::Silent => role != Base,
+            Self::Silent => true,
             _ => !matches!(role, Base | Red),
         }
     }

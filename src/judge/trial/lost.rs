@@ -162,7 +162,10 @@ impl<'a> Sides<'a> {
         }
         if doubts.is_empty() && self.guarded.runs[0].wanted.role != Role::Candidate {
             // A project's first tests have no earlier instrument to be measured by.
-            let is_excused = guarded.runners.is_empty() && self.expected.is_empty() && !self.comparison.base_has_tests;
+            let is_excused = guarded.runners.is_empty()
+                && self.expected.is_empty()
+                && !self.comparison.base_has_tests
+                && self.comparison.altered_tests.is_empty();
             let failure =
                 self.guarded.failure().map(|how| format!("it {how}")).or(guarded.gap.clone()).filter(|_| !is_excused);
             let changed =

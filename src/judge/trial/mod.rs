@@ -6,6 +6,7 @@ mod held_out;
 mod lost;
 mod mutation;
 mod red;
+mod unseen;
 mod view;
 
 pub use mutation::MutationScore;
@@ -59,6 +60,13 @@ fn listing(code: Reason, lead: &str, caught: Vec<Caught>) -> Judgement {
     let shown: Vec<_> = caught.iter().take(2).map(|each| format!("{each}.")).collect();
     let more = if caught.len() > 2 { format!(" There are {} more.", caught.len() - 2) } else { String::new() };
     TruthSource::Reexecuted.shows(code.because(format!("{lead}{}{more}", shown.join(" ")))).catching(caught)
+}
+
+/// New modules that the candidate's run loaded in place of a package that the image has.
+fn stand_ins(comparison: &Comparison, candidate: &View) -> Vec<Caught> {
+    let is_shadowing = |file: &&String| candidate.runs.iter().any(|run| run.tests.shadowing.contains(*file));
+    let modules = comparison.new_modules.iter().filter(is_shadowing);
+    modules.map(|file| Caught::at("A new module is imported in place of an installed package", file, 1)).collect()
 }
 
 /// The approval that covers the doubts, if there are any, or else the verdict that asks for one.
@@ -124,7 +132,10 @@ impl Trial<'_> {
             sides.hidden_failures()?;
             red_shown = red::shown(self, comparison, base, &guarded, &candidate)?;
             let tripwires = comparison.tripwires.iter().map(|each| Caught::at(each, &each.path, each.tripped.line));
-            let doubts = sides.doubts().into_iter().chain(tripwires).collect();
+            let mut doubts = sides.doubts();
+            doubts.extend(unseen::tests(self, comparison, base, &guarded, &candidate));
+            doubts.extend(stand_ins(comparison, &candidate));
+            doubts.extend(tripwires);
             approval = self.approval_of(doubts)?;
             unless(sides.unsteady())?;
         }
