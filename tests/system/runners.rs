@@ -209,6 +209,26 @@ fn a_test_binary_is_held_to_its_list_and_its_exit_status() {
 }
 
 #[test]
+fn a_dependency_that_is_redirected_to_a_new_folder_is_put_back() {
+    let module = format!("{}require example.invalid/dep v1.0.0\n", MODULE.1);
+    let test = "package a\nimport (\"testing\"; _ \"example.invalid/dep\")\nfunc TestA(t *testing.T) {}\n";
+    let replaced = format!("{module}replace example.invalid/dep => ./dep\n");
+    let go = Lab::changed(
+        &[("go.mod", &module), ("a_test.go", test)],
+        &[("go.mod", &replaced), ("dep/go.mod", "module example.invalid/dep\n"), ("dep/dep.go", "package dep\n")],
+    );
+    go.check("go test ./...", &[]).is("inconclusive", "needs_approval");
+
+    let package = format!("{}[dependencies]\na2 = '0.1'\n", CRATE.1);
+    let patched = format!("{package}[patch.crates-io]\na2 = {{ path = 'dep' }}\n");
+    let rust = Lab::changed(
+        &[("Cargo.toml", &package), ("src/lib.rs", "#[test] fn a() {}")],
+        &[("Cargo.toml", &patched), ("dep/Cargo.toml", &CRATE.1.replace("'a'", "'a2'")), ("dep/src/lib.rs", "")],
+    );
+    rust.check("cargo test --lib", &[]).is("inconclusive", "needs_approval");
+}
+
+#[test]
 fn a_rust_test_module_is_restored_inside_its_source_file() {
     let library = |code, want| {
         format!(

@@ -96,7 +96,9 @@ impl Selection<'_> {
             true
         } else {
             let mut changed = comparison.split.instrument.iter().chain(&comparison.split.both);
-            let may_be_new = comparison.after.of(id).next().is_some() || changed.any(|file| parsed.may_be_in(file));
+            let may_be_new = comparison.after.of(id).next().is_some()
+                || changed.any(|file| parsed.may_be_in(file))
+                || comparison.split.subject.iter().any(|file| file == parsed.scope);
             // Rust's tests need no file of their own.
             !may_be_new && (comparison.base_has_tests || Family::of(id) == Family::Rust)
         }
