@@ -15,6 +15,7 @@ use serde::Deserialize;
 
 use crate::{
     claim::{Finding, Reason},
+    input,
     policy::Grantee,
     sandbox::ClusterSettings,
     text,
@@ -200,7 +201,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let config: Self = toml::from_str(text).map_err(|error| toml_problem(&error, text))?;
+        let config: Self = input::from_toml(text)?;
         let uids = config.sandbox_uids();
         let is_unusable = |(name, suite): &(&String, &HeldOutSuite)| {
             let is_plain = !name.is_empty() && name.chars().all(|each| each.is_alphanumeric() || "-_".contains(each));
@@ -230,19 +231,9 @@ impl Config {
 /// Reads and parses one of the operator's files, naming it in any error.
 pub fn read_settings<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, Finding> {
     fs::read(path)
-        .map_err(|error| error.to_string())
+        .map_err(|error| format!("{error}. Name a file that exists and that you may read"))
         .and_then(|bytes| parse(&text::decode(&bytes)?))
         .map_err(|problem| Reason::BadConfiguration.because(format!("Cannot use {}: {problem}.", path.display())))
-}
-
-pub fn toml_problem(error: &toml::de::Error, text: &str) -> String {
-    match error.span() {
-        Some(span) => {
-            let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
-            format!("line {line}: {}", error.message())
-        }
-        None => error.message().to_owned(),
-    }
 }
 
 #[cfg(test)]
@@ -264,7 +255,7 @@ mod tests {
             ("[kubernetes]\nrepository = 'registry.example/a:1'", "`kubernetes.repository`"),
             ("[kubernetes]\nrepository = 'registry.example/../a'", "`kubernetes.repository`"),
             ("[kubernetes]\nrepository = 'registry.example/a'\nnamespace = 'a/b'", "`kubernetes.namespace`"),
-            ("[per_caller]\nqueued = 0", "line 2: invalid value"),
+            ("[per_caller]\nqueued = 0", "line 2: `per_caller.queued` is 0, and must be a whole number from 1 to"),
             ("[retention]\nday = 1", "line 2: unknown field `day`"),
         ] {
             let problem = Config::parse(text).unwrap_err();

@@ -17,6 +17,7 @@ mod environment;
 #[cfg(feature = "fuzz")]
 mod fuzz;
 mod images;
+mod input;
 mod judge;
 mod policy;
 mod report;

@@ -87,9 +87,7 @@ fn entries(content: Content, must_expire: bool) -> Result<Vec<Entry>, String> {
         Content::Whole(bytes) if bytes.len() <= MAX_BYTES => bytes,
         _ => return Err(format!("it must be a plain file of up to {} MiB", MAX_BYTES >> 20)),
     };
-    let options = serde_saphyr::options! { with_snippet: false };
-    let file: Option<File> =
-        serde_saphyr::from_str_with_options(&text::decode(&bytes)?, options).map_err(|error| error.to_string())?;
+    let file: Option<File> = crate::input::from_yaml(&text::decode(&bytes)?)?;
     let File { version, suppressions } = file.unwrap_or_default();
     let entries = suppressions.unwrap_or_default();
     if version.is_some_and(|version| version != 1) || entries.len() > MAX_ENTRIES {

@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::text::pattern;
+
 /// Ordered so that the overall verdict is the greatest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -140,7 +142,12 @@ impl Reason {
     }
 
     pub fn because(self, reason: impl Into<String>) -> Finding {
-        Finding { code: self, reason: reason.into(), retry_after_seconds: None }
+        let mut reason = reason.into();
+        // Rust numbers each error of the system's, after words that say it all to whoever must mend a path.
+        if matches!(self, Self::BadInput | Self::BadConfiguration) && reason.contains(" (os error ") {
+            reason = pattern(r" \(os error \d+\)").replace_all(&reason, "").into();
+        }
+        Finding { code: self, reason, retry_after_seconds: None }
     }
 }
 

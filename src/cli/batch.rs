@@ -166,8 +166,7 @@ fn read(file: &Path) -> Result<Vec<Claim>, Finding> {
         }
         let (mut claims, mut ids) = (Vec::new(), HashSet::new());
         for (number, line) in (1..).zip(text::decode(&bytes)?.lines()).filter(|(_, line)| !line.trim().is_empty()) {
-            let claim: Claim = serde_json::from_str(line).map_err(|error| {
-                let cause = error.to_string().replace(" at line 1 ", " at ");
+            let claim: Claim = crate::input::from_json(line).map_err(|cause| {
                 format!("on line {number}, {cause}. Write each claim as one JSON object on a line of its own")
             })?;
             if !ids.insert(claim.id.clone()) {

@@ -33,7 +33,7 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, error::ContextKind};
 use tokio::runtime::Builder;
 
 use self::runtime::{block_on, block_on_threads};
@@ -190,7 +190,7 @@ impl Common {
 pub fn main() -> ExitCode {
     let Cli { command, common } = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return bad_usage(&error),
+        Err(error) => return bad_usage(&reworded(error)),
     };
     // CLICOLOR_FORCE and the like do not put colour into a pipe.
     console::set_colors_enabled(console::colors_enabled() && io::stdout().is_terminal());
@@ -255,6 +255,19 @@ fn show(answer: &Answer, json: bool) -> ExitCode {
             answer.status.max(Status::Invalid).exit_code().into()
         }
         _ => answer.status.exit_code().into(),
+    }
+}
+
+/// clap hands on what Rust's parsers of numbers say.
+fn reworded(error: clap::Error) -> clap::Error {
+    let problem = || {
+        let (flag, value) = (error.get(ContextKind::InvalidArg)?.to_string(), error.get(ContextKind::InvalidValue)?);
+        let cause = std::error::Error::source(&error)?.to_string();
+        crate::input::flag_problem(flag.split(' ').next()?, &value.to_string(), &cause)
+    };
+    match problem() {
+        Some(problem) => clap::Error::raw(error.kind(), format!("{problem}\n\nFor more information, try '--help'.\n")),
+        None => error,
     }
 }
 

@@ -1,9 +1,14 @@
 //! Adds the hook to Claude Code's project settings, and leaves the rest of them as they are written.
 
+use std::error::Error;
+
 use indexmap::IndexMap;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::claim::{Finding, Reason};
+use crate::{
+    claim::{Finding, Reason},
+    input,
+};
 
 pub const PATH: &str = ".claude/settings.json";
 const COMMAND: &str = "reprove hook";
@@ -14,11 +19,12 @@ type Ordered = IndexMap<String, Box<RawValue>>;
 
 /// None if it is there already.
 pub fn with_hook(old: Option<&str>) -> Result<Option<String>, Finding> {
-    let add = || {
+    let add = || -> Result<_, Box<dyn Error>> {
         let text = old.map(|text| text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty());
-        let mut settings: Ordered = serde_json::from_str(text.unwrap_or("{}"))?;
+        let mut settings: Ordered = input::from_json(text.unwrap_or("{}"))?;
         let mut hooks: IndexMap<String, Vec<Value>> =
-            serde_json::from_str(settings.get("hooks").map_or("{}", |own| own.get()))?;
+            input::from_json(settings.get("hooks").map_or("{}", |own| own.get()))
+                .map_err(|problem| format!("in `hooks`, {problem}"))?;
         let mut has_changed = false;
         for event in ["SessionStart", "Stop"] {
             let groups = hooks.entry(event.into()).or_default();
@@ -32,7 +38,8 @@ pub fn with_hook(old: Option<&str>) -> Result<Option<String>, Finding> {
             "hooks".into(),
             RawValue::from_string(serde_json::to_string_pretty(&hooks)?.replace('\n', "\n  "))?,
         );
-        serde_json::to_string_pretty(&settings).map(|text| has_changed.then(|| text + "\n"))
+        let text = serde_json::to_string_pretty(&settings)?;
+        Ok(has_changed.then(|| text + "\n"))
     };
     add().map_err(|error| {
         Reason::BadInput.because(format!("Cannot add the hook to {PATH}: {error}. Mend the file, which is unchanged."))

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     audit::{self, Severity},
     claim::{Assertion, Claim, Finding, Options, PathGlob, Reason, RecordedCommand},
-    config::toml_problem,
+    input,
     snapshot::{Entry, RelPath, Spool, Tree},
     text,
 };
@@ -83,7 +83,7 @@ impl Contract {
             return Err(format!("it is over {} KiB", MAX_BYTES >> 10));
         }
         let text = text::decode(bytes)?;
-        let contract: Self = toml::from_str(&text).map_err(|error| toml_problem(&error, &text))?;
+        let contract: Self = input::from_toml(&text)?;
         if contract.version != VERSION {
             return Err(format!("`version` is {}, and this release reads version {VERSION}", contract.version));
         } else if contract.checks.is_empty() {

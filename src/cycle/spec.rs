@@ -4,12 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    claim::Finding,
-    config::{read_settings, toml_problem},
-    contract::Check,
-    text::sha256_hex,
-};
+use crate::{claim::Finding, config::read_settings, contract::Check, input, text::sha256_hex};
 
 pub const MAX_BYTES: usize = 1 << 20;
 
@@ -51,8 +46,8 @@ impl Spec {
         read_settings(path, |text| {
             let spec: Self = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
                 _ if text.len() > MAX_BYTES => return Err(format!("it is over {} MiB", MAX_BYTES >> 20)),
-                Some("toml") => toml::from_str(text).map_err(|error| toml_problem(&error, text))?,
-                Some("json") => serde_json::from_str(text).map_err(|error| error.to_string())?,
+                Some("toml") => input::from_toml(text)?,
+                Some("json") => input::from_json(text)?,
                 _ => Self { goal: text.into(), ..Self::default() },
             };
             match spec.version {
@@ -81,7 +76,7 @@ impl Task {
     pub fn parse(printed: &[u8], in_force: &BTreeMap<String, Check>) -> Result<Self, String> {
         let task: Self = match crate::text::decode(printed)?.trim() {
             _ if printed.len() > MAX_BYTES => return Err(format!("it is over {} MiB", MAX_BYTES >> 20)),
-            json if json.starts_with('{') => serde_json::from_str(json).map_err(|error| error.to_string())?,
+            json if json.starts_with('{') => input::from_json(json)?,
             words => Self { task: words.into(), ..Self::default() },
         };
         Check::validate_all(&task.checks)?;

@@ -91,3 +91,22 @@ fn a_torn_input_replaces_an_earlier_report_and_a_planted_symlink_is_not_followed
     lab.verify_run(&["--write-report"]).is("invalid", "bad_input").says("Cannot write");
     assert_eq!(lab.shell("cat ../precious"), "precious");
 }
+
+#[test]
+fn a_value_of_the_wrong_kind_is_explained_by_its_key() {
+    let lab = Lab::without_image();
+    lab.check("true", &["--repeat", "x"]).exits(2).says("`--repeat` is \"x\", and must be a whole number");
+    lab.run(&["list", "--limit", "70000"]).exits(2).says("must be a whole number from 0 to 65535");
+    let plain = Outcome::of(&mut lab.command(&["batch", "claims", "--jobs", "0"]));
+    assert!(plain.exits(2).stderr.contains("`--jobs` is \"0\", and must be 1 or more"), "{}", plain.stderr);
+    lab.write("claims", r#"{"id": "a", "workspace": ".", "timeout_seconds": "9"}"#);
+    lab.run(&["batch", "claims"]).exits(2).says("`timeout_seconds` is the text \"9\", and must be a whole number");
+    lab.run(&["list", "--config", "absent"]).exits(2).says("No such file or directory. Name a file");
+
+    lab.write("reprove.toml", "version = 1\nchecks.tests = 'pytest'");
+    lab.run(&["contract", "check"]).exits(2).says("`checks.tests` is the text \"pytest\", and must be a table");
+    lab.policy("limits.cpus = true");
+    lab.run(&["list"]).exits(2).says("`limits.cpus` is true, and must be a number");
+    lab.configure("concurrent_runs = 0");
+    lab.run(&["list"]).exits(2).says("line 1: `concurrent_runs` is 0, and must be a whole number, 1 or more");
+}

@@ -92,8 +92,8 @@ pub async fn list(Call { service, caller }: Call, uri: Uri) -> Answer<Tickets> {
         Reason::BadInput
             .because(format!("{problem}. A list takes `before`, an id, and a `limit` from 1 to {MAX_PAGE}."))
     };
-    let page: Page =
-        serde_urlencoded::from_str(uri.query().unwrap_or_default()).map_err(|error| bad(error.to_string()))?;
+    let page: Page = crate::input::from_query(uri.query().unwrap_or_default())
+        .map_err(|problem| bad(format!("In the query, {problem}")))?;
     match page.limit.unwrap_or(20) {
         limit @ 1..=MAX_PAGE => {
             Ok(done(Tickets { verifications: service.store.list(&caller, page.before.as_deref(), limit).await? }))
