@@ -70,10 +70,13 @@ install_rust() {
 
 install_node() {
     mkdir $env/tree
-    [ -e package-lock.json ] || return 0
+    [ -e package-lock.json ] || [ -e npm-shrinkwrap.json ] || return 0
     find $packages -name '*.tgz' -print0 | xargs -0 -r npm cache add
     # What the base tracks there must not stand in for the candidate.
     find . -name node_modules -prune -exec rm -rf {} +
+    node /reprove/node/lock.mjs $packages
+    # Some releases of npm would copy a linked folder, which is the base's.
+    export npm_config_install_links=false
     npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
     npm rebuild --loglevel=error
     find . -name node_modules -prune -print0 | tar -c --null -T - | tar -x -C $env/tree

@@ -1,7 +1,7 @@
 // Runs, before the command, the scripts that `npm ci` would run for the project in the current folder and its members.
 
 import { spawnSync } from "node:child_process";
-import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, symlinkSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { hasAddon, lockFile, MEMBER_EVENTS, membersOf, ROOT_EVENTS, readJson } from "./own-scripts.mjs";
 import { DETAIL_CHARACTERS, Records } from "./records.mjs";
@@ -85,6 +85,7 @@ function runAll(steps) {
     if (printed === undefined) continue;
     const message = `\`${step.name}\` failed, as it would in \`npm ci\`.`;
     const detail = printed.slice(-DETAIL_CHARACTERS);
+    writeSync(2, `${detail}\n${message}\n`);
     records.send({ event: "start", runner: "install" });
     records.send({ event: "result", id: step.name, outcome: "load_failed", message, detail });
     records.send({ event: "finish", satisfied: true });

@@ -11,13 +11,13 @@ use tokio::task::block_in_place;
 use super::{Answer, Common, submit};
 use crate::{
     claim::{Finding, Options, Reason},
-    contract::{self, Contract},
+    contract::Contract,
     daemon::{Inquiry, Plan},
     environment::{Ecosystem, Needs, choice, fetch::Fetcher, needs::is_a_manifest},
     images::Pin,
     report::Progress,
     snapshot::{RelPath, Submission, Workspace},
-    state::{StateDir, unwritable},
+    state::StateDir,
     text::{counted, pattern, printable},
 };
 
@@ -66,14 +66,23 @@ pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<
         ..Workspace::default()
     };
     workspace.candidate = if arguments.working_tree { None } else { workspace.base_commit()? };
-    let outline = workspace.outline(|path| path == contract::FILE || is_a_manifest(path))?;
+    let mut outline = workspace.outline(is_a_manifest)?;
     let contract = Contract::in_tree(&outline.0, &outline.1, "project")?;
     let first = contract.as_ref().map(|contract| contract.checks()[0].1.recorded());
     let working_dir = arguments.working_dir.or(first.clone().map(|own| own.working_dir)).unwrap_or(".".into());
     let directory = RelPath::typed(&working_dir)
         .map_err(|problem| Reason::BadInput.because(format!("The working folder {problem}.")))?;
+    if !directory.is_root()
+        && !outline.0.resolve(&directory).is_ok_and(|folder| folder.is_root() || outline.0.has_folder(&folder))
+    {
+        return Err(Reason::BadInput.because(format!(
+            "The working folder {directory} is not in the tree that is built for. Correct --working-dir, or commit the folder."
+        )));
+    }
     let ecosystem = match arguments.image.or(contract.and_then(|contract| contract.image)) {
-        Some(name) => Ecosystem::named(&name.trim().to_lowercase()),
+        Some(name) => Some(Ecosystem::named(&name.trim().to_lowercase()).ok_or_else(|| {
+            Reason::BadInput.because(format!("{name:?} is not a stock image. Give --image python, node, go or rust."))
+        })?),
         None => choice::ecosystem(&first.map(|own| own.command).unwrap_or_default(), &outline.0, &directory),
     };
     let ecosystem = ecosystem.ok_or_else(|| {
@@ -81,8 +90,17 @@ pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<
             "There is no manifest to choose a stock image by. Commit one, or give --image python, node, go or rust.",
         )
     })?;
-    let needs = Needs::of(ecosystem, &outline.0, &outline.1, &directory)
-        .map_err(|problem| Reason::BadInput.because(format!("Cannot read what the project needs: {problem}.")))?;
+    // A requirements file can include one of any name, which the outline then has to be read again for.
+    let mut included = BTreeSet::new();
+    let needs = loop {
+        let needs = Needs::of(ecosystem, &outline.0, &outline.1, &directory)
+            .map_err(|problem| Reason::BadInput.because(format!("Cannot read what the project needs: {problem}.")))?;
+        if needs.included_files.iter().all(|path| is_a_manifest(path) || included.contains(path)) {
+            break needs;
+        }
+        included.extend(needs.included_files);
+        outline = workspace.outline(|_| true)?;
+    };
 
     let (client, progress) = (common.client().await?, Progress::new());
     let options = Options { policy: arguments.policy, image: Some(ecosystem.name().into()), ..Options::default() };
@@ -93,7 +111,7 @@ pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<
     }
 
     // Tools look for configuration in every folder above their own, and anyone can write to /tmp.
-    let scratch = tempfile::tempdir_in(state.path()).map_err(unwritable(state.path()))?;
+    let scratch = state.scratch()?;
     let fetcher = Fetcher {
         needs: &needs,
         platform: &plan.platform.unwrap_or_default(),

@@ -134,8 +134,10 @@ impl Session {
                 (path.as_ref().map(|path| format!("{WORKSPACE}/{path}")).unwrap_or_default(), MAX_JUNIT_BYTES)
             }
         };
+        let is_installing = task.orders.archive.is_some();
+        let is_entered = task.image.environment.is_some() || (task.image.name == "node" && !is_installing);
         // On the same line, so that the shell's messages number the command's lines as usual.
-        let entering = if task.image.environment.is_some() { ". /reprove/env/enter.sh; " } else { "" };
+        let entering = if is_entered { ". /reprove/env/enter.sh; " } else { "" };
         let committing = if task.orders.commits_first { "git rev-parse > /dev/null 2>&1; " } else { "" };
         let job = Job {
             command: format!("{committing}{entering}{}", task.command),

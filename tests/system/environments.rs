@@ -1,5 +1,7 @@
 //! Project images. The packages are the tests' own, but for pytest, setuptools, one crate and one Debian package.
 
+mod npm;
+
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpListener,
@@ -259,4 +261,13 @@ fn only_those_whom_the_policy_names_may_build() {
         .run(&["env", "build"])
         .is("invalid", "not_permitted")
         .says("environments.builders");
+}
+
+#[test]
+fn what_a_build_cannot_read_is_named_before_anything_is_downloaded() {
+    let lab = Lab::changed(&[("requirements.txt", "-r lists/common.pip"), ("lists/common.pip", "-c pins.txt")], &[]);
+    let without_tools = [("PATH", String::new())];
+    build(&lab, &without_tools, &[]).is("invalid", "bad_input").says("lists/common.pip includes \"pins.txt\"");
+    build(&lab, &without_tools, &["--working-dir", "absent"]).is("invalid", "bad_input").says("absent is not in");
+    build(&lab, &without_tools, &["--image", "pyton"]).is("invalid", "bad_input").says("not a stock image");
 }

@@ -47,6 +47,11 @@ impl Fetcher<'_> {
                 some_of(&self.needs.unfetchable)
             )));
         }
+        if self.needs.lacks_a_lock {
+            return Err(Reason::BadInput.because(
+                "The project has no package-lock.json. Make one with `npm install --package-lock-only`, and commit it.",
+            ));
+        }
         let fetch = || {
             fs::create_dir_all(self.packages())?;
             fs::write(self.packages().join("digest"), self.needs.digest())?;
@@ -79,9 +84,6 @@ impl Fetcher<'_> {
     }
 
     fn tarballs(&self) -> io::Result<()> {
-        if self.needs.locked.is_empty() && self.needs.declared.keys().any(|name| !name.starts_with(DEBIAN)) {
-            return Err(io::Error::other("there is no package-lock.json of version 2 or later; commit one"));
-        }
         let processor = if self.platform.machine == "x86_64" { "x64" } else { "arm64" };
         let allows = |list: &str, ours: &str| {
             let mut named = list.split(',').filter(|each| !each.is_empty());

@@ -4,6 +4,7 @@ mod cargo;
 mod go;
 mod npm;
 mod python;
+mod requirements;
 #[cfg(test)]
 mod tests;
 
@@ -11,8 +12,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha384, Sha512};
 
 use crate::{
+    input,
     snapshot::{Entry, RelPath, Spool, Tree},
     text::{decode, sha256_hex},
 };
@@ -64,6 +67,9 @@ pub struct Needs {
     pub declared: BTreeMap<String, BTreeSet<String>>,
     /// For each name, the versions that a lock file allows.
     pub locked: BTreeMap<String, BTreeSet<Locked>>,
+    /// For each name, what a constraints file allows, where that is not one version.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub constrained: BTreeMap<String, BTreeSet<String>>,
     /// Packages from a URL or a repository. Fetching those can run their code.
     pub unfetchable: BTreeSet<String>,
     /// Python's extras that are installed with the project.
@@ -72,6 +78,12 @@ pub struct Needs {
     pub members: BTreeSet<String>,
     /// Installing can depend on more than is declared, so only projects of one name share an image.
     pub project: String,
+    /// npm installs only from a lock file, and there is something to install.
+    #[serde(skip)]
+    pub lacks_a_lock: bool,
+    /// Requirements and constraints files by their paths in the workspace, since they can have any name.
+    #[serde(skip)]
+    pub included_files: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -91,28 +103,39 @@ pub struct Project<'a> {
 }
 
 impl Project<'_> {
+    /// The path in the workspace that a name leads to.
+    fn locate(&self, name: &str) -> Result<RelPath, String> {
+        self.tree.resolve(&RelPath::typed(&format!("{}/{name}", self.root))?)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.locate(name).is_ok_and(|path| self.tree.get(path.as_bytes()).is_some())
+    }
+
     /// Empty if it is absent.
     fn text(&self, name: &str) -> Result<String, String> {
-        let path = RelPath::typed(&format!("{}/{name}", self.root)).and_then(|path| self.tree.resolve(&path))?;
+        let (named, path) = (RelPath::typed(&format!("{}/{name}", self.root))?, self.locate(name)?);
         match self.tree.get(path.as_bytes()) {
             Some(Entry::File { blob, .. }) if blob.length > MAX_MANIFEST_BYTES => Err(format!("{path} is over 32 MiB")),
             Some(Entry::File { blob, .. }) => {
                 let bytes = self.spool.read(blob).map_err(|error| error.to_string())?;
                 decode(&bytes).map(Into::into).map_err(|problem| format!("in {path}, {problem}"))
             }
+            _ if self.tree.get(named.as_bytes()).is_some() => Err(format!(
+                "{named} is a link to {path}, which is not in the tree. Commit that file, or remove the link"
+            )),
             _ => Ok(String::new()),
         }
     }
 
     fn toml(&self, name: &str) -> Result<Value, String> {
-        let text = self.text(name)?;
-        toml::from_str(&text).map_err(|error| format!("in {name}, {}", crate::config::toml_problem(&error, &text)))
+        input::from_toml(&self.text(name)?).map_err(|problem| format!("in {name}, {problem}"))
     }
 
     fn json(&self, name: &str) -> Result<Value, String> {
         match self.text(name)?.trim() {
             "" => Ok(Value::Null),
-            text => serde_json::from_str(text).map_err(|error| format!("in {name}, {error}")),
+            text => input::from_json(text).map_err(|problem| format!("in {name}, {problem}")),
         }
     }
 
@@ -139,6 +162,9 @@ impl Needs {
             extras,
             members,
             project: name,
+            constrained: BTreeMap::new(),
+            lacks_a_lock: false,
+            included_files: BTreeSet::new(),
         };
         match ecosystem {
             Ecosystem::Python => python::read(&project, &mut needs)?,
@@ -170,11 +196,13 @@ impl Needs {
         let locked = self.locked.keys().chain(other.locked.keys());
         let declared = declared.filter(|name| self.declared.get(*name) != other.declared.get(*name));
         let locked = locked.filter(|name| self.locked.get(*name) != other.locked.get(*name));
+        let constrained = self.constrained.keys().chain(other.constrained.keys());
+        let constrained = constrained.filter(|name| self.constrained.get(*name) != other.constrained.get(*name));
         let others = self
             .unfetchable
             .symmetric_difference(&other.unfetchable)
             .chain(self.members.symmetric_difference(&other.members));
-        declared.chain(locked).chain(others).cloned().collect()
+        declared.chain(locked).chain(constrained).chain(others).cloned().collect()
     }
 
     /// The names that start with this prefix, without it.
@@ -200,13 +228,16 @@ impl Needs {
         };
         let pins =
             self.locked.iter().flat_map(|(name, all)| all.iter().map(move |locked| pin(name, locked, all.len() > 1)));
+        let ranges =
+            self.constrained.iter().flat_map(|(name, all)| all.iter().map(move |range| format!("{name}{range}")));
         // Anything else would be an option, or a second line, in pip's file.
-        pins.filter(|pin| {
-            pin.starts_with(char::is_alphanumeric)
-                && !pin.contains(|each: char| each.is_control() || "@\\".contains(each))
-                && !pin.contains(" -")
-        })
-        .collect()
+        pins.chain(ranges)
+            .filter(|pin| {
+                pin.starts_with(char::is_alphanumeric)
+                    && !pin.contains(|each: char| each.is_control() || "@\\".contains(each))
+                    && !pin.contains(" -")
+            })
+            .collect()
     }
 
     /// Why a downloaded file may not be installed, if it may not. Go checks its own against go.sum.
@@ -219,7 +250,14 @@ impl Needs {
             Ecosystem::Go => return None,
         };
         let mut allowed = self.locked.get(&name)?.iter().flat_map(|locked| &locked.hashes).peekable();
-        (allowed.peek().is_some() && !allowed.any(|hash| hash == sha256))
+        allowed.peek()?;
+        let mut actual = vec![sha256.to_owned()];
+        if allowed.clone().any(|hash| hash.contains(':')) {
+            let content = read();
+            actual.push(format!("sha384:{}", hex::encode(Sha384::digest(&content))));
+            actual.push(format!("sha512:{}", hex::encode(Sha512::digest(&content))));
+        }
+        (!allowed.any(|hash| actual.contains(hash)))
             .then(|| format!("{file} does not have a hash that the lock file gives for {name}"))
     }
 
@@ -244,7 +282,7 @@ pub fn root_of(ecosystem: Ecosystem, tree: &Tree, directory: &RelPath) -> Option
     };
     let locks: &[&str] = match ecosystem {
         Ecosystem::Rust => &["Cargo.lock"],
-        Ecosystem::Node => &["package-lock.json"],
+        Ecosystem::Node => &npm::LOCK_FILES,
         Ecosystem::Python => &["uv.lock"],
         Ecosystem::Go => &[],
     };
@@ -253,8 +291,9 @@ pub fn root_of(ecosystem: Ecosystem, tree: &Tree, directory: &RelPath) -> Option
 
 /// Whether `Needs::of`, or the choice of a command, could read this file.
 pub fn is_a_manifest(path: &str) -> bool {
-    [".toml", ".lock", ".txt", ".in", ".cfg", ".ini", "setup.py", "package.json", "-lock.json", "go.mod", "go.sum"]
+    [".toml", ".lock", ".txt", ".in", ".cfg", ".ini", "setup.py", "package.json", "go.mod", "go.sum"]
         .iter()
+        .chain(&npm::LOCK_FILES)
         .any(|ending| path.ends_with(ending))
 }
 

@@ -9,11 +9,16 @@ use ini::{Ini, ParseOption};
 use regex::Regex;
 use serde_json::Value;
 
-use super::{BUILD, Locked, Needs, Project, fields, items, text_of};
+use super::{
+    BUILD, Locked, Needs, Project, fields, items,
+    requirements::{self, Line},
+    text_of,
+};
 use crate::text::pattern;
 
 const FOR_TESTS: [&str; 3] = ["test", "tests", "testing"];
 const FOR_DEVELOPMENT: [&str; 2] = ["dev", "develop"];
+const MAX_INCLUDED_FILES: usize = 200;
 
 static REQUIREMENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*([<>=!~(][^;@]*|@.*)?(;.*)?$"));
@@ -33,16 +38,22 @@ struct Reader<'a> {
     /// Extras, dependency groups and requirements files, as `extra test` or `group dev`. `-r` includes another.
     optional: BTreeMap<String, Vec<String>>,
     included: BTreeSet<String>,
+    /// Each file that has been read, and whether as constraints.
+    files_read: BTreeSet<(String, bool)>,
     pending: Vec<String>,
 }
 
 pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     let (own_name, member_names, optional, included, pending) = Default::default();
-    let mut reader = Reader { project, needs, own_name, member_names, optional, included, pending };
+    let mut reader =
+        Reader { project, needs, own_name, member_names, optional, included, files_read: BTreeSet::new(), pending };
     let manifest = project.toml("pyproject.toml")?;
+    check_lists(&manifest, "pyproject.toml")?;
     reader.pyproject(&manifest);
     reader.setuptools()?;
-    reader.pending.push("-r requirements.txt".into());
+    if !project.text("requirements.txt")?.is_empty() {
+        reader.pending.push("-r requirements.txt".into());
+    }
 
     let files = project
         .paths(".txt")
@@ -50,7 +61,7 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     for (purpose, path) in files {
         reader.optional.entry(format!("file {purpose}")).or_default().push(format!("-r {path}"));
     }
-    let tox = ini(&project.text("tox.ini")?);
+    let tox = ini(&project.text("tox.ini")?.replace("{/}", "/").replace("{toxinidir}", ".").replace("{tox_root}", "."));
     let unconditional = |key| lines_of(tox.get_from(Some("testenv"), key)).filter(|line| !line.contains([':', '{']));
     let from_tox: Vec<_> =
         unconditional("deps").chain(unconditional("extras").map(|extra| format!(".[{extra}]"))).collect();
@@ -79,10 +90,44 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     }
     let Reader { own_name, member_names, .. } = reader;
     locked.for_each(|package| read_locked(package, needs));
+    let is_remote = |source: &Value| !source["git"].is_null() || !source["url"].is_null();
+    for (name, source) in fields(&manifest["tool"]["uv"]["sources"]) {
+        // The index's package of that name may be anybody's.
+        if is_remote(source) && needs.declared.remove(&normalised(name)).is_some() {
+            needs.unfetchable.insert(normalised(name));
+        }
+    }
     needs.declared.retain(|name, _| !member_names.contains(name));
     needs.project = own_name;
     // Every environment has pytest, so to name it changes nothing.
     needs.declared.retain(|name, asked| name != "pytest" || asked.iter().any(|asked| !asked.is_empty()));
+    Ok(())
+}
+
+/// A list of requirements that is anything else would pass for an empty one.
+fn check_lists(manifest: &Value, file: &str) -> Result<(), String> {
+    let (project, groups) = (&manifest["project"], &manifest["dependency-groups"]);
+    let mut lists = vec![
+        ("project.dependencies".to_owned(), &project["dependencies"]),
+        ("build-system.requires".to_owned(), &manifest["build-system"]["requires"]),
+    ];
+    for (table, named) in
+        [("project.optional-dependencies", &project["optional-dependencies"]), ("dependency-groups", groups)]
+    {
+        lists.extend(fields(named).map(|(name, list)| (format!("{table}.{name}"), list)));
+    }
+    for (key, list) in lists.into_iter().filter(|(_, list)| !list.is_null()) {
+        if !list.is_array() || !items(list).all(|item| item.is_string() || item["include-group"].is_string()) {
+            return Err(format!("in {file}, `{key}` must be a list of requirements in quotes"));
+        }
+        for included in items(list).filter_map(|item| item["include-group"].as_str()) {
+            if !fields(groups).any(|(name, _)| normalised(name) == normalised(included)) {
+                return Err(format!(
+                    "in {file}, `{key}` includes the group {included:?}, and there is none. Add it, or correct the name"
+                ));
+            }
+        }
+    }
     Ok(())
 }
 
@@ -124,8 +169,10 @@ impl Reader<'_> {
     }
 
     fn member(&mut self, folder: &str) -> Result<(), String> {
-        let folder = folder.split('[').next().unwrap_or(folder).trim_start_matches("./").trim_end_matches('/');
-        if matches!(folder, "" | ".") || self.needs.members.contains(folder) {
+        let (folder, extras) = folder.trim_end_matches(']').split_once('[').unwrap_or((folder, ""));
+        let folder = folder.trim_start_matches("./").trim_end_matches('/');
+        if matches!(folder, "" | ".") {
+            self.own_extras(extras);
             return Ok(());
         }
         let read = |name| self.project.text(&format!("{folder}/{name}")).unwrap_or_default();
@@ -135,8 +182,18 @@ impl Reader<'_> {
             self.needs.unfetchable.insert(without_credentials(folder));
             return Ok(());
         }
-        self.needs.members.insert(folder.into());
-        let manifest = self.project.toml(&format!("{folder}/pyproject.toml"))?;
+        let file = format!("{folder}/pyproject.toml");
+        let manifest = self.project.toml(&file)?;
+        check_lists(&manifest, &file)?;
+        for (name, list) in fields(&manifest["project"]["optional-dependencies"]) {
+            let is_asked = extras.split(',').any(|extra| normalised(extra) == normalised(name));
+            if is_asked && self.included.insert(format!("{folder}[{name}]")) {
+                self.pending.extend(items(list).filter_map(Value::as_str).map(Into::into));
+            }
+        }
+        if !self.needs.members.insert(folder.into()) {
+            return Ok(());
+        }
         self.member_names.insert(name_in(&manifest).or_else(|| name_set_up_by(&script)).unwrap_or_default());
         let listed =
             [&manifest["project"]["dependencies"], &manifest["dependency-groups"]["dev"]].into_iter().flat_map(items);
@@ -197,46 +254,62 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// One line of a requirements file. Its index options are not followed: the user's own settings choose the index.
+    /// A line that a manifest gives, where `-r` may also name one of the optional lists.
     fn take(&mut self, line: &str) -> Result<(), String> {
-        let line = line.split(" #").next().unwrap_or(line).trim();
-        let flagged = |flags: [&str; 2]| {
-            flags.iter().find_map(|flag| line.strip_prefix(flag)).map(|rest| rest.trim_start_matches(['=', ' ']))
-        };
-        if let Some(name) = flagged(["--requirement", "-r"]) {
-            if self.included.insert(name.into()) {
-                self.needs.extras.extend(name.strip_prefix("extra ").map(Into::into));
-                let lines = self.optional.get(name).cloned().map_or_else(|| self.lines_in(name), Ok)?;
-                self.pending.extend(lines);
+        match Line::parse(line)? {
+            Line::Requirements(name) if self.optional.contains_key(name) || name.starts_with("extra ") => {
+                // An extra that no manifest lists may be one that setup.py computes.
+                if self.included.insert(name.into()) {
+                    self.needs.extras.extend(name.strip_prefix("extra ").map(Into::into));
+                    self.pending.extend(self.optional.get(name).cloned().unwrap_or_default());
+                }
+                Ok(())
             }
-        } else if let Some(name) = flagged(["--constraint", "-c"]) {
-            self.lines_in(name)?.iter().for_each(|line| self.pin(line));
-        } else if let Some(local) = flagged(["--editable", "-e"]).or(line.starts_with('.').then_some(line)) {
-            self.own_extras(local.strip_prefix(".[").unwrap_or_default().trim_end_matches(']'));
-            self.member(local)?;
-        } else if !line.is_empty() && !line.starts_with(['#', '-']) {
-            self.requirement("", line.split(" --").next().unwrap_or(line));
-            if line.contains("--hash") {
-                self.pin(line);
+            line => self.follow(line, None, false),
+        }
+    }
+
+    /// `file` is the one that has the line, if any has.
+    fn follow(&mut self, line: Line, file: Option<&str>, is_a_constraint: bool) -> Result<(), String> {
+        match line {
+            Line::Nothing => {}
+            Line::Requirements(name) => self.include(name, file, false)?,
+            Line::Constraints(name) => self.include(name, file, true)?,
+            Line::Local(folder) => self.member(folder)?,
+            Line::Package { requirement, hashes } => {
+                if !is_a_constraint {
+                    self.requirement("", requirement);
+                }
+                if is_a_constraint || !hashes.is_empty() {
+                    self.constrain(requirement, &hashes)?;
+                }
             }
         }
         Ok(())
     }
 
-    fn lines_in(&self, name: &str) -> Result<Vec<String>, String> {
-        let folder = name.rsplit_once('/').map_or(".", |(folder, _)| folder);
-        let beside = |line: &str| match line.trim().split_once([' ', '=']) {
-            Some((flag @ ("-r" | "-c" | "--requirement" | "--constraint"), other)) => {
-                let other = other.split(" #").next().unwrap_or(other).trim();
-                format!(
-                    "{flag} {}",
-                    crate::snapshot::RelPath::typed(&format!("{folder}/{other}"))
-                        .map_or(other.into(), |path| path.to_string())
-                )
-            }
-            _ => line.into(),
+    /// As in pip, a name counts from the folder of the file that gives it.
+    fn include(&mut self, name: &str, by: Option<&str>, are_constraints: bool) -> Result<(), String> {
+        let path = format!("{}/{name}", by.and_then(|file| file.rsplit_once('/')).map_or(".", |(folder, _)| folder));
+        let is_elsewhere = name.starts_with('/') || name.contains("://");
+        let Some(located) = self.project.locate(&path).ok().filter(|_| !is_elsewhere && self.project.has(&path)) else {
+            return Err(format!(
+                "{} includes {:?}, and the tree has no such file. Correct the name, or commit the file",
+                by.map_or("the project", |file| file.trim_start_matches("./")),
+                without_credentials(name)
+            ));
         };
-        Ok(self.project.text(name)?.replace("\r\n", "\n").replace("\\\n", " ").lines().map(beside).collect())
+        if !self.files_read.insert((located.to_string(), are_constraints)) {
+            return Ok(());
+        } else if self.files_read.len() > MAX_INCLUDED_FILES {
+            return Err(format!("it includes over {MAX_INCLUDED_FILES} requirements files. Merge some"));
+        }
+        self.needs.included_files.insert(located.to_string());
+        for line in self.project.text(&path)?.replace("\r\n", "\n").replace("\\\n", " ").lines() {
+            let line = Line::parse(line).map_err(|problem| format!("in {located}, {problem}"))?;
+            self.follow(line, Some(&path), are_constraints)?;
+        }
+        Ok(())
     }
 
     fn own_extras(&mut self, extras: &str) {
@@ -262,17 +335,34 @@ impl Reader<'_> {
         }
     }
 
-    fn pin(&mut self, line: &str) {
-        let mut words = line.split(" #").next().unwrap_or(line).split(" --");
-        let parts = words.next().and_then(|first| REQUIREMENT.captures(first.trim()));
-        let Some((parts, version)) =
-            parts.as_ref().and_then(|parts| Some((parts, parts.get(3)?.as_str().strip_prefix("==")?)))
+    fn constrain(&mut self, requirement: &str, hashes: &[&str]) -> Result<(), String> {
+        let parts = REQUIREMENT.captures(requirement);
+        let Some(parts) =
+            parts.filter(|parts| !parts.get(3).is_some_and(|versions| versions.as_str().starts_with('@')))
         else {
-            return;
+            self.needs.unfetchable.insert(without_credentials(requirement));
+            return Ok(());
         };
-        let hashes = words.filter_map(|word| word.trim().strip_prefix("hash=sha256:")).map(Into::into).collect();
-        let condition = parts.get(4).map_or("", |marker| marker.as_str()[1..].trim()).into();
-        self.needs.lock(&normalised(&parts[1]), Locked { version: version.trim().into(), condition, hashes });
+        let name = normalised(&parts[1]);
+        let [versions, marker] = [3, 4].map(|index| parts.get(index).map_or("", |part| part.as_str()));
+        let hashes: Option<BTreeSet<_>> = hashes.iter().map(|hash| requirements::hash(hash)).collect();
+        let hashes =
+            hashes.ok_or_else(|| format!("a `--hash` of {name} is not sha256, sha384 or sha512. Use one of those"))?;
+        match versions.strip_prefix("==") {
+            Some(version) => {
+                let condition = marker.trim_start_matches(';').trim().into();
+                self.needs.lock(&name, Locked { version: version.trim().into(), condition, hashes });
+            }
+            None if !hashes.is_empty() => {
+                return Err(format!("{name} has a `--hash` and no exact version. Pin it with `==`"));
+            }
+            None if versions.is_empty() => {}
+            None => {
+                let range = versions.replace([' ', '\t', '(', ')'], "") + marker;
+                self.needs.constrained.entry(name).or_default().insert(range);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -290,8 +380,7 @@ fn read_locked(package: &Value, needs: &mut Needs) {
     match kind {
         None | Some("registry" | "legacy") => {
             let files = items(&package["wheels"]).chain(items(&package["files"])).chain([&package["sdist"]]);
-            let hashes =
-                files.filter_map(|file| text_of(&file["hash"]).strip_prefix("sha256:")).map(Into::into).collect();
+            let hashes = files.filter_map(|file| requirements::hash(text_of(&file["hash"]))).collect();
             let markers = items(&package["resolution-markers"]).chain([&package["markers"]]).filter_map(Value::as_str);
             let condition = markers.map(|marker| format!("({marker})")).collect::<Vec<_>>().join(" or ");
             needs.lock(&name, Locked { version: text_of(&package["version"]).into(), condition, hashes });

@@ -96,6 +96,64 @@ fn what_cannot_be_fetched_safely_is_named_without_its_credentials() {
     assert!(needs(Go, &[("apt.txt", "-oAPT::X=1")]).unwrap_err().contains("not the name of a Debian package"));
 }
 
+#[test]
+fn an_input_that_cannot_be_used_is_named() {
+    let list = |text| ("requirements.txt", text);
+    for (file, named) in [
+        (list("-r lists/absent.txt"), "requirements.txt includes \"lists/absent.txt\""),
+        (list("--constraint=absent.txt"), "\"absent.txt\""),
+        (list("-r lists"), "\"lists\""),
+        (list("-r ../outside.txt"), "\"../outside.txt\""),
+        (list("-c https://me:secret@h/c.txt"), "\"https://***@h/c.txt\""),
+        (list("-rlists/inner.txt"), "lists/inner.txt includes \"gone.txt\""),
+        (list("-c lists/inner.txt"), "lists/inner.txt includes \"gone.txt\""),
+        (list("--requirment lists/inner.txt"), "\"--requirment\" is not an option"),
+        (list("a>=1 --hash=sha256:aa"), "no exact version"),
+        (list("a==1 --hash=md5:aa"), "is not sha256"),
+        (list("-> absent.txt"), "is a link to absent.txt"),
+        (("tox.ini", "[testenv]\ndeps = -r{toxinidir}/absent.txt"), "absent.txt"),
+        (("pyproject.toml", "project.dependencies = 'a'"), "`project.dependencies` must be a list"),
+        (("pyproject.toml", "dependency-groups.test = [{include-group = 'b'}]"), "includes the group \"b\""),
+    ] {
+        let problem = needs(Python, &[file, ("lists/inner.txt", "-c\tgone.txt"), ("gone.txt", "")]).unwrap_err();
+        assert!(problem.contains(named), "{problem}");
+    }
+    let lock = ("package-lock.json", r#"{"packages": {"node_modules/lib": {"link": true, "resolved": "lib"}}}"#);
+    assert!(needs(Node, &[lock, ("lib/package.json", "{")]).unwrap_err().contains("lib/package.json"));
+    assert!(needs(Node, &[("package.json", r#"{"workspaces": ["lib"]}"#)]).unwrap().lacks_a_lock);
+}
+
+#[test]
+fn constraints_extras_and_sources_are_not_dropped() {
+    let files =
+        [("requirements.txt", "-c 'pins/a.pip'\n-e ./lib[fast]"), ("pins/a.pip", "a < 2\n-c b"), ("pins/b", "b==1")];
+    let member =
+        ("lib/pyproject.toml", "[project]\nname = 'lib'\noptional-dependencies = {fast = ['c'], slow = ['d']}");
+    let found = needs(Python, &[&files[..], &[member]].concat()).unwrap();
+    assert_eq!(found.python_constraints(), ["b==1", "a<2"]);
+    assert!(found.declared.keys().eq(["c"]) && found.included_files.contains("pins/b"));
+    let manifest = "project.dependencies = ['a']\ntool.uv.sources.a.git = 'https://h/a'";
+    assert!(needs(Python, &[("pyproject.toml", manifest)]).unwrap().unfetchable.contains("a"));
+
+    let line = format!("a==1 --hash sha512:{}", hex::encode(Sha512::digest("right")));
+    let locked = needs(Python, &[("requirements.txt", &line)]).unwrap();
+    let refuses = |content: &str| locked.refuses("a-1.tar.gz", "", || content.into()).is_some();
+    assert!(refuses("wrong") && !refuses("right"));
+}
+
+#[test]
+fn an_npm_download_is_checked_by_the_strongest_hash_that_the_lock_has() {
+    let of_nothing = "sha1-2jmj7l5rSw0yVb/vlWAYkK/YBwk=";
+    let refuses = |integrity: &str, content: &str| {
+        let lock = serde_json::json!({"packages": {"node_modules/a": {"version": "1.0.0", "integrity": integrity}}});
+        let needs = needs(Node, &[("package-lock.json", &lock.to_string())]);
+        needs.map(|needs| needs.refuses("a-1.0.0.tgz", "", || content.into()).is_some())
+    };
+    assert_eq!([refuses(of_nothing, ""), refuses(of_nothing, "other")], [Ok(false), Ok(true)]);
+    assert_eq!(refuses(&format!("{of_nothing} sha512-AAAA"), ""), Ok(true));
+    assert!(refuses("md5-AAAA", "").unwrap_err().contains("not a SHA-1 or SHA-2 hash"));
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
