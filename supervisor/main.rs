@@ -45,10 +45,14 @@ fn supervise(channel: &mut Channel) -> io::Result<()> {
         return Err(io::Error::other("the first order must be the probe"));
     };
     channel.send(&Reply::Hello { version: protocol::VERSION })?;
-    if let [_, mode, pids, files] = env::args().collect::<Vec<_>>().as_slice()
+    let arguments: Vec<_> = env::args().collect();
+    if let [_, mode, pids, files, _] = arguments.as_slice()
         && mode == protocol::IN_A_POD
     {
         pod::enter(pids, files)?;
+    }
+    if let [_, _, .., open_files] = arguments.as_slice() {
+        identity::allow_open_files(open_files.parse().map_err(io::Error::other)?);
     }
     let prepared = fs::create_dir(protocol::BYTECODE).and_then(|()| adapters::make_records());
     // The facts say better what is wrong with a container in which that failed.

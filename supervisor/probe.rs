@@ -16,12 +16,13 @@ use crate::{
 
 type Facts = Vec<(String, String)>;
 
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     "/proc/version",
     "/proc/self/status",
     "/proc/self/limits",
     "/proc/self/mountinfo",
     "/proc/1/status",
+    "/proc/1/limits",
     "/proc/net/route",
     "/proc/net/ipv6_route",
     "/proc/meminfo",

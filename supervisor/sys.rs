@@ -25,6 +25,7 @@ const AF_VSOCK: c_int = 40;
 const SOCK_STREAM: c_int = 1;
 const RLIMIT_CORE: c_int = 4;
 const RLIMIT_NPROC: c_int = 6;
+const RLIMIT_NOFILE: c_int = 7;
 const PR_SET_DUMPABLE: c_int = 4;
 
 type SignalSet = [u64; 16];
@@ -45,6 +46,7 @@ unsafe extern "C" {
     safe fn kill(pid: c_int, signal: c_int) -> c_int;
     safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
     safe fn waitpid(pid: c_int, status: &mut c_int, options: c_int) -> c_int;
+    safe fn getrlimit(resource: c_int, limits: &mut [u64; 2]) -> c_int;
     safe fn setrlimit(resource: c_int, limits: &[u64; 2]) -> c_int;
     safe fn sigprocmask(how: c_int, set: &SignalSet, old: Option<&mut SignalSet>) -> c_int;
     safe fn signalfd(fd: c_int, set: &SignalSet, flags: c_int) -> c_int;
@@ -99,6 +101,14 @@ pub fn block_all_signals() -> io::Result<()> {
 
 pub fn limit_processes(most: u64) -> io::Result<()> {
     checked(setrlimit(RLIMIT_NPROC, &[most, most])).map(drop)
+}
+
+/// Sets the soft and the hard limit alike. Nothing in a sandbox may raise the hard one that it was given.
+pub fn limit_open_files(most: u64) -> io::Result<()> {
+    let mut limits = [0; 2];
+    checked(getrlimit(RLIMIT_NOFILE, &mut limits))?;
+    let [_, hard] = limits;
+    checked(setrlimit(RLIMIT_NOFILE, &[most.min(hard); 2])).map(drop)
 }
 
 /// Reading another process's limits takes the same right as setting them.

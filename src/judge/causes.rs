@@ -18,7 +18,7 @@ use crate::{
     runners::{TestOutcome, TestResult, TestResults},
     sandbox::{Ending, Outcome},
     snapshot::{Notes, Tree},
-    text::{pattern, some_of},
+    text::{first_characters, pattern, some_of},
 };
 
 /// Why nothing in the run can be taken at face value.
@@ -95,6 +95,14 @@ fn disk_full(limits: &Limits) -> Finding {
     ))
 }
 
+fn out_of_descriptors(limits: &Limits) -> Finding {
+    Reason::OpenFileLimit.because(format!(
+        "A process reached its limit of open files, which is {} or else the most that the host grants. If the work \
+         needs more, raise `limits.open_files`. `reprove doctor` shows the limit in force.",
+        limits.open_files()
+    ))
+}
+
 pub fn missing_submodules(notes: &Notes) -> Option<Finding> {
     (!notes.missing_submodules.is_empty()).then(|| {
         Reason::IncompleteSnapshot.because(format!(
@@ -121,6 +129,9 @@ pub fn ignored_files_named_in<'a>(accounts: impl Iterator<Item = &'a str>, notes
     }
 }
 
+/// How the ids start under which `adapters/node/lifecycle.mjs` reports a failure.
+const INSTALL_STEPS: [&str; 3] = ["npm run ", "npm rebuild", "node-gyp rebuild"];
+
 static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '?([\w.]+)"));
 /// As dash, bash, make and env say it. A name with a slash is a file of the project's.
 static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
@@ -133,7 +144,7 @@ static MISSING_PLUGIN: LazyLock<Regex> =
 static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         "[Nn]etwork is unreachable|Temporary failure in name resolution|Name or service not known|Could not resolve host|\
-         EAI_AGAIN|ENETUNREACH|ENOTFOUND|dial tcp: lookup|111\\] Connection refused|connect: connection refused|refused \\(os error|Failed to connect to|ECONNREFUSED",
+         EAI_AGAIN|ENETUNREACH|ENOTFOUND|ENOTCACHED|dial tcp: lookup|111\\] Connection refused|connect: connection refused|refused \\(os error|Failed to connect to|ECONNREFUSED",
     )
 });
 
@@ -156,6 +167,14 @@ static OUTSIDE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"failed to read `(/\S*)Cargo\.toml`|replacement directory (\.\./\S+) does not exist"));
 static MISSING_METADATA: LazyLock<Regex> = LazyLock::new(|| pattern(r"No package metadata was found for ([\w.-]+)"));
 static FAILED_SPAWN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^FileNotFoundError: .*: '([\w.+-]+)'$"));
+
+/// EMFILE, as Python, Rust, Node, Go and C programs print it. A test's source that merely names it does not match.
+static OUT_OF_DESCRIPTORS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\[Errno 24\]|Error\(24, |\(os error 24\)|Os \{ code: 24,|[Ee]rror:? (\S+ ){0,3}EMFILE\b|\bEMFILE: |code: 'EMFILE'|",
+        r"(?m:(^|[:(] ?)[Tt]oo many open files([^ \w'\x22]|$))|: Error 24\b",
+    ))
+});
 
 /// pytest skips a coroutine that no plugin can run, though its author meant it to run.
 pub fn skipped_for_want_of_a_plugin(tests: &TestResults, case: &Case) -> Option<Finding> {
@@ -189,6 +208,11 @@ impl<'a> Explainer<'a> {
             Some(TestOutcome::Passed) if result.message.to_lowercase().contains("refused") => return None,
             _ => {}
         }
+        if OUT_OF_DESCRIPTORS.is_match(&result.detail) {
+            return Some(out_of_descriptors(&self.case.terms.limits));
+        } else if result.outcome == TestOutcome::LoadFailed && INSTALL_STEPS.iter().any(|step| id.starts_with(step)) {
+            return self.explain_install_step(id, result);
+        }
         match FAILED_SPAWN.captures(&result.message) {
             Some(found) if result.detail.contains("/subprocess.py") => {
                 Some(lacks(&format!("the program `{}`", &found[1]), self.case))
@@ -197,10 +221,35 @@ impl<'a> Explainer<'a> {
         }
     }
 
+    /// The command has not started, so all that there is to go by is what the project's own script printed.
+    fn explain_install_step(&mut self, step: &str, result: &TestResult) -> Option<Finding> {
+        let lead = format!("`{step}`, which `npm ci` runs, failed before the command started.");
+        if let Some(cause) = result.detail.lines().find_map(|line| self.explain(line.trim_start_matches("npm ERR! "))) {
+            return Some(match cause.code {
+                Reason::NetworkDenied => cause.code.because(format!(
+                    "{lead} It needs the network, which the sandbox denies. If the tests can do without such scripts, \
+                     commit `ignore-scripts=true` in .npmrc."
+                )),
+                code => code.because(format!("{lead} {}", cause.reason)),
+            });
+        }
+        let at_base = self.base?.results.get(step)?;
+        (at_base.detail == result.detail).then(|| {
+            let said = result.detail.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with("npm "));
+            Reason::NotRun.because(format!(
+                "{lead} It fails in the same way at base, so this says nothing about the change. Mend the script, or give \
+                 it what it lacks. Its last line was: {}",
+                first_characters(said.unwrap_or_default(), 200)
+            ))
+        })
+    }
+
     pub fn explain(&mut self, message: &str) -> Option<Finding> {
         let case = self.case;
-        // An assertion may be about such a message, and is then a failure like any other.
-        if message.starts_with("assert") || message.starts_with("AssertionError") {
+        if OUT_OF_DESCRIPTORS.is_match(message) {
+            Some(out_of_descriptors(&case.terms.limits))
+        } else if message.starts_with("assert") || message.starts_with("AssertionError") {
+            // An assertion may be about such a message, and is then a failure like any other.
             None
         } else if let Some(found) = MISSING_MODULE.captures(message).or_else(|| MISSING_PACKAGE.captures(message)) {
             let (module, is_python) = (&found[1], found[0].starts_with("No"));

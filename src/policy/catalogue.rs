@@ -8,7 +8,8 @@ use toml::de::{DeTable, DeValue, Deserializer};
 use super::{Caller, Policy, Rules};
 use crate::{
     claim::{Finding, Reason},
-    config::{Config, read_settings, toml_problem},
+    config::{Config, read_settings},
+    input::toml_problem,
     snapshot::RelPath,
     text::sha256_hex,
 };
@@ -125,6 +126,7 @@ fn validate(rules: &Rules) -> Result<(), String> {
         ("environments.memory_mib", rules.environments.memory_mib, 32..=1 << 22),
         ("environments.disk_mib", rules.environments.disk_mib, 1..=1 << 22),
         ("limits.pids", limits.pids, 16..=1 << 20),
+        ("limits.open_files", limits.open_files(), 64..=1 << 20),
         ("limits.disk_mib", limits.disk_mib, 1..=1 << 22),
         ("limits.files", limits.files, 16..=100_000_000),
         ("limits.output_mib", limits.output_mib, 1..=1 << 20),
@@ -168,14 +170,15 @@ mod tests {
         for (text, named) in [
             ("[limits]\npids = 20\nmemroy_mib = 64", "line 3: unknown field `memroy_mib`"),
             ("\nnetwork = true", "line 2: unknown field `network`"),
-            ("[limits]\npids = 'many'", "line 2: invalid type"),
+            ("[limits]\npids = 'many'", "line 2: `limits.pids` is the text \"many\", and must be a whole number"),
             ("[limits]\npids = 0", "`limits.pids` is 0"),
+            ("[limits]\nopen_files = 3", "`limits.open_files` is 3"),
             ("[limits]\ncpus = nan", "`limits.cpus`"),
             ("[environment]\n'A=B' = 'c'", "\"A=B\""),
             ("[mutation]\nmin_noticed = 80", "`mutation.min_noticed` from 0 to 1"),
             ("[results]\njunit_xml = '../a.xml'", "leaves the workspace"),
             ("\n[split]\nsubject = ['/a']", "line 3"),
-            ("\n[callers]\napprovers = ['no such']", "line 3: this system has no user"),
+            ("\n[callers]\napprovers = ['no such']", "line 3: in `callers.approvers`, this system has no user"),
             ("version = 2", "`version` is 2"),
         ] {
             let problem = parse("mine", text).unwrap_err();

@@ -23,6 +23,7 @@ use crate::{
 /// Well below the kernel's limit on one argument.
 const MAX_COMMAND_BYTES: usize = 32 << 10;
 const MAX_REPEAT: usize = 20;
+const DEFAULT_OPEN_FILES: u64 = 65_536;
 
 #[derive(Debug, Clone)]
 pub struct Policy {
@@ -137,10 +138,20 @@ pub struct Limits {
     pub memory_mib: u64,
     pub cpus: f64,
     pub pids: u64,
+    /// For each process. Records of releases that did not set it have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open_files: Option<u64>,
     pub disk_mib: u64,
     pub files: u64,
     pub output_mib: u64,
     pub kept_output_kib: u64,
+}
+
+impl Limits {
+    /// A sandbox gets this many, or the most that its host grants.
+    pub fn open_files(&self) -> u64 {
+        self.open_files.unwrap_or(DEFAULT_OPEN_FILES)
+    }
 }
 
 /// What one request may do: the policy, tightened by the request's options.

@@ -1,6 +1,8 @@
 //! Each limit ends in its own explanation, leaves no container, and costs the daemon little.
 
-use crate::support::{Daemon, Lab, Outcome};
+use serde_json::json;
+
+use crate::support::{Daemon, Lab, Outcome, Proxy};
 
 #[track_caller]
 fn under(limits: &str, command: &str) -> Outcome {
@@ -89,4 +91,57 @@ fn a_workspace_that_does_not_fit_is_not_run() {
     lab.policy("[limits]\ndisk_mib = 1");
     lab.write("big", vec![1; 3 << 20]);
     lab.exits_zero("true").is("inconclusive", "disk_full").says("not started");
+}
+
+/// Has the engine give a container these limits on open files unless it asks for others, as `--default-ulimit` does.
+fn with_default_open_files(lab: &Lab, soft: u64, hard: u64) -> Proxy {
+    Proxy::start(lab, move |request| {
+        if request["HostConfig"]["Ulimits"].is_null() {
+            request["HostConfig"]["Ulimits"] = json!([{"Name": "nofile", "Soft": soft, "Hard": hard}]);
+        }
+    })
+}
+
+#[test]
+fn the_limit_on_open_files_is_the_policys_and_not_the_engines() {
+    let lab = Lab::new();
+    let limits_through = |proxy: &Proxy| {
+        let mut check = lab.check_command("ulimit -Sn; ulimit -Hn", &["--exit-code-only"]);
+        let outcome = Outcome::of(check.env("DOCKER_HOST", &proxy.host));
+        let limits = outcome.is("supported", "exited_zero").printed().lines().map(|line| line.parse().unwrap());
+        limits.collect::<Vec<u64>>()
+    };
+    let proxy = with_default_open_files(&lab, 1024, 2048);
+    let [soft, hard] = limits_through(&proxy)[..] else { panic!("two limits are printed") };
+    let own: u64 = lab.shell("ulimit -Hn").parse().unwrap();
+    assert!(soft == hard && (own.min(65_536)..=65_536).contains(&soft), "{soft} {hard}");
+    lab.policy("limits.open_files = 1500");
+    assert_eq!(limits_through(&proxy), [1500, 1500]);
+}
+
+#[test]
+fn running_out_of_open_files_is_a_limit_under_every_runner() {
+    let python = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n        \
+                  self.files = [open('/dev/null') for _ in range(999)]\n";
+    let node = "require('node:test')('it', () => { for (;;) require('node:fs').openSync('/dev/null') })";
+    let go = "package a\nimport (\"os\"; \"testing\")\nfunc TestIt(t *testing.T) {\n\tfor {\n\t\t\
+              f, err := os.Open(\"/dev/null\")\n\t\tif err != nil { t.Fatal(err) }\n\t\tdefer f.Close()\n\t}\n}\n";
+    let rust = "#[test] fn it() { let _all: Vec<_> = (0..999).map(|_| std::fs::File::open(\"/dev/null\").unwrap()).collect(); }";
+    let lab = Lab::with(&[
+        ("test_it.py", python),
+        ("it.test.js", node),
+        ("go.mod", "module a\ngo 1.19\n"),
+        ("a_test.go", go),
+        ("Cargo.toml", "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'"),
+        ("src/lib.rs", rust),
+    ]);
+    lab.policy("limits.open_files = 200");
+    for command in ["pytest", "python -m unittest", "node --test", "go test -vet=off", "cargo test --lib"] {
+        lab.check(command, &[]).is("inconclusive", "open_file_limit").says("200").says("`limits.open_files`");
+    }
+    lab.write(
+        "test_it.py",
+        "def test_it():\n    expected = 'Too many open files'  # EMFILE\n    assert expected == ''",
+    );
+    lab.check("pytest", &[]).is("unsupported", "tests_failed");
 }

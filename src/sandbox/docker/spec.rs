@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigCgroupnsModeEnum, HostConfigLogConfig, Mount, MountType,
+    ResourcesUlimits,
 };
 use serde_json::Value;
 
@@ -33,6 +34,8 @@ pub struct Spec {
     pub instance: String,
     /// `NetworkDisabled` halves the start time but blanks `/etc/hosts`, so it needs a file of ours.
     pub hosts_file: Option<String>,
+    /// The container's own limit. With none, it gets the engine's.
+    pub open_files: Option<u64>,
 }
 
 impl Spec {
@@ -45,7 +48,7 @@ impl Spec {
             image: Some(self.image.clone()),
             // Each of these would otherwise be inherited from the image.
             entrypoint: Some(vec![SUPERVISOR.into()]),
-            cmd: Some(vec!["supervise".into()]),
+            cmd: Some(vec!["supervise".into(), self.limits.open_files().to_string()]),
             user: Some("0:0".into()),
             working_dir: Some("/".into()),
             healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
@@ -70,6 +73,11 @@ impl Spec {
             read_only: Some(true),
             ..Default::default()
         });
+        let open_files = self.open_files.map(|most| ResourcesUlimits {
+            name: Some("nofile".into()),
+            soft: Some(most.cast_signed()),
+            hard: Some(most.cast_signed()),
+        });
         HostConfig {
             auto_remove: Some(true),
             runtime: self.runtime.clone(),
@@ -89,6 +97,7 @@ impl Spec {
             memory: Some(memory),
             memory_swap: Some(memory),
             pids_limit: Some(self.limits.pids.cast_signed()),
+            ulimits: open_files.map(|limit| vec![limit]),
             // Unlike NanoCpus, a quota may exceed the host's cores.
             cpu_period: Some(CPU_PERIOD_MICROSECONDS),
             cpu_quota: Some((self.limits.cpus * CPU_PERIOD_MICROSECONDS as f64) as i64),
@@ -124,7 +133,11 @@ impl Spec {
         let Ok(Value::Object(mut config)) = serde_json::to_value(self.request()) else {
             unreachable!("the request is a struct")
         };
-        let host_config = config.remove("HostConfig").unwrap_or_default();
+        let mut host_config = config.remove("HostConfig").unwrap_or_default();
+        // Inspect lists the engine's default limits among ours, and the one that we ask for is measured.
+        if let Some(fields) = host_config.as_object_mut() {
+            fields.remove("Ulimits");
+        }
         let mut differences = differing(&config.into(), &inspected["Config"]);
         differences.extend(differing(&host_config, &inspected["HostConfig"]));
         differences
@@ -153,8 +166,15 @@ mod tests {
 
     fn held(warning: &str, edit: impl Fn(&mut Value)) -> [bool; 2] {
         let limits = Policies::built_in("default").rules.limits;
-        let spec =
-            Spec { image: "sha256:1".into(), runtime: None, limits, uid: 5000, instance: "i".into(), hosts_file: None };
+        let spec = Spec {
+            image: "sha256:1".into(),
+            runtime: None,
+            limits,
+            uid: 5000,
+            instance: "i".into(),
+            hosts_file: None,
+            open_files: None,
+        };
         let request = serde_json::to_value(spec.request()).unwrap();
         let mut inspected = json!({"Image": "sha256:1", "HostConfig": request["HostConfig"], "Config": request});
         edit(&mut inspected);

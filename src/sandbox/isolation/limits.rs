@@ -1,9 +1,11 @@
 //! The limits in force, under cgroup v2 or v1.
 
-use super::{Check, Facts, Seen, held_if};
+use std::collections::BTreeMap;
+
+use super::{Check, Facts, REWRITTEN, Seen, held_if};
 use crate::policy::Limits;
 
-pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 4] {
+pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 5] {
     let remedy = |controller| {
         format!(
             "Enable the `{controller}` cgroup controller; a rootless engine needs cgroup v2, and systemd's `Delegate=`."
@@ -22,7 +24,33 @@ pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 4] {
         ),
         Check::new("pids", format!("at most {}", limits.pids), seen_pids, &remedy("pids")),
         Check::new("cpu", format!("at most {} cores", limits.cpus), cpu(facts, limits.cpus), &remedy("cpu")),
+        Check::new(
+            "open_files",
+            format!("{}, or the most that the host grants", limits.open_files()),
+            open_files(facts, limits.open_files()),
+            REWRITTEN,
+        ),
     ]
+}
+
+/// The hard limit that the container itself has, which is the most that its supervisor can hand on.
+pub fn open_files_granted(facts: &BTreeMap<String, String>) -> Option<u64> {
+    open_file_limits(&Facts(facts), "/proc/1/limits").ok().map(|[_, hard]| hard)
+}
+
+/// A limit that is too low would be blamed on the work, so it must be exact.
+fn open_files(facts: &Facts, wanted: u64) -> Seen {
+    let [soft, hard] = open_file_limits(facts, "/proc/self/limits")?;
+    let [_, granted] = open_file_limits(facts, "/proc/1/limits")?;
+    let seen = if soft == hard { soft.to_string() } else { format!("{soft}, which may be raised to {hard}") };
+    held_if([soft, hard] == [wanted.min(granted); 2], seen)
+}
+
+/// The soft limit and the hard one. The kernel lets neither be unlimited.
+fn open_file_limits(facts: &Facts, file: &str) -> Result<[u64; 2], String> {
+    let row = facts.get(file)?.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap_or_default();
+    let numbers: Vec<u64> = row.split_whitespace().map_while(|number| number.parse().ok()).collect();
+    numbers.try_into().map_err(|_| format!("no limit on open files in {file}"))
 }
 
 fn at_most(facts: &Facts, [v2, v1]: [&str; 2], most: u64) -> Seen {

@@ -17,6 +17,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use limits::open_files_granted;
 pub use pod::for_a_pod;
 pub use process::SUPERVISOR_CAPABILITIES;
 pub use record::{as_requested, differing};

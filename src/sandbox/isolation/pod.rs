@@ -36,12 +36,13 @@ pub fn checks(facts: &Facts, uid: u32, limits: &Limits) -> Vec<Check> {
         ),
     ]);
     checks.extend(mounts::checks(facts, limits, true).map(for_a_pod));
-    let [memory, swap, pids, cpu] = limits::checks(facts, limits).map(for_a_pod);
+    let [memory, swap, pids, cpu, open_files] = limits::checks(facts, limits).map(for_a_pod);
     checks.extend([
         no_less(memory, (limits.memory_mib << 20) as f64),
         swap,
         Check::new("pids", pids.required, processes(facts, limits.pids), KERNEL),
         no_less(cpu, limits.cpus - 0.011),
+        open_files,
     ]);
     checks
 }

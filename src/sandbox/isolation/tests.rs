@@ -20,6 +20,8 @@ fn isolated() -> BTreeMap<String, String> {
         ("/proc/self/status", STATUS),
         ("/proc/1/status", "Uid:\t0\t0\t0\t0\n"),
         ("/proc/self/mountinfo", &(MOUNTS.to_owned() + &scratch.concat())),
+        ("/proc/self/limits", "Max open files  65536  65536  files\n"),
+        ("/proc/1/limits", "Max open files  1024  524288  files\n"),
         ("/proc/net/route", "Iface\tDestination"),
         ("/proc/meminfo", "SwapTotal:  1024 kB"),
         ("interfaces", "lo 0x9\ntunl0 0x80\n"),
@@ -46,7 +48,7 @@ fn isolated_pod() -> BTreeMap<String, String> {
         ("/proc/self/status", STATUS.replace("Groups:\t ", "Groups:\t5000 ") + "Seccomp_filters:\t2\n"),
         ("/proc/1/status", "Uid:\t5000\t5000\t5000\t5000\n".into()),
         ("/proc/self/mountinfo", mounts + "8 1 8:1 /pods/a /dev/termination-log rw - ext4 /dev/sda rw\n"),
-        ("/proc/self/limits", "Max processes  1024  1024  processes\n".into()),
+        ("/proc/self/limits", "Max processes  1024  1024  processes\nMax open files  65536  65536  files\n".into()),
         ("pids.peak", "7".into()),
         ("reached", "\n".into()),
     ];
@@ -103,6 +105,9 @@ fn each_weakness_misses_its_own_property() {
         ("size=2097152k,", "", "disk"),
         ("4294967296", "max", "memory"),
         ("1024\n", "1025\n", "pids"),
+        ("65536  65536", "1024  65536", "open_files"),
+        ("65536  65536", "65536  524288", "open_files"),
+        ("65536  65536", "20000  20000", "open_files"),
         ("200000 100000", "max 100000", "cpu"),
     ] {
         let facts = isolated().into_iter().map(|(name, value)| (name, value.replace(good, bad))).collect();
@@ -117,6 +122,12 @@ fn a_dropped_swap_limit_matters_only_on_a_host_with_swap() {
     assert_eq!(misses(&facts), ["swap"]);
     facts.insert("/proc/meminfo".into(), "SwapTotal:   0 kB".into());
     assert_eq!(misses(&facts), [""; 0]);
+}
+
+#[test]
+fn a_host_that_grants_fewer_open_files_passes_with_all_of_those() {
+    let lowered = |(name, value): (String, String)| (name, value.replace("65536", "4096").replace("524288", "4096"));
+    assert_eq!(misses(&isolated().into_iter().map(lowered).collect()), [""; 0]);
 }
 
 #[test]
@@ -142,6 +153,7 @@ fn each_weakness_of_a_pod_misses_its_own_property() {
         ("/proc/self/mountinfo", "/dev/termination-log", "/var/run/secrets", "mounts"),
         ("/proc/self/mountinfo", "2097152k", "2097156k", "disk"),
         ("/proc/self/limits", "1024  processes", "unlimited  processes", "pids"),
+        ("/proc/self/limits", "65536  65536", "1024  65536", "open_files"),
         ("memory.max", "4294967296", "max", "memory"),
         ("memory.max", "4294967296", "4096", "memory"),
         ("cpu.max", "200000 ", "50000 ", "cpu"),

@@ -81,7 +81,7 @@ impl Spec<'_> {
             "name": "sandbox",
             "image": self.image,
             "command": [SUPERVISOR],
-            "args": [IN_A_POD, self.limits.pids.to_string(), self.limits.files.to_string()],
+            "args": [IN_A_POD, self.limits.pids.to_string(), self.limits.files.to_string(), self.limits.open_files().to_string()],
             "workingDir": "/",
             // When the daemon goes, the input closes and the supervisor exits.
             "stdin": true,

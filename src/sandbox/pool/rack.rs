@@ -18,7 +18,7 @@ pub struct Kind(String);
 impl Kind {
     pub fn of(task: &Task, policy_sha256: &str) -> Self {
         let limits = &task.limits;
-        let in_force = (limits.memory_mib, limits.cpus, limits.pids, limits.disk_mib, limits.files);
+        let in_force = (limits.memory_mib, limits.cpus, limits.pids, limits.open_files, limits.disk_mib, limits.files);
         Self(format!("{:?}", (&task.image.id, policy_sha256, task.runtime, in_force)))
     }
 }
