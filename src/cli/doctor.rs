@@ -23,11 +23,22 @@ pub async fn run(Arguments { image, policy }: Arguments, common: &Common) -> Res
     let progress = Progress::new();
     progress.stage("starting a sandbox");
     let options = Options { image, policy, ..Options::default() };
-    let asked = async { common.client().await?.call(Method::POST, "/v1/doctor", Some(options)).await }.await;
+    let asked = match common.client().await {
+        Ok(client) => client.call(Method::POST, "/v1/doctor", Some(options)).await,
+        // With no daemon, getting a client opens the state folder and its store.
+        Err(problem) if matches!(problem.code, Reason::InstrumentFault | Reason::StoreFull) => {
+            Err(Reason::NoStore.because(problem.reason))
+        }
+        Err(problem) => Err(problem),
+    };
     let mut diagnosis: Diagnosis = asked.unwrap_or_else(Diagnosis::from);
     // To `doctor`, whatever would stop a claim from running is a fault of the environment.
-    if matches!(diagnosis.head.reason_code, Reason::InstrumentFault | Reason::Interrupted | Reason::BadConfiguration) {
-        diagnosis.head = Reason::IsolationFailed.because(diagnosis.head.reason).into();
+    match diagnosis.head.reason_code {
+        Reason::StoreFull => diagnosis.head = Reason::NoStore.because(diagnosis.head.reason).into(),
+        Reason::InstrumentFault | Reason::Interrupted | Reason::BadConfiguration => {
+            diagnosis.head = Reason::NotReady.because(diagnosis.head.reason).into();
+        }
+        _ => {}
     }
     Ok(Answer {
         status: diagnosis.head.verdict,

@@ -7,20 +7,20 @@ use serde_json::json;
 use super::{Answer, Common};
 use crate::{
     claim::Finding,
-    daemon::{DAY, GcRequest},
+    daemon::{Collected, DAY, GcRequest},
     report::evidence::Limits,
     snapshot::memory,
     state::StateDir,
     store::Removed,
-    text::counted,
+    text::{counted, printable},
 };
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Remove what finished this many days ago or more. With 0, all that is finished [default: `retention.days`]
+    /// Remove what finished, or was last used, this many days ago or more. With 0, all that is not in use [default: `retention.days`]
     #[arg(long, value_name = "DAYS")]
     older_than: Option<u16>,
-    /// Remove every caller's results. For administrators
+    /// Remove every caller's results and project images. For administrators
     #[arg(long)]
     everyone: bool,
 }
@@ -35,12 +35,24 @@ pub async fn run(Arguments { older_than, everyone }: Arguments, common: &Common)
     state.remove_abandoned_scratch(limits.max_age);
     memory::forget_older(limits.max_age);
     let request = GcRequest { older_than_days: older_than, everyone };
-    let Removed { verifications, bytes } = common.client().await?.call(Method::POST, "/v1/gc", Some(request)).await?;
-    let text = format!(
-        "Removed {} ({}) and {}.\n",
+    let Collected { results: Removed { verifications, bytes }, images, images_problem } =
+        common.client().await?.call(Method::POST, "/v1/gc", Some(request)).await?;
+    let mut text = format!(
+        "Removed {} ({}), {} and {}.\n",
         counted(verifications as usize, "verification"),
         indicatif::HumanBytes(bytes),
-        counted(folders, "evidence folder")
+        counted(folders, "evidence folder"),
+        counted(images as usize, "image")
     );
-    Ok(Answer::done(json!({"verifications": verifications, "bytes": bytes, "evidence_folders": folders}), text))
+    if let Some(problem) = &images_problem {
+        text += &format!("Unused images may be left. {}\n", printable(problem));
+    }
+    let json = json!({
+        "verifications": verifications,
+        "bytes": bytes,
+        "evidence_folders": folders,
+        "images": images,
+        "images_problem": images_problem,
+    });
+    Ok(Answer::done(json, text))
 }

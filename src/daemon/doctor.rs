@@ -2,13 +2,14 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Service, events::Events};
+use super::{Service, events::Events, quota::within_storage};
 use crate::{
-    claim::{Options, Reason},
+    claim::{Finding, Options, Reason},
     policy::Caller,
     report::Diagnosis,
     sandbox::{Host, Outcome, Task},
     snapshot::{RelPath, Tree},
+    state::unwritable,
 };
 
 impl Service {
@@ -27,6 +28,9 @@ impl Service {
             }
             let _place = self.quotas.place(caller.uid, self.settings().config.per_caller.queued.get())?;
             let _seat = self.seat(caller, &terms, |rules| rules.limits.memory_mib, cancel).await?;
+            self.check_storage().await.map_err(|problem| Reason::NoStore.because(problem.reason))?;
+            within_storage(self.store.stored_bytes(caller.uid).await?, &self.settings().config.per_caller)
+                .map_err(|problem| Reason::NotReady.because(problem.reason))?;
             let task = Task {
                 image: diagnosis.image.insert(pin),
                 limits: terms.limits,
@@ -57,5 +61,12 @@ impl Service {
             diagnosis.head = finding.into();
         }
         diagnosis
+    }
+
+    /// A claim is stored before it runs, and this command is not.
+    async fn check_storage(&self) -> Result<(), Finding> {
+        self.store.check().await?;
+        tempfile::tempfile_in(self.state.path()).map_err(unwritable(self.state.path()))?;
+        self.require_room(0)
     }
 }

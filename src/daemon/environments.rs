@@ -14,11 +14,14 @@ use super::{Service, upload::Upload};
 use crate::{
     claim::{Finding, Options, Reason, RecordedCommand},
     environment::{Ecosystem, Environment, Needs, Package, Platform, layer, needs::BUILD},
-    images::{Pin, PinRequest},
+    images::{Owner, Pin, PinRequest, ProjectRecord},
     judge::Setting,
     policy::{Caller, Limits, Terms},
     runners::Orders,
-    sandbox::{Host, Outcome, Task, Watcher},
+    sandbox::{
+        Host, Outcome, Task, Watcher,
+        docker::{Kind, Parents},
+    },
     snapshot::{Entry, RelPath, Snapshot, Spool, Tree},
     state::unwritable,
     text::{last_lines, some_of, without_credentials},
@@ -27,8 +30,6 @@ use crate::{
 /// Where an installation finds the downloads, and leaves its archive.
 const PACKAGES: &str = ".reprove-packages";
 const LAYER: &str = "/tmp/layer.tar";
-/// Stands for the builder's uid where that is an administrator.
-const SHARED: &str = "shared";
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -51,9 +52,14 @@ impl Service {
         if !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(Reason::BadInput.because("An environment's digest is in hexadecimal."));
         }
-        let files = [&caller.uid.to_string(), SHARED].map(|owner| format!("environments/{owner}/{digest}.json"));
-        let found = files.iter().map(|file| self.state.path().join(file)).find(|path| path.exists());
-        found.map(|path| Pin::read(&path, "Run `reprove env build --rebuild`.")).transpose()
+        for owner in [Owner::Caller(caller.uid), Owner::Everyone] {
+            let record = ProjectRecord::at(&self.state, owner, digest);
+            if let Some(image) = self.holder()?.hold_recorded(|| record.read())? {
+                record.mark_used();
+                return Ok(Some(image));
+            }
+        }
+        Ok(None)
     }
 
     /// Only a stock image has environments. A candidate that asks for other packages runs only once a person has built them.
@@ -128,6 +134,18 @@ impl Service {
         upload: Upload,
         cancel: &CancellationToken,
     ) -> Result<Pin, Finding> {
+        let built = self.install_environment(caller, upload, cancel).await;
+        // This frees the image that was replaced, or the steps of a build that failed.
+        self.retain_images().await;
+        built
+    }
+
+    async fn install_environment(
+        &self,
+        caller: &Caller,
+        upload: Upload,
+        cancel: &CancellationToken,
+    ) -> Result<Pin, Finding> {
         let Upload { request, snapshot, spool } = upload;
         let (terms, ecosystem) = self.admit_builder(caller, &request.options)?;
         let _seat = self.seat(caller, &terms, |rules| rules.environments.memory_mib, cancel).await?;
@@ -142,21 +160,27 @@ impl Service {
         let site = Site { service: self, host: &host, terms: &terms, tree: &tree, spool: &spool, directory, cancel };
         let (engine, digest, mut image) = (self.engine()?, needs.digest(), stock.clone());
         let has_debian = packages.iter().any(|package| package.file.ends_with(".deb"));
+        let environment =
+            Environment { digest: digest.clone(), builder_uid: caller.uid, stock_image: stock.id.clone(), packages };
         // Debian's packages come first, since the others may be compiled against them.
         for step in ["debian"].into_iter().filter(|_| has_debian).chain([ecosystem.name()]) {
             let layer = site.install(&image, step).await?;
-            let reference = self
-                .sandboxes
-                .commit_layer(&engine, &image.id, layer, &format!("{}-{digest:.16}-{step}", caller.uid))
-                .await?;
-            image = Pin::resolve(&engine, &stock.name, PinRequest { reference, built: None }).await?;
+            let provisional = stock.require_hold()?.provisional_tag(Kind::Project)?.to_string();
+            let reference = self.sandboxes.commit_layer(&engine, &image.id, layer, &provisional).await?;
+            let mut made = Pin::resolve(&engine, &stock.name, PinRequest { reference, built: None }).await?;
+            made.environment = Some(environment.clone());
+            image = self.holder()?.hold(made)?;
+            self.tag_image(&image).await?;
+            engine.remove_tag(&provisional, Parents::Keep).await?;
         }
-        image.environment =
-            Some(Environment { digest: digest.clone(), builder_uid: caller.uid, stock_image: stock.id, packages });
         self.sandboxes.prepare(&host, &image).await?;
         self.store.audit(caller.uid, "environment_built", serde_json::json!({"digest": digest, "image": image.id}))?;
-        let owner = if self.health(caller).administrator { SHARED.into() } else { caller.uid.to_string() };
-        self.state.write(&format!("environments/{owner}/{digest}.json"), crate::report::to_json(&image).as_bytes())?;
+        let owner = if self.health(caller).administrator { Owner::Everyone } else { Owner::Caller(caller.uid) };
+        // Only an image that has this state folder's tag is released. A record that cannot be read is replaced too.
+        if let Err(error) = self.tag_project_image(&ProjectRecord::at(&self.state, owner, &digest)).await {
+            tracing::warn!(%error, "the image that is replaced may be left on the engine");
+        }
+        ProjectRecord::write(&self.state, owner, &digest, &image)?;
         tracing::info!(caller = caller.uid, digest, id = image.id, "environment built");
         Ok(image)
     }

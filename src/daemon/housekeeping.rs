@@ -10,6 +10,7 @@ use tokio::time::{sleep, timeout};
 use super::{Service, base_cache};
 use crate::{
     claim::Finding,
+    images::Owner,
     policy::Caller,
     store::{Removed, Rule},
 };
@@ -18,6 +19,7 @@ pub const DAY: Duration = Duration::from_secs(86_400);
 const WHEN_IDLE: Duration = Duration::from_secs(3600);
 const AFTER_AN_OUTAGE: Duration = Duration::from_secs(30);
 const WHEN_BUSY: Duration = Duration::from_secs(5);
+const IMAGES_EVERY: Duration = Duration::from_secs(600);
 const TIME_TO_COLLECT: Duration = Duration::from_secs(600);
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -29,7 +31,29 @@ pub struct GcRequest {
     pub everyone: bool,
 }
 
+/// What `gc` removed.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Collected {
+    #[serde(flatten)]
+    pub results: Removed,
+    /// How many images the engine deleted.
+    #[serde(default)]
+    pub images: u64,
+    /// Why the clean-up of images did not finish, if it did not.
+    #[serde(default)]
+    pub images_problem: Option<String>,
+}
+
 impl Service {
+    /// For a daemon. An embedded command would race its own request for an image that is due to go, and might end
+    /// half way, so it cleans up only after it has added an image.
+    pub(super) async fn keep_images(self: Arc<Self>) {
+        loop {
+            self.retain_images().await;
+            sleep(IMAGES_EVERY).await;
+        }
+    }
+
     pub(super) async fn keep_house(self: Arc<Self>) {
         // The engine may still be creating a container for the last daemon, so the first look is soon repeated.
         self.untidy.notify_one();
@@ -53,7 +77,7 @@ impl Service {
         }
     }
 
-    pub(super) async fn collect_garbage(&self, caller: &Caller, request: GcRequest) -> Result<Removed, Finding> {
+    pub(super) async fn collect_garbage(&self, caller: &Caller, request: GcRequest) -> Result<Collected, Finding> {
         let (rule, mut removed) = (self.rule(request.older_than_days, Duration::ZERO), Removed::default());
         if request.everyone {
             self.health(caller).require_administrator("remove other callers' results")?;
@@ -63,13 +87,29 @@ impl Service {
         uids.iter().for_each(|uid| self.sandboxes.pool.empty(Some(*uid)));
         self.store.sweep().await?;
         self.store.remove_unlisted_results(rule.max_age).await?;
+        let is_administrator = self.health(caller).administrator;
+        let is_the_callers = |owner| match owner {
+            Owner::Caller(uid) => request.everyone || uid == caller.uid,
+            Owner::Everyone => is_administrator,
+        };
+        // Results can be removed with no engine.
+        let (images, images_problem) = match self.remove_unused_images(rule.max_age, is_the_callers).await {
+            Ok(images) => (images, None),
+            Err(finding) => (0, Some(finding.reason)),
+        };
+        let collected = Collected { results: removed, images, images_problem };
         // Afterwards, since the disk may have been full.
-        self.store.audit(caller.uid, "collected", json!({"request": request, "removed": removed})).map(|()| removed)
+        self.store.audit(caller.uid, "collected", json!({"request": request, "removed": collected}))?;
+        Ok(collected)
+    }
+
+    /// `days` stands in for `retention.days`.
+    pub(super) fn max_age(&self, days: Option<u16>) -> Duration {
+        DAY * days.unwrap_or(self.settings().config.retention.days.get()).into()
     }
 
     fn rule(&self, days: Option<u16>, min_age: Duration) -> Rule {
-        let retention = self.settings().config.retention;
-        let max_age = DAY * days.unwrap_or(retention.days.get()).into();
+        let (retention, max_age) = (self.settings().config.retention, self.max_age(days));
         Rule { max_age, max_bytes: u64::from(retention.mib.get()) << 20, min_age }
     }
 

@@ -7,9 +7,12 @@ use serde_json::json;
 use super::Service;
 use crate::{
     claim::{Finding, Reason},
-    images::{Pin, PinRequest},
+    images::{Pin, PinRequest, ProjectRecord},
     policy::Caller,
-    sandbox::Host,
+    sandbox::{
+        Host,
+        docker::{Kind, Subject},
+    },
 };
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -34,11 +37,16 @@ pub struct Publication {
 impl Service {
     /// A dead engine is the first thing to put right, so it is named before a missing pin.
     pub(super) async fn image(&self, name: &str) -> Result<(Host, Pin), Finding> {
-        let (host, pin) = (self.host()?, self.pins.get(name));
+        let (host, pin) = (self.host()?, self.held_pin(name));
         if pin.is_err() {
             host.answers().await?;
         }
         Ok((host, pin?))
+    }
+
+    fn held_pin(&self, name: &str) -> Result<Pin, Finding> {
+        let held = self.holder()?.hold_recorded(|| self.pins.get(name).map(Some))?;
+        Ok(held.expect("a missing pin is an error"))
     }
 
     pub(super) async fn has_image(&self, pin: &Pin) -> Result<bool, Finding> {
@@ -48,18 +56,35 @@ impl Service {
 
     pub(super) async fn pin(&self, caller: &Caller, name: &str, request: PinRequest) -> Result<Pin, Finding> {
         self.health(caller).require_administrator("build or pin images")?;
-        let pin = Pin::resolve(&self.engine()?, name, request).await?;
+        let (engine, holder) = (self.engine()?, self.holder()?);
+        let pin = holder.hold(Pin::resolve(&engine, name, request).await?)?;
+        if pin.is_wholly_stock()
+            && let Some(image) = engine.image(&pin.id).await?
+        {
+            holder.tag(&engine, &image, Kind::Stock, Subject::of(&pin.id)).await?;
+        }
         self.sandboxes.prepare(&self.host()?, &pin).await?;
         self.store.audit(caller.uid, "pinned", json!({"name": pin.name, "image": pin.id}))?;
+        // Only an image that has this state folder's tag is released. A pin that cannot be read is what this replaces.
+        if let Ok(replaced) = self.pins.get(name) {
+            self.tag_image(&replaced).await?;
+        }
         self.pins.put(&pin)?;
         self.sandboxes.pool.empty(None);
         tracing::info!(caller = caller.uid, name = pin.name, id = pin.id, "image pinned");
+        self.retain_images().await;
         Ok(pin)
     }
 
     pub(super) async fn list_pins(&self) -> Result<Vec<PinStatus>, Finding> {
         let mut listed = Vec::new();
         for pin in self.pins.all()? {
+            // `image build` asks this first, so a pin that has no tag yet gets one before a rebuild takes its old one.
+            if self.cluster.is_none() {
+                self.tag_image(&pin).await?;
+            } else if let Err(error) = self.tag_image(&pin).await {
+                tracing::debug!(%error, "a cluster's image is not tagged");
+            }
             listed.push(PinStatus { present: self.has_image(&pin).await?, pin });
         }
         Ok(listed)
@@ -73,7 +98,8 @@ impl Service {
                 .because("Images are published only for a cluster. Add `[kubernetes]` to the configuration.")
         })?;
         let mut published = Vec::new();
-        for image in self.pins.all()?.into_iter().chain(self.project_images()?) {
+        for image in self.all_images()? {
+            let image = self.holder()?.hold(image)?;
             let mut reference = None;
             if self.engine()?.image(&image.id).await?.is_some() {
                 reference = Some(self.sandboxes.publish(&cluster, &image).await?);
@@ -84,10 +110,12 @@ impl Service {
         Ok(Publications { published })
     }
 
-    fn project_images(&self) -> Result<Vec<Pin>, Finding> {
-        let inside = |folder| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let records = inside(self.state.path().join("environments")).flat_map(inside);
-        let records = records.filter(|path| path.extension().is_some_and(|ending| ending == "json"));
-        records.map(|path| Pin::read(&path, "Run `reprove env build` in its project.")).collect()
+    /// The pinned ones, and then the projects'.
+    pub(super) fn all_images(&self) -> Result<Vec<Pin>, Finding> {
+        let mut images = self.pins.all()?;
+        for record in ProjectRecord::all(&self.state) {
+            images.extend(record.read()?);
+        }
+        Ok(images)
     }
 }

@@ -131,6 +131,9 @@ impl Service {
             tracing::error!(%error, "cannot take up earlier requests");
         }
         tokio::spawn(Arc::clone(self).keep_house());
+        if self.mode == Mode::Daemon {
+            tokio::spawn(Arc::clone(self).keep_images());
+        }
     }
 
     pub(super) fn settings(&self) -> Arc<Settings> {

@@ -9,7 +9,7 @@ use super::{BaseChoice, Built, PinRequest, Stock};
 use crate::{
     claim::{Finding, Reason},
     report::Progress,
-    sandbox::docker::Engine,
+    sandbox::docker::{Engine, Kind, Tag},
     text::last_lines,
 };
 
@@ -35,8 +35,15 @@ impl<'a> Builder<'a> {
         let mut arguments: HashMap<_, _> =
             PROXY_VARIABLES.into_iter().filter_map(|name| Some((name.to_owned(), env::var(name).ok()?))).collect();
         arguments.insert("BASE".into(), base.reference);
+        let tag = format!("reprove-{}:{}", stock.name, &definition_sha256[..16]);
+        // The build moves the tag, which is all that keeps an image that the first release pinned.
+        if let Some(earlier) = self.engine.image(&tag).await?
+            && !Tag::all_on(&earlier).iter().any(|tag| tag.kind == Kind::Stock)
+        {
+            self.engine.keep_for_the_idle(&earlier.id.unwrap_or_default()).await?;
+        }
         let options = BuildImageOptions {
-            t: Some(format!("reprove-{}:{}", stock.name, &definition_sha256[..16])),
+            t: Some(tag),
             buildargs: Some(arguments),
             nocache: self.rebuild,
             forcerm: true,

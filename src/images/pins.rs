@@ -1,16 +1,16 @@
 //! Names for image IDs. Only a pinned image can be run.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::Arc};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Stock;
+use super::{BaseChoice, Stock};
 use crate::{
     claim::{Finding, Reason},
     environment::Environment,
-    sandbox::docker::Engine,
+    sandbox::docker::{Engine, Hold, Kind},
     state::StateDir,
     text::some_of,
 };
@@ -33,6 +33,9 @@ pub struct Pin {
     pub environment: Option<Environment>,
     #[schemars(with = "String")]
     pub pinned_at: Timestamp,
+    /// Set while this process uses the image, which is then not removed.
+    #[serde(skip)]
+    pub hold: Option<Arc<Hold>>,
 }
 
 /// How a stock image was made.
@@ -88,6 +91,7 @@ impl Pin {
             built,
             environment: None,
             pinned_at: Timestamp::now(),
+            hold: None,
         })
     }
 
@@ -102,6 +106,24 @@ impl Pin {
                 Err(unusable(format!("it has version {version}, and this release reads {VERSION}")))
             }
         }
+    }
+
+    /// A pin becomes `Kind::Stock` only when it is made, since an older one may be shared by state folders that have
+    /// no tag to show for it.
+    pub fn kind(&self) -> Kind {
+        if self.environment.is_some() { Kind::Project } else { Kind::Pinned }
+    }
+
+    /// Whether reprove built it, on a base that reprove fetched or made.
+    pub fn is_wholly_stock(&self) -> bool {
+        let (Some(built), Ok(stock)) = (&self.built, Stock::named(&self.name)) else { return false };
+        let own_bases = [BaseChoice::Bootstrap { mirror: None }, BaseChoice::Registry(stock.default_base().into())];
+        own_bases.iter().any(|choice| choice.is_met_by(&built.base))
+    }
+
+    pub fn require_hold(&self) -> Result<&Arc<Hold>, Finding> {
+        let unheld = || Reason::InstrumentFault.because("reprove used an image that it did not hold. Report this.");
+        self.hold.as_ref().ok_or_else(unheld)
     }
 
     pub fn missing(&self) -> Finding {

@@ -145,17 +145,15 @@ impl Store {
 
     /// Whether the row names a result whose file is gone, cut short or garbled.
     pub fn has_lost_result(&self, ticket: &Ticket) -> bool {
-        let is_whole = || {
-            parsed::<IgnoredAny>(self.report(ticket).ok()??).ok()?;
-            let logs = BufReader::new(self.part(ticket, 0, ticket.report_at).ok()?);
-            let mut lines = serde_json::Deserializer::from_reader(logs).into_iter::<IgnoredAny>();
-            lines.try_for_each(|line| line.map(drop)).ok()?;
-            if let Some(record_at) = ticket.record_at {
-                parsed::<IgnoredAny>(self.part(ticket, record_at, None).ok()?).ok()?;
-            }
-            Some(())
+        let is_json = |start, end| {
+            self.part(ticket, start, end).is_ok_and(|part| {
+                let has_content = part.limit() > 0;
+                let mut lines = serde_json::Deserializer::from_reader(BufReader::new(part)).into_iter::<IgnoredAny>();
+                has_content && lines.all(|line| line.is_ok())
+            })
         };
-        ticket.report_at.is_some() && is_whole().is_none()
+        let is_whole = || is_json(0, ticket.record_at) && ticket.record_at.is_none_or(|at| is_json(at, None));
+        ticket.report_at.is_some() && !is_whole()
     }
 
     fn part(&self, ticket: &Ticket, start: u64, end: Option<u64>) -> io::Result<Take<File>> {

@@ -289,6 +289,13 @@ impl Store {
         self.with(|database| database.prepare_cached(query)?.query_row([self.owners.own], |row| row.get(0))).await
     }
 
+    /// Everyone who has a request that has not started yet.
+    pub async fn callers_in_queue(&self) -> Result<Vec<u32>, Finding> {
+        let query = "SELECT DISTINCT uid FROM verifications INDEXED BY verifications_unfinished
+            WHERE owner IS NOT NULL AND NOT is_running";
+        self.with(|database| database.prepare_cached(query)?.query_map([], |row| row.get(0))?.collect()).await
+    }
+
     pub async fn stored_bytes(&self, uid: u32) -> Result<u64, Finding> {
         let query = "SELECT coalesce(sum(bytes), 0) FROM usage WHERE uid = ?";
         self.with(|database| database.prepare_cached(query)?.query_row([uid], |row| row.get(0))).await

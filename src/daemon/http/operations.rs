@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::{Call, Named};
 use crate::{
     claim::{Finding, Reason},
-    daemon::{Health, Lacking, MAX_DIGESTS_ASKED, Petitions, PinStatus, Plan, Publications, Signer, metrics},
+    daemon::{
+        Collected, Health, Lacking, MAX_DIGESTS_ASKED, Petitions, PinStatus, Plan, Publications, Signer, metrics,
+    },
     images::Pin,
     report::{Diagnosis, Done, plan::PlanReport},
-    store::Removed,
 };
 
 pub type Answer<T> = Result<Json<Done<T>>, Finding>;
@@ -104,7 +105,7 @@ pub async fn waiting_for_approval(Call { service, caller }: Call) -> Answer<Peti
     service.waiting_for(&caller).await.map(done)
 }
 
-pub async fn collect_garbage(call: Call, body: Body) -> Answer<Removed> {
+pub async fn collect_garbage(call: Call, body: Body) -> Answer<Collected> {
     let request = call.json_body(body).await?;
     call.spawn(async move |call, _| call.service.collect_garbage(&call.caller, request).await).await.map(done)
 }

@@ -12,11 +12,11 @@ use super::{EVENT_STREAM, Images, Tickets, openapi, operations, verifications};
 use crate::{
     claim::Options,
     daemon::{
-        ApprovalRequest, Event, GcRequest, Health, Inquiry, Lacking, Petitions, Plan, Publications, Signer, metrics,
+        ApprovalRequest, Collected, Event, GcRequest, Health, Inquiry, Lacking, Petitions, Plan, Publications, Signer,
+        metrics,
     },
     images::{Pin, PinRequest},
     report::{Diagnosis, Done, Report, plan::PlanReport},
-    store::Removed,
 };
 
 pub struct Route {
@@ -113,7 +113,8 @@ pub fn all() -> Vec<Route> {
         route("POST /v1/contents/lacking", o::lacking, done::<Lacking>(), "Ask which files an upload has to bring")
             .taking(DIGESTS),
         route("GET /v1/approvals", o::waiting_for_approval, done::<Petitions>(), "List what waits for your approval"),
-        route("POST /v1/gc", o::collect_garbage, done::<Removed>(), "Remove old results").taking(json::<GcRequest>()),
+        route("POST /v1/gc", o::collect_garbage, done::<Collected>(), "Remove old results and unused images")
+            .taking(json::<GcRequest>()),
         route("POST /v1/plans", o::run_plan, json::<PlanReport>(), "Run the plan that the request has as `run`")
             .taking(ARCHIVE),
         route("POST /v1/doctor", o::doctor, json::<Diagnosis>(), "Measure a sandbox").taking(json::<Options>()),

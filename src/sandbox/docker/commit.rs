@@ -30,7 +30,7 @@ pub async fn commit_layer(
     tag: &str,
 ) -> Result<String, Finding> {
     let (container, _lease) = unstarted(engine, uids, image).await?;
-    let committed = commit(engine, &container, tokio::fs::File::from(layer), ["reprove-env", tag]).await;
+    let committed = commit(engine, &container, tokio::fs::File::from(layer), tag).await;
     container.remove().await;
     committed
 }
@@ -48,23 +48,19 @@ pub(super) async fn unstarted(engine: &Engine, uids: &Uids, image: &str) -> Resu
     Ok((Container::create_from(engine, request).await?.0, lease))
 }
 
-/// The tag only keeps `docker image prune` away. Nothing is ever looked up by it.
+/// `tag` is `REPOSITORY:TAG`.
 pub(super) async fn commit(
     engine: &Engine,
     container: &Container,
     layer: impl AsyncRead + Send + 'static,
-    [repository, tag]: [&str; 2],
+    tag: &str,
 ) -> Result<String, Finding> {
     let (engine, id) = (engine.with_patience(engine.patience().max(PATIENCE)), &container.id);
     let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
     let body = bollard::body_try_stream(ReaderStream::with_capacity(layer, 1 << 20));
     engine.call("add files to an image", engine.api().upload_to_container(id, Some(options), body)).await?;
-    let options = CommitContainerOptions {
-        container: Some(id.clone()),
-        repo: Some(repository.into()),
-        tag: Some(tag.into()),
-        ..Default::default()
-    };
+    let (repo, tag) = tag.split_once(':').map(|(repo, tag)| (repo.into(), tag.into())).unzip();
+    let options = CommitContainerOptions { container: Some(id.clone()), repo, tag, ..Default::default() };
     // Otherwise the image would keep our labels, and anyone's container of it would pass for ours.
     let config = ContainerConfig { labels: Some(labels("", "")), ..Default::default() };
     Ok(engine.call("commit a layer", engine.api().commit_container(options, config)).await?.id)

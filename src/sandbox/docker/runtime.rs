@@ -1,7 +1,13 @@
 //! The image that containers are made from: the pinned one, plus one layer with the supervisor, the
 //! adapters and the sandbox users. As a layer, they need no path on the engine's host.
 
-use std::{fs, io, ops::Range, sync::LazyLock};
+use std::{
+    collections::BTreeSet,
+    io,
+    ops::Range,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
 
 use bollard::{models::ImageInspect, query_parameters::DownloadFromContainerOptions};
 use futures_util::TryStreamExt;
@@ -11,8 +17,9 @@ use tar::EntryType;
 use tokio::sync::Mutex;
 
 use super::{
-    Container, Engine, EngineError,
+    Container, Engine, EngineError, Hold, Kind, LayerRecord, Parents, Subject,
     commit::{commit, unstarted},
+    is_on_top, layers_of,
 };
 use crate::{
     claim::{Finding, Reason},
@@ -39,31 +46,39 @@ pub static PAYLOAD_DIGEST: LazyLock<String> = LazyLock::new(|| {
 /// Keeps concurrent first runs from each making the same layer.
 static MAKING: Mutex<()> = Mutex::const_new(());
 
+/// The image that a sandbox starts from.
 #[derive(Serialize, Deserialize)]
 pub struct Runtime {
     /// The engine's ID for it, or for a cluster its repository and digest.
     pub id: String,
     /// The pinned image's `ENV`.
     pub environment: Vec<String>,
+    /// The pin's, so that it lasts while a sandbox waits.
+    #[serde(skip)]
+    pub _hold: Option<Arc<Hold>>,
 }
 
 impl Runtime {
     /// Changes with anything that goes into it.
     pub fn key(pin: &Pin, uids: &Uids) -> String {
-        sha256_hex(format!("{} {} {:?}", pin.id, *PAYLOAD_DIGEST, uids.range()))
+        Self::key_for(&pin.id, &uids.range())
     }
 
+    pub(super) fn key_for(image: &str, uids: &Range<u32>) -> String {
+        sha256_hex(format!("{image} {} {uids:?}", *PAYLOAD_DIGEST))
+    }
+
+    /// Makes the layer if need be, and renews this state folder's tags on both images.
     pub async fn for_pin(engine: &Engine, state: &StateDir, pin: &Pin, uids: &Uids) -> Result<Self, Finding> {
+        let hold = pin.require_hold()?;
         let Some(pinned) = engine.image(&pin.id).await?.filter(|image| image.id.as_ref() == Some(&pin.id)) else {
             return Err(pin.missing());
         };
-        let key = Self::key(pin, uids);
-        let record = format!("layers/{key}");
-        let recorded = async || match fs::read_to_string(state.path().join(&record)) {
-            Ok(id) => {
-                engine.image(&id).await.map(|image| image.is_some_and(|image| is_on_top(&image, &pinned)).then_some(id))
-            }
-            Err(_) => Ok(None),
+        hold.holder.tag(engine, &pinned, pin.kind(), Subject::of(&pin.id)).await?;
+        let record = LayerRecord::at(state, &Self::key(pin, uids));
+        let recorded = async || match record.image(engine).await?.filter(|image| is_on_top(image, &pinned)) {
+            Some(image) => keep(engine, hold, image, record.subject()).await,
+            None => Ok(None),
         };
         let id = match recorded().await? {
             Some(id) => id,
@@ -72,19 +87,65 @@ impl Runtime {
                 match recorded().await? {
                     Some(id) => id,
                     None => {
-                        let id = add_layer(engine, &pin.id, &key[..16], uids).await?;
-                        state.write(&record, id.as_bytes()).map(|_| id)?
+                        let id = make_or_share(engine, hold, &pin.id, record.subject(), uids).await?;
+                        record.write(state, &id)?;
+                        id
                     }
                 }
             }
         };
-        Ok(Self { id, environment: pinned.config.and_then(|config| config.env).unwrap_or_default() })
+        let environment = pinned.config.and_then(|config| config.env).unwrap_or_default();
+        Ok(Self { id, environment, _hold: Some(Arc::clone(hold)) })
     }
 }
 
-fn is_on_top(image: &ImageInspect, pinned: &ImageInspect) -> bool {
-    let layers = |image: &ImageInspect| image.root_fs.as_ref().and_then(|root| root.layers.clone()).unwrap_or_default();
-    layers(image).split_last().is_some_and(|(_, below)| below == layers(pinned))
+/// Tags a layer and returns its ID. None if another state folder has just removed it.
+async fn keep(
+    engine: &Engine,
+    hold: &Hold,
+    layer: ImageInspect,
+    subject: Subject,
+) -> Result<Option<String>, EngineError> {
+    match hold.holder.tag(engine, &layer, Kind::Runtime, subject).await {
+        Err(error) if error.status() == Some(404) => Ok(None),
+        tagged => tagged.map(|()| layer.id),
+    }
+}
+
+/// Any image can carry our tags and labels, so they prove nothing. The layer is always made, and it gives way only to
+/// an image whose layers have the same digests and whose settings are the same.
+async fn make_or_share(
+    engine: &Engine,
+    hold: &Hold,
+    pinned: &str,
+    subject: Subject,
+    uids: &Uids,
+) -> Result<String, Finding> {
+    let vanished = || Reason::NoEngine.because("The runtime layer was removed as soon as it was made. Ask again.");
+    let provisional = hold.provisional_tag(Kind::Runtime)?.to_string();
+    let made = engine.image(&add_layer(engine, pinned, &provisional, uids).await?).await?.ok_or_else(vanished)?;
+
+    let tags = engine.tags(&format!("{}:*.{subject}.*", Kind::Runtime.repository())).await?;
+    let mut shared = None;
+    for id in tags.into_iter().map(|(_, id)| id).collect::<BTreeSet<_>>() {
+        if let Some(other) = engine.image(&id).await?.filter(|other| is_the_same(other, &made)) {
+            shared = keep(engine, hold, other, subject).await?;
+        }
+        if shared.is_some() {
+            break;
+        }
+    }
+    let id = match shared {
+        Some(id) => id,
+        None => keep(engine, hold, made, subject).await?.ok_or_else(vanished)?,
+    };
+    engine.remove_tag(&provisional, Parents::Keep).await?;
+    Ok(id)
+}
+
+fn is_the_same(one: &ImageInspect, other: &ImageInspect) -> bool {
+    layers_of(one) == layers_of(other)
+        && (&one.config, &one.os, &one.architecture) == (&other.config, &other.os, &other.architecture)
 }
 
 async fn add_layer(engine: &Engine, pinned: &str, tag: &str, uids: &Uids) -> Result<String, Finding> {
@@ -94,7 +155,7 @@ async fn add_layer(engine: &Engine, pinned: &str, tag: &str, uids: &Uids) -> Res
             (read_file(engine, &container, "/etc/passwd").await?, read_file(engine, &container, "/etc/group").await?);
         let layer =
             layer(passwd, group, uids.range()).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?;
-        commit(engine, &container, io::Cursor::new(layer), ["reprove-runtime", tag]).await
+        commit(engine, &container, io::Cursor::new(layer), tag).await
     };
     let committed = fill_and_commit.await;
     container.remove().await;
@@ -129,8 +190,16 @@ fn layer(passwd: String, group: String, uids: Range<u32>) -> io::Result<Vec<u8>>
         header.set_size(content.len() as u64);
         archive.append_data(&mut header, path.trim_start_matches('/'), content)
     };
+    let mount_points: Vec<_> =
+        SCRATCH.into_iter().filter(|point| !point.starts_with("/dev/")).chain([CONTROL]).collect();
+    // A folder that the engine makes or changes by itself gets the time of day, and the layer another digest each time.
+    let files = ADAPTER_FILES.iter().chain(&ADAPTER_LINKS).map(|(path, _)| *path).chain([SUPERVISOR, "/etc/passwd"]);
+    let above = files.chain(mount_points.iter().copied()).flat_map(|path| Path::new(path).ancestors().skip(1));
+    for folder in above.filter_map(Path::to_str).filter(|folder| *folder != "/").collect::<BTreeSet<_>>() {
+        add(folder, EntryType::Directory, 0o755, b"")?;
+    }
     // A tmpfs takes the mode of the folder that it covers, whatever its options say.
-    for point in SCRATCH.into_iter().filter(|point| !point.starts_with("/dev/")).chain([CONTROL]) {
+    for point in mount_points {
         add(
             point,
             EntryType::Directory,
