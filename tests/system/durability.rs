@@ -76,6 +76,22 @@ fn a_key_gives_one_run_and_is_refused_for_other_files() {
 }
 
 #[test]
+fn a_key_whose_result_is_lost_gives_a_new_run() {
+    let lab = Lab::new();
+    let ask = |command| lab.check(command, &["--exit-code-only", "--idempotency-key", "job-8"]);
+    let mut id = ask("true").id().to_owned();
+    for damage in ["rm", "truncate --size 40", "truncate --size -9", "sed -i s/^./x/"] {
+        lab.shell(&format!("{damage} ../state/store/results/{id}"));
+        ask("true # another").is("invalid", "bad_input").says("new key");
+        let again = ask("true").is("supported", "exited_zero").id().to_owned();
+        assert!(again != id && again == ask("true").id(), "{damage}");
+        id = again;
+    }
+    lab.shell(&format!("truncate --size 40 ../state/store/results/{id}"));
+    lab.run(&["show", &id]).is("invalid", "instrument_fault").says("cut short");
+}
+
+#[test]
 fn a_request_that_the_daemon_always_dies_on_ends_with_that_reason() {
     let lab = Lab::new();
     let proxy = Proxy::start(&lab, |_| {});

@@ -1,5 +1,7 @@
 //! Building and pinning images.
 
+mod removal;
+
 use std::{
     net::{TcpListener, TcpStream},
     process::{Child, Command, Stdio},
@@ -17,6 +19,10 @@ impl Image {
         docker(&["commit", "--change", instruction, &container, &image.0]);
         docker(&["rm", &container]);
         image
+    }
+
+    fn id(&self) -> String {
+        docker(&["inspect", "--format", "{{.Id}}", &self.0])
     }
 }
 

@@ -1,5 +1,8 @@
 //! What an operator relies on: reloading, logs, metrics, systemd's protocols and the generated files.
 
+mod doctor;
+mod leftovers;
+
 use std::{
     os::{
         fd::OwnedFd,

@@ -206,6 +206,18 @@ impl Lab {
         Some(format!("reprove.instance={}-{:x}", name.display(), self.path("state/uids").metadata().ok()?.ino()))
     }
 
+    /// The tags by which this state folder keeps its images, the newest image's first.
+    pub fn tags(&self) -> Vec<String> {
+        let Some(label) = self.instance() else { return Vec::new() };
+        let filter = format!("reference=reprove-*:{}.*", label.trim_start_matches("reprove.instance="));
+        let mut images = Command::new("docker");
+        let listed = images.args(["images", "--format", "{{.Repository}}:{{.Tag}}", "--filter", &filter]).output();
+        String::from_utf8_lossy(&listed.map(|output| output.stdout).unwrap_or_default())
+            .lines()
+            .map(Into::into)
+            .collect()
+    }
+
     pub fn containers(&self) -> Vec<String> {
         let listed = self.instance().map(|label| match cluster::folder() {
             Some(_) => cluster::kubectl(&format!("get pods --output=name --selector={label}")),
@@ -222,5 +234,15 @@ impl Lab {
 
     pub fn is_running(&self, program: &str) -> bool {
         !self.running(program).is_empty()
+    }
+}
+
+/// A deleted state folder's tags would keep its images on the engine for weeks.
+impl Drop for Lab {
+    fn drop(&mut self) {
+        let tags = self.tags();
+        if !tags.is_empty() {
+            let _ = Command::new("docker").args(["rmi", "--no-prune"]).args(tags).output();
+        }
     }
 }
