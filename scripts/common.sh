@@ -1,6 +1,7 @@
 # Sourced by the other scripts. Moves to the repository's root.
 # shellcheck shell=bash
 set -euo pipefail
+script=$(realpath "$0")
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 fail() {
@@ -12,13 +13,15 @@ has() {
     command -v "$1" > /dev/null
 }
 
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
 apt_install() {
     has apt-get || fail "install these, under your system's names for them, and run this again: $*"
-    local as_root=()
-    [ "$(id -u)" = 0 ] || as_root=(sudo)
     echo "Installing $*" >&2
-    "${as_root[@]}" apt-get update -qq || echo "Some package lists were not updated." >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" > /dev/null
+    as_root apt-get update -qq || echo "Some package lists were not updated." >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" > /dev/null
 }
 
 # need PROGRAM PACKAGE...
@@ -28,9 +31,48 @@ need() {
 
 need_build_tools() {
     has cargo || fail "install Rust 1.95 or later first"
-    docker version > /dev/null || fail "start Docker, and check that you may use it"
     need cc gcc libc6-dev
     need git git
+}
+
+engine_answers() {
+    docker version &> /dev/null
+}
+
+install_engine() {
+    # An ordinary user's PATH may lack the folders in which the engine is installed.
+    PATH=$PATH:/usr/sbin:/sbin
+    need dockerd docker.io
+    # From Debian 13 on, the client is a package of its own.
+    need docker docker-cli
+}
+
+# need_engine ARGUMENT...
+# Returns once an engine answers. With no init system to start one, this runs the calling script again, with these
+# arguments, beside an engine of its own. An engine that is there is never replaced or reconfigured.
+need_engine() {
+    engine_answers && return
+    if [ -n "${DOCKER_HOST:-}" ]; then
+        has docker || fail "DOCKER_HOST is set, and there is no docker command to reach it with. Install Docker's client."
+        fail "no engine answers at DOCKER_HOST ($DOCKER_HOST). Start that engine, or unset the variable."
+    fi
+    refuse_a_closed_engine
+    install_engine
+    engine_answers && return
+    if ! systemctl list-unit-files docker.service &> /dev/null || ! systemctl show-environment &> /dev/null; then
+        echo "No init system runs Docker here, so an engine is started for as long as this script runs." >&2
+        exec scripts/with-engine "$script" "$@"
+    fi
+    as_root systemctl start docker.service
+    refuse_a_closed_engine
+    engine_answers || fail "Docker was started, and does not answer. See: journalctl --unit docker"
+}
+
+# Access to the engine is as good as root, so that is the user's to grant.
+refuse_a_closed_engine() {
+    if [[ $(docker version 2>&1) == *"permission denied"* ]]; then
+        fail "Docker is running, and you may not use it. Run 'sudo usermod -aG docker $(id -un)', and log in again."
+    fi
 }
 
 need_cluster_tools() {
