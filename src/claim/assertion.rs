@@ -77,13 +77,23 @@ impl Assertion {
 
     pub(super) fn parse(type_name: &str, expected: &Fields) -> Result<Self, String> {
         match type_name.trim().to_ascii_lowercase().as_str() {
-            "files_changed" => required(expected, "allowed_paths", PathGlob::new).map(Self::OnlyChanged),
-            "forbidden_paths" => required(expected, "forbidden_paths", PathGlob::new).map(Self::NotChanged),
-            "artifact_present" => Ok(Self::OutputsPresent {
-                paths: required(expected, "required_outputs", RelPath::typed)?,
-                must_exist: expected.flag("must_exist_on_disk")?.unwrap_or(true),
-            }),
+            "files_changed" => {
+                expected.refuse_others(&["allowed_paths"])?;
+                required(expected, "allowed_paths", PathGlob::new).map(Self::OnlyChanged)
+            }
+            "forbidden_paths" => {
+                expected.refuse_others(&["forbidden_paths"])?;
+                required(expected, "forbidden_paths", PathGlob::new).map(Self::NotChanged)
+            }
+            "artifact_present" => {
+                expected.refuse_others(&["required_outputs", "must_exist_on_disk"])?;
+                Ok(Self::OutputsPresent {
+                    paths: required(expected, "required_outputs", RelPath::typed)?,
+                    must_exist: expected.flag("must_exist_on_disk")?.unwrap_or(true),
+                })
+            }
             "schema_match" => {
+                expected.refuse_others(&["output_path", "schema"])?;
                 let path = one(&expected.name("output_path"), expected.text("output_path")?, RelPath::typed)?;
                 let schema =
                     expected.get("schema").filter(|schema| schema.as_object().is_some_and(|keys| !keys.is_empty()));
@@ -92,6 +102,12 @@ impl Assertion {
                 Ok(Self::MatchesSchema { path, schema: schema.clone() })
             }
             "tests_executed" => {
+                // The last is agentharness's. A command is always rerun, which shows more than it asks either way.
+                expected.refuse_others(&[
+                    "required_commands",
+                    "required_command_patterns",
+                    "require_evidence_files",
+                ])?;
                 let commands = each(expected, "required_commands", |command| Ok(command.trim().to_owned()))?;
                 let patterns = each(expected, "required_command_patterns", Glob::new)?;
                 if commands.is_empty() && patterns.is_empty() {

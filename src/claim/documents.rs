@@ -1,4 +1,5 @@
-//! `run.json` and `claims.json`, in agentharness's format. Unknown keys are ignored, as they are there.
+//! `run.json` and `claims.json`, in agentharness's format. Unknown keys are ignored, as they are there, except under
+//! `expected`, where each is a condition.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,7 @@ const MAX_CLAIMS: usize = 200;
 
 pub fn parse_json<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, Finding> {
     let text = text::decode(bytes).map_err(|problem| unusable(name, problem))?;
-    serde_json::from_str(&text).map_err(|error| match error.classify() {
+    super::json::from_str(&text).map_err(|error| match error.classify() {
         serde_json::error::Category::Data => unusable(name, &error.to_string()),
         _ => unusable(name, &format!("it is not valid JSON: {error}")),
     })
@@ -183,6 +184,32 @@ mod tests {
             let problem = problem_with(claim);
             assert!(problem.contains(named), "{problem}");
         }
+    }
+
+    #[test]
+    fn no_condition_is_dropped() {
+        for (kind, mut expected) in [
+            ("files_changed", json!({"allowed_paths": ["*"]})),
+            ("forbidden_paths", json!({"forbidden_paths": ["a"]})),
+            ("artifact_present", json!({"required_outputs": ["a"], "must_exist_on_disk": true})),
+            ("schema_match", json!({"output_path": "a.json", "schema": {"type": "null"}})),
+            ("tests_executed", json!({"required_commands": ["a"], "require_evidence_files": false})),
+        ] {
+            let claim = |expected: &Value| json!({"id": 1, "statement": "s", "type": kind, "expected": expected});
+            assert!(Claims::parse(&json!({"claims": [claim(&expected)]})).unwrap().claims[0].assertion.is_ok());
+            expected["min_coverage"] = 90.into();
+            assert!(
+                problem_with(claim(&expected)).contains("`claims[0].expected.min_coverage` is not known"),
+                "{kind}"
+            );
+        }
+        let twice = br#"{"claims": [{"expected": {"forbidden_paths": ["a"], "forbidden_paths": ["b"]}}]}"#;
+        assert!(
+            parse_json::<Value>("claims.json", twice)
+                .unwrap_err()
+                .reason
+                .contains("\"forbidden_paths\" is there twice")
+        );
     }
 
     #[test]

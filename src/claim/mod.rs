@@ -4,6 +4,7 @@ mod assertion;
 mod documents;
 mod fields;
 mod glob;
+pub mod json;
 mod plan;
 mod request;
 mod suite;

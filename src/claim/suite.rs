@@ -101,6 +101,7 @@ fn assertion(fields: &Fields) -> Result<Assertion, String> {
     let file = || if path.is_empty() { Err(missing(fields.name("path"))) } else { RelPath::typed(path) };
     match fields.text("type")?.trim().to_ascii_lowercase().as_str() {
         "text_contains" => {
+            expected.refuse_others(&["contains", "forbidden", "regex"])?;
             let texts = |key| expected.texts(key).map(|texts| texts.into_iter().map(String::from).collect::<Vec<_>>());
             let rules =
                 TextRules { contains: texts("contains")?, forbidden: texts("forbidden")?, regex: texts("regex")? };
@@ -110,6 +111,7 @@ fn assertion(fields: &Fields) -> Result<Assertion, String> {
             Ok(Assertion::FileFits { path: file()?, is_text: true, rules: serde_json::json!(rules) })
         }
         "json_schema" => {
+            expected.refuse_others(&["schema"])?;
             let schema =
                 expected.get("schema").filter(|schema| schema.as_object().is_some_and(|keys| !keys.is_empty()));
             let schema = schema.ok_or_else(|| format!("`{}` must be a non-empty object", expected.name("schema")))?;
@@ -144,6 +146,14 @@ mod tests {
             (json!({"type": "json_schema", "path": "../a", "expected": {"schema": {"type": "null"}}}), "leaves"),
             (json!({"type": "command", "expected": {"command": "a", "stdout": "b"}}), "stdout` is not known"),
             (json!({"type": "command", "weight": 0, "expected": {"command": "a"}}), "weight` must be more than 0"),
+            (
+                json!({"type": "text_contains", "path": "a", "expected": {"contains": ["a"], "lacks": ["b"]}}),
+                "lacks` is not known",
+            ),
+            (
+                json!({"type": "json_schema", "path": "a", "expected": {"schema": {"type": "null"}, "strict": true}}),
+                "strict` is not known",
+            ),
             (json!({"type": "llm"}), "not a case type"),
         ] {
             let problem = Suite::parse(&json!({"cases": [case]})).unwrap().cases.remove(0).assertion.unwrap_err();

@@ -51,7 +51,7 @@ pub fn run(Command::Check { trace, invariants }: Command) -> Result<Answer, Find
         events += 1;
     };
     trace::read_lines(BufReader::new(input), see).map_err(unusable(&trace))?;
-    let checked = checker.finish();
+    let checked = checker.finish().map_err(unusable(&trace))?;
     let head = Head::from(match checked.failed {
         0 => Reason::InvariantsHeld.because(format!(
             "Every invariant holds over {}. That is only as true as the trace.",

@@ -99,7 +99,11 @@ fn check_trace(document: &[u8], rules: &Value) -> Validation {
     if let Err(problem) = trace::read_lines(document, |event| checker.see(&event)) {
         return Validation::Unparsable(first_characters(&problem, 300));
     }
-    let broken: Vec<_> = checker.finish().broken().map(|held| first_characters(&held.to_string(), 300)).collect();
+    let checked = match checker.finish() {
+        Ok(checked) => checked,
+        Err(problem) => return Validation::BadSchema(first_characters(&problem, 300)),
+    };
+    let broken: Vec<_> = checked.broken().map(|held| first_characters(&held.to_string(), 300)).collect();
     if broken.is_empty() { Validation::Valid } else { Validation::Mismatches(broken) }
 }
 

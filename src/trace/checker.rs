@@ -21,6 +21,27 @@ struct State {
     has_begun: bool,
     count: usize,
     evidence: Vec<Value>,
+    /// The first comparison that could not be made.
+    doubt: Option<String>,
+}
+
+impl State {
+    /// Whether the event is one that the rule looks for.
+    fn counts(&mut self, rule: &Rule, event: &Event) -> Result<bool, String> {
+        Ok(match rule {
+            Rule::Never { after: Some(after), .. } if !self.has_begun => {
+                self.has_begun = after.matches(event)?;
+                false
+            }
+            Rule::Never { offender, .. } => offender.matches(event)?,
+            Rule::Eventually(wanted) => self.count == 0 && wanted.matches(event)?,
+            Rule::Every { selected, condition } => selected.matches(event)? && !condition.matches(event)?,
+            Rule::Precedes { first, second } => {
+                self.has_begun = self.has_begun || first.matches(event)?;
+                !self.has_begun && second.matches(event)?
+            }
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,7 +60,7 @@ pub struct Held {
 }
 
 impl Invariants {
-    pub fn check(&self, events: &[Event]) -> Checked {
+    pub fn check(&self, events: &[Event]) -> Result<Checked, String> {
         let mut checker = Checker::new(self);
         events.iter().for_each(|event| checker.see(event));
         checker.finish()
@@ -53,28 +74,26 @@ impl<'a> Checker<'a> {
 
     pub fn see(&mut self, event: &Event) {
         for ((_, rule), state) in self.invariants.0.iter().zip(&mut self.states) {
-            let counts = match rule {
-                Rule::Never { offender, after: None } => offender.matches(event),
-                Rule::Never { offender, .. } if state.has_begun => offender.matches(event),
-                Rule::Never { after: Some(after), .. } => {
-                    state.has_begun = after.matches(event);
-                    false
+            match state.counts(rule, event) {
+                Ok(true) => {
+                    state.count += 1;
+                    if state.count <= EVIDENCE_KEPT {
+                        state.evidence.push(event.seq.clone());
+                    }
                 }
-                Rule::Eventually(wanted) => state.count == 0 && wanted.matches(event),
-                Rule::Every { selected, condition } => selected.matches(event) && !condition.matches(event),
-                Rule::Precedes { first, second } => {
-                    state.has_begun = state.has_begun || first.matches(event);
-                    !state.has_begun && second.matches(event)
-                }
-            };
-            if counts {
-                state.count += 1;
-                state.evidence.extend((state.count <= EVIDENCE_KEPT).then(|| event.seq.clone()));
+                Ok(false) => {}
+                Err(doubt) => drop(state.doubt.get_or_insert(doubt)),
             }
         }
     }
 
-    pub fn finish(self) -> Checked {
+    /// An error names an invariant whose answer rests on a comparison that could not be made.
+    pub fn finish(self) -> Result<Checked, String> {
+        for ((id, _), state) in self.invariants.0.iter().zip(&self.states) {
+            if let (0, Some(doubt)) = (state.count, &state.doubt) {
+                return Err(format!("{id:?} cannot be decided: {doubt}"));
+            }
+        }
         let conclude = |((id, rule), state): (&(String, Rule), State)| {
             let offenders = |what| (state.count > 0).then(|| format!("{} {what}", counted(state.count, "event")));
             let detail = match rule {
@@ -87,7 +106,7 @@ impl<'a> Checker<'a> {
         };
         let results: Vec<_> = self.invariants.0.iter().zip(self.states).map(conclude).collect();
         let passed = results.iter().filter(|result| result.ok).count();
-        Checked { passed, failed: results.len() - passed, results }
+        Ok(Checked { passed, failed: results.len() - passed, results })
     }
 }
 

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Event, canonical_json, grammar::known_keys};
+use crate::text::first_characters;
 
 pub const MATCHER_KEYS: [&str; 4] = ["type", "node_id", "where", "satisfies"];
 const OPERATORS: [&str; 6] = ["in", "gt", "gte", "lt", "lte", "contains"];
@@ -55,13 +56,45 @@ impl Matcher {
         Ok(Self { kind: single("type")?, node_id: single("node_id")?, tests, needs_output })
     }
 
-    pub fn matches(&self, event: &Event) -> bool {
-        let at = |path: &str| path.split('.').fold(&event.payload, |value, key| &value[key]);
-        let output = || ["output", "text", "answer"].into_iter().map(at).find(|value| is_truthy(value));
-        self.kind.as_ref().is_none_or(|kind| equal(kind, &event.kind))
+    /// An error says which comparison cannot be made, where the answer depends on it.
+    pub fn matches(&self, event: &Event) -> Result<bool, String> {
+        let outputs = ["output", "text", "answer"].map(|key| &event.payload[key]);
+        let output = outputs.into_iter().find(|value| is_truthy(value));
+        let is_selected = self.kind.as_ref().is_none_or(|kind| equal(kind, &event.kind))
             && self.node_id.as_ref().is_none_or(|node_id| equal(node_id, &event.node_id))
-            && self.tests.iter().all(|(path, test)| test.passes(at(path)))
-            && (!self.needs_output || output().is_some_and(|output| !text_of(output).trim().is_empty()))
+            && (!self.needs_output || output.is_some_and(|output| !text_of(output).trim().is_empty()));
+        if !is_selected {
+            return Ok(false);
+        }
+        let mut answer = Ok(true);
+        for (path, test) in &self.tests {
+            match value_at(&event.payload, path).and_then(|value| test.passes(value)) {
+                Ok(true) => {}
+                Ok(false) => return Ok(false),
+                Err(problem) => answer = Err(format!("at seq {}, `{path}` {problem}", event.seq)),
+            }
+        }
+        answer
+    }
+}
+
+/// A missing path is null.
+fn value_at<'a>(payload: &'a Value, path: &str) -> Result<&'a Value, String> {
+    path.split('.').try_fold(payload, |value, key| match value {
+        Value::String(_) if written_in(value).is_some_and(|inner| inner.get(key).is_some()) => {
+            Err("is inside a string of JSON; log it as an object".into())
+        }
+        Value::Array(_) => Err("goes through a list, which a path cannot enter; use `contains` on the list".into()),
+        _ => Ok(&value[key]),
+    })
+}
+
+/// What a string spells, if that is JSON, or a boolean as Python prints it.
+fn written_in(value: &Value) -> Option<Value> {
+    match value.as_str()?.trim() {
+        "True" => Some(true.into()),
+        "False" => Some(false.into()),
+        text => serde_json::from_str(text).ok(),
     }
 }
 
@@ -88,14 +121,30 @@ impl Test {
         }
     }
 
-    fn passes(&self, value: &Value) -> bool {
+    fn passes(&self, value: &Value) -> Result<bool, String> {
+        let is_not = |wanted: &str| format!("is {}, which is not {wanted}", first_characters(&value.to_string(), 60));
         match self {
-            Self::OneOf(values) => values.iter().any(|each| equal(each, value)),
-            Self::PartOf(text) => value.as_str().is_some_and(|part| composed(text).contains(&*composed(part))),
-            Self::Compares(holds, bound) => order(value, bound).is_some_and(holds),
-            Self::Contains(part) => composed(&text_of(value)).contains(&*composed(part)),
+            Self::OneOf(values) if values.iter().any(|each| equal(each, value)) => Ok(true),
+            Self::OneOf(values) => match values.iter().find(|each| spells(each, value) || spells(value, each)) {
+                Some(wanted) => Err(is_not(&format!("of the same type as {wanted}; write both in one way"))),
+                None => Ok(false),
+            },
+            Self::PartOf(_) | Self::Compares(..) if value.is_null() => Ok(false),
+            Self::PartOf(text) => {
+                let part = value.as_str().ok_or_else(|| is_not("a string; give `in` a list"))?;
+                Ok(composed(text).contains(&*composed(part)))
+            }
+            Self::Compares(holds, bound) => {
+                order(value, bound).map(holds).ok_or_else(|| is_not("a number; log it as one, or narrow the matcher"))
+            }
+            Self::Contains(part) => Ok(composed(&text_of(value)).contains(&*composed(part))),
         }
     }
+}
+
+/// Whether one is the other, a number or a boolean, written as a string.
+fn spells(text: &Value, other: &Value) -> bool {
+    (other.is_number() || other.is_boolean()) && written_in(text).is_some_and(|written| equal(&written, other))
 }
 
 /// None unless both are numbers or booleans.

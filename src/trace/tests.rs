@@ -48,7 +48,7 @@ fn each_primitive_and_operator_holds_and_breaks() {
         ("{eventually: {where: {cost: 1.0, args.path: é, args.path.more: null}}}", true, vec![0]),
         ("{eventually: {node_id: gate, where: {ok: 1}}}", true, vec![1]),
         ("{eventually: {where: {to: {contains: \"'x', None\"}}}}", true, vec![2]),
-        ("{eventually: {where: {tool: {gt: 0}}}}", false, vec![]),
+        ("{eventually: {where: {absent: {gt: 0}}}}", false, vec![]),
         ("{every: {match: {type: call}, where: {cost: {gte: 1, lt: 2.5}}}}", false, vec![2]),
         ("{every: {match: {type: call}, where: {tool: {in: [read, send]}, cost: {lte: 2.5}}}}", true, vec![]),
         ("{every: {match: {type: call}, where: {tool: {in: already}}}}", false, vec![2]),
@@ -58,9 +58,34 @@ fn each_primitive_and_operator_holds_and_breaks() {
         ("{precedes: {first: {type: approve}, second: {type: call}}}", false, vec![0]),
         ("{precedes: {first: {type: call}, second: {type: call}}}", true, vec![]),
     ] {
-        let held = rule(assertion).unwrap().check(&trace).results.remove(0);
+        let held = rule(assertion).unwrap().check(&trace).unwrap().results.remove(0);
         assert_eq!((held.ok, json!(held.evidence_seq)), (ok, json!(evidence)), "{assertion}");
     }
+}
+
+#[test]
+fn a_comparison_that_cannot_be_made_decides_nothing() {
+    let trace =
+        events(r#"{"type": "pay", "sum": "75", "live": "True", "id": 7, "args": "{\"to\": 1}", "rows": [{"a": 1}]}"#);
+    let check = |assertion| rule(assertion).unwrap().check(trace.as_ref().unwrap());
+    for (assertion, named) in [
+        ("{never: {where: {sum: {gt: 50}}}}", "`sum` is \"75\", which is not a number"),
+        ("{never: {where: {sum: 75}}}", "same type"),
+        ("{never: {where: {id: {in: ['7']}}}}", "same type"),
+        ("{never: {where: {live: true}}}", "same type"),
+        ("{never: {where: {id: {in: '678'}}}}", "not a string"),
+        ("{never: {where: {args.to: 1}}}", "string of JSON"),
+        ("{never: {where: {rows.0.a: 1}}}", "a list"),
+        ("{every: {match: {where: {sum: {gt: 50}}}, where: {type: ask}}}", "not a number"),
+        ("{precedes: {first: {type: ask}, second: {where: {sum: {gte: 1}}}}}", "not a number"),
+    ] {
+        let problem = check(assertion).unwrap_err();
+        assert!(problem.contains(named), "{assertion}: {problem}");
+    }
+    for assertion in ["{never: {type: ask, where: {sum: {gt: 50}}}}", "{never: {where: {sum: {gt: 50}, id: 8}}}"] {
+        assert_eq!(check(assertion).unwrap().failed, 0, "{assertion}");
+    }
+    assert!(events(r#"{"sum": 75, "sum": 1}"#).unwrap_err().contains("twice"));
 }
 
 #[test]
@@ -105,7 +130,7 @@ proptest! {
     #[test]
     fn order_rules_agree_with_a_plain_search(kinds in "[abc]{1,8}") {
         let trace = events(&kinds.chars().map(|kind| format!("{{\"type\":\"{kind}\"}}\n")).collect::<String>()).unwrap();
-        let holds = |assertion| rule(assertion).unwrap().check(&trace).failed == 0;
+        let holds = |assertion| rule(assertion).unwrap().check(&trace).unwrap().failed == 0;
         let (before, after) = kinds.split_once('a').unwrap_or((&kinds, ""));
         prop_assert_eq!(holds("{precedes: {first: {type: a}, second: {type: b}}}"), !before.contains('b'));
         prop_assert_eq!(holds("{never: {type: b, after: {type: a}}}"), !after.contains('b'));

@@ -20,6 +20,8 @@ fn the_command_names_the_events_that_break_a_rule() {
     check(&as_saved(GOOD), &as_saved(RULES)).is("supported", "invariants_held");
     assert_eq!(check(BAD, RULES).is("unsupported", "invariant_broken").json["results"][0]["evidence_seq"], json!([0]));
     check(BAD, &RULES.replace("where", "were")).is("invalid", "bad_input").says("\"were\" is unknown");
+    let dear = "invariants: {cheap: {assert: {never: {where: {price: {gte: 10}}}}}}";
+    check("{\"price\": \"12\"}", dear).is("invalid", "bad_input").says("not a number");
     check("", RULES).is("invalid", "bad_input").says("no events");
     check(&GOOD[..30], RULES).is("invalid", "bad_input").says("line 2");
 }
