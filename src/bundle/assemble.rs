@@ -30,7 +30,9 @@ impl Bundle {
     ) -> Result<Self, Finding> {
         withhold(&mut report, &record)?;
         let is_ok = report.head.ok;
-        if !replay(&report, &record)?.iter().zip(&report.results).all(|(again, result)| again.agrees_with(result)) {
+        let replayed = replay(&report, &record)?;
+        let agrees = replayed.iter().zip(&report.results).all(|(again, result)| again.agrees_with(result));
+        if !agrees && record.other_judge().is_none() {
             if is_ok {
                 return Err(Reason::InstrumentFault.because(
                     "The stored result does not give its verdict again, so no bundle was made. If a command or a \
@@ -51,7 +53,7 @@ impl Bundle {
             trace,
         };
         bundle.take_logs(logs);
-        bundle.not_proven = bundle.limits();
+        bundle.add_limits();
         bundle.check().map_err(|damage| {
             Reason::InstrumentFault.because(format!("No bundle was made, since it would not verify. {damage}"))
         })?;
@@ -72,8 +74,17 @@ impl Bundle {
         }
     }
 
+    /// Adds what this release knows the bundle not to prove, which may be more than its maker knew.
+    pub fn add_limits(&mut self) {
+        for limit in self.limits() {
+            if !self.not_proven.contains(&limit) {
+                self.not_proven.push(limit);
+            }
+        }
+    }
+
     /// Never empty.
-    pub(super) fn limits(&self) -> Vec<String> {
+    fn limits(&self) -> Vec<String> {
         let (report, record) = (&self.report, &self.record);
         let stored = [&record.base, &record.candidate].into_iter().flatten().flat_map(|tree| &tree.stored);
         let converted = stored.map(|stored| stored.conversions.len()).max();
@@ -82,6 +93,12 @@ impl Bundle {
             Some(HAPPENED.into()),
             (record.grounds.is_none() && report.error.is_none())
                 .then(|| "That the verdict follows from the observations: this bundle cannot be judged again.".into()),
+            record.other_judge().map(|version| {
+                format!(
+                    "That the verdict follows from the observations: it was not judged again, since version {version} \
+                     of the judge gave it, and this release has another."
+                )
+            }),
             record.held_out.as_ref().map(|_| "What the held-out suite has, or did: only its result is here.".into()),
             report
                 .runs()

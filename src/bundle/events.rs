@@ -95,13 +95,21 @@ pub fn trace(report: &Report, record: &Record, replayed: &[Replayed]) -> Trace {
         }
         events.add("claim_judged", Some(claim), json!({"status": result.status, "reason_code": result.reason_code}));
     }
-    let head = &report.head;
-    events.add("verification_finished", None, json!({"verdict": head.verdict, "reason_code": head.reason_code}));
+    events.add("verification_finished", None, verdict(report));
 
     let repeated = attempts.values().filter(|runs| runs.len() > 1 && runs.iter().any(|run| run.execution.is_some()));
     let reproduced = repeated.map(|runs| runs.iter().all(|run| outcome(run) == outcome(runs[0]))).min();
     let events = events.0;
-    Trace { digests: Digests::of(&events), reproduced, invariants: BUILT_IN.check(&events), events }
+    let invariants = BUILT_IN.check(&events).expect("our own events have the types that our invariants compare");
+    Trace { digests: Digests::of(&events), reproduced, invariants, events }
+}
+
+pub fn ends_with_the_verdict(events: &[Event], report: &Report) -> bool {
+    events.last().is_some_and(|last| last.payload == verdict(report))
+}
+
+fn verdict(report: &Report) -> Value {
+    json!({"verdict": report.head.verdict, "reason_code": report.head.reason_code})
 }
 
 fn is_refused(run: &RunReport) -> bool {

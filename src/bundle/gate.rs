@@ -63,9 +63,11 @@ pub struct Verified {
 
 pub fn verify(opened: Opened, demands: &Demands) -> Result<Verified, Finding> {
     let (mut verified, signer) = match opened {
-        Opened::Ours(bundle) => {
+        Opened::Ours(mut bundle) => {
             bundle.check()?;
+            bundle.add_limits();
             demands.admit_signer(bundle.signer.as_ref())?;
+            demands.admit_judge(&bundle)?;
             demands.admit(&bundle)?;
             (summary(&bundle, demands), bundle.signer)
         }
@@ -114,14 +116,13 @@ fn summary(bundle: &Bundle, demands: &Demands) -> Verified {
         ),
     ];
     let unasked = unasked.into_iter().filter(|(applies, _)| *applies && report.head.ok).map(|(_, limit)| limit.into());
-    let mut not_proven: Vec<String> = unasked.chain(bundle.not_proven.iter().cloned()).collect();
-    not_proven.extend(bundle.limits().into_iter().filter(|limit| !bundle.not_proven.contains(limit)));
+    let not_proven = unasked.chain(bundle.not_proven.iter().cloned()).collect();
     Verified {
         head: broken.map_or_else(|| report.head.clone(), Head::from),
         format: "reprove",
         signer: None,
         origin_proven: false,
-        judged_again: record.grounds.is_some(),
+        judged_again: record.grounds.is_some() && record.other_judge().is_none(),
         candidate: record.candidate.clone(),
         base: record.base.clone(),
         commands,
@@ -139,7 +140,10 @@ fn candidate_runs(bundle: &Bundle) -> impl Iterator<Item = &RunReport> {
 
 impl Demands {
     pub(super) fn broken_in(&self, events: &[Event]) -> Option<Finding> {
-        let checked = self.invariants.as_ref()?.check(events);
+        let checked = match self.invariants.as_ref()?.check(events) {
+            Ok(checked) => checked,
+            Err(problem) => return Some(Reason::BadInput.because(format!("Cannot use the invariants: {problem}."))),
+        };
         let reason = format!("The bundle's trace breaks {}.", some_of(checked.broken()));
         (checked.failed > 0).then(|| Reason::InvariantBroken.because(reason))
     }
@@ -152,6 +156,18 @@ impl Demands {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Only its signer vouches for a verdict that cannot be judged again.
+    fn admit_judge(&self, bundle: &Bundle) -> Result<(), Finding> {
+        let Some(version) = bundle.record.other_judge().filter(|_| self.signer.is_none()) else { return Ok(()) };
+        let remedy = match bundle.signer {
+            Some(_) => "To take its signer's word, give --pubkey",
+            None => "It is not signed either, so verify the work again",
+        };
+        Err(mismatch(format!(
+            "Version {version} of the judge gave its verdict, so this release cannot judge it again. {remedy}"
+        )))
     }
 
     fn admit(&self, bundle: &Bundle) -> Result<(), Finding> {

@@ -16,17 +16,17 @@ impl Bundle {
         require(report.adds_up(), "its verdict is not what its results add up to")?;
         require(!self.not_proven.is_empty(), "it does not say what is not proven")?;
         require(Digests::of(&trace.events) == trace.digests, "its trace has another digest, chain or length")?;
-        if let Some(broken) =
-            Some(some_of(events::BUILT_IN.check(&trace.events).broken())).filter(|all| !all.is_empty())
-        {
-            return Err(damaged(format!("its trace breaks {broken}")));
-        }
+        let checked = events::BUILT_IN.check(&trace.events).map_err(damaged)?;
+        require(checked.failed == 0, &format!("its trace breaks {}", some_of(checked.broken())))?;
         is_about_one_thing(self)?;
         has_its_logs(self)?;
 
         let is_sealed = record.is_an_evaluation && record.held_out.is_some();
         require(!report.head.ok || record.grounds.is_some() || is_sealed, "it has no observations to judge")?;
         let replayed = replay(report, record)?;
+        if record.other_judge().is_some() {
+            return require(events::ends_with_the_verdict(&trace.events, report), "its trace has another verdict");
+        }
         if let Some((again, result)) =
             replayed.iter().zip(&report.results).find(|(again, result)| !again.agrees_with(result))
         {

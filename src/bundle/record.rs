@@ -37,6 +37,9 @@ pub struct Record {
 /// What the judge was given, besides the runs, which the report has.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Grounds {
+    /// The first judge did not record its version.
+    #[serde(default = "first_judge")]
+    pub judge_version: u32,
     pub run: RunRecord,
     /// The base's, if it was applied.
     #[serde(default)]
@@ -62,7 +65,16 @@ pub struct Seen {
     pub held_out_passed: Option<bool>,
 }
 
+fn first_judge() -> u32 {
+    1
+}
+
 impl Record {
+    /// The version of the judge that gave the verdict, unless that is this release's judge.
+    pub fn other_judge(&self) -> Option<u32> {
+        self.grounds.as_ref().map(|grounds| grounds.judge_version).filter(|version| *version != judge::VERSION)
+    }
+
     pub fn of(request: &Request, snapshot: &Snapshot) -> Self {
         let given = snapshot.hidden.as_ref().map(Tree::digest);
         let given = match request.suite.is_null() {
@@ -107,6 +119,7 @@ impl Grounds {
         let consulted = judge::Consulted::by(case.record, claims, messages);
         let snapshot = case.snapshot;
         Self {
+            judge_version: judge::VERSION,
             run: case.record.clone(),
             contract,
             terms: case.terms.into(),

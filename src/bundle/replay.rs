@@ -13,7 +13,7 @@ const MAX_RUNS: usize = 1000;
 
 pub struct Replayed<'a> {
     pub claim: Claim,
-    /// None if the judge asks for something that was not recorded.
+    /// None if the judge asks for something that was not recorded, or if another judge gave the verdict.
     pub judgement: Option<Judgement>,
     /// The runs that the verdict needs, in the order in which the judge asks for them. Others ran ahead, if a core was free.
     pub needed: Vec<&'a RunReport>,
@@ -41,8 +41,8 @@ impl Replayed<'_> {
 /// One for each claim, or none if the record has no grounds.
 pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a>>, Finding> {
     let Some(grounds) = &record.grounds else { return Ok(Vec::new()) };
-    let Grounds { run, contract, terms, setting, notes, changes, candidate_paths, base_paths, ignored_outputs, seen } =
-        grounds;
+    let Grounds { run, contract, terms, setting, notes, changes, seen, .. } = grounds;
+    let Grounds { candidate_paths, base_paths, ignored_outputs, .. } = grounds;
     let mut claims = Claims::parse(&record.claims).map_err(damaged)?.claims;
     claims.extend(contract.iter().flat_map(|contract| contract.claims()));
     let is_its =
@@ -65,8 +65,9 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
     let [base, candidate] =
         [&record.base, &record.candidate].map(|tree| tree.as_ref().map(|tree| tree.digest.clone()).unwrap_or_default());
     let granted = report.results.iter().flat_map(|result| &result.approvals).cloned().collect();
+    let image = report.image.as_ref().map(|pin| pin.id.clone()).unwrap_or_default();
     let approvals = Approvals {
-        binding: Binding { base, candidate, policy: terms.policy.sha256.clone() },
+        binding: Binding { base, candidate, policy: terms.policy.sha256.clone(), image },
         granted,
         are_masked: true,
     };
@@ -84,6 +85,7 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
         let runs = visible.map(|run| Some((run, run.observed()?))).collect::<Option<Vec<_>>>();
         let runs = runs.ok_or_else(|| damaged("a command ran in a sandbox whose isolation was not proved"))?;
         let (judgement, needed) = match &claim.assertion {
+            _ if record.other_judge().is_some() => (None, runs.into_iter().map(|(run, _)| run).collect()),
             Ok(assertion) => judge_again(assertion, &case, seen, runs),
             Err(finding) => (Some(finding.clone().into()), Vec::new()),
         };

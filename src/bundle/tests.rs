@@ -1,4 +1,6 @@
-//! `tests/formats/bundle-1.json` is a real, signed bundle of format 1. It is never made again: it must always verify.
+//! `tests/formats/` has real, signed bundles. None is ever made again, and each must always verify.
+
+use std::sync::LazyLock;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use proptest::{prelude::*, sample::Index};
@@ -6,11 +8,24 @@ use serde_json::{Value, json};
 
 use super::{render::Format, *};
 use crate::{
-    claim::Status, judge::Role, runners::TestOutcome, testing::seeded, text::sha256_hex, trace::canonical_json,
+    claim::Status,
+    judge::{self, Role},
+    runners::TestOutcome,
+    testing::seeded,
+    text::sha256_hex,
+    trace::canonical_json,
 };
 
-const PASS: &str = include_str!("../../tests/formats/bundle-1.json");
-const LIE: &str = include_str!("../../tests/formats/bundle-1-lie.json");
+const FIRST_PASS: &str = include_str!("../../tests/formats/bundle-1.json");
+const FIRST_LIE: &str = include_str!("../../tests/formats/bundle-1-lie.json");
+static PASS: LazyLock<String> = LazyLock::new(|| as_if_judged_today(FIRST_PASS));
+static LIE: LazyLock<String> = LazyLock::new(|| as_if_judged_today(FIRST_LIE));
+
+fn as_if_judged_today(file: &str) -> String {
+    let mut bundle = opened(file);
+    bundle.record.grounds.as_mut().unwrap().judge_version = judge::VERSION;
+    String::from_utf8(bundle.seal(Some(&SigningKey::from_seed(&[3; 32]))).unwrap()).unwrap()
+}
 
 fn opened(file: &str) -> Bundle {
     let Ok(Opened::Ours(bundle)) = open(file.as_bytes()) else { panic!("it does not open") };
@@ -70,20 +85,48 @@ fn forged(bundle: &str, edit: impl FnOnce(&mut Value)) -> Vec<u8> {
 
 #[test]
 fn bundles_of_the_first_format_verify_however_they_are_saved() {
-    let signer = opened(PASS).signer;
-    let pretty = serde_json::to_string_pretty(&serde_json::from_str::<Value>(PASS).unwrap()).unwrap();
-    let (head, encoded) = PASS.split_once("\"payload\"").unwrap();
+    let signer = opened(FIRST_PASS).signer;
+    let pretty = serde_json::to_string_pretty(&serde_json::from_str::<Value>(FIRST_PASS).unwrap()).unwrap();
+    let (head, encoded) = FIRST_PASS.split_once("\"payload\"").unwrap();
     let url_safe = format!("{head}\"payload\"{}", encoded.replace('+', "-").replace('/', "_").replace('=', ""));
-    for file in [PASS, &format!("\u{feff}{}", pretty.replace('\n', "\r\n")), &url_safe] {
+    for file in [FIRST_PASS, &format!("\u{feff}{}", pretty.replace('\n', "\r\n")), &url_safe] {
         assert_eq!(verdict(file.as_bytes(), signer.clone()).code, Reason::TestsPassed);
     }
-    assert_eq!(verdict(LIE.as_bytes(), signer).code, Reason::FailureHidden);
-    assert_eq!(verdict(&forged(PASS, |_| ()), None).code, Reason::TestsPassed);
+    assert_eq!(verdict(FIRST_LIE.as_bytes(), signer).code, Reason::FailureHidden);
+}
+
+#[test]
+fn an_earlier_judges_verdict_is_taken_only_on_a_known_signers_word() {
+    let signer = opened(FIRST_PASS).signer;
+    let verified = verify(open(FIRST_PASS.as_bytes()).unwrap(), &Demands { signer, ..Demands::default() }).unwrap();
+    assert!(verified.head.ok && !verified.judged_again);
+    assert!(verified.not_proven.iter().any(|limit| limit.contains("not judged again")));
+    assert!(verify(open(PASS.as_bytes()).unwrap(), &Demands::default()).unwrap().judged_again);
+
+    let refusal = verdict(FIRST_PASS.as_bytes(), None);
+    assert!(refusal.code == Reason::BundleMismatch && refusal.reason.contains("--pubkey"), "{refusal}");
+    assert_eq!(verdict(&forged(&PASS, |_| ()), None).code, Reason::TestsPassed);
+    let backdated = forged(&PASS, |evidence| evidence["record"]["grounds"]["judge_version"] = 1.into());
+    assert_eq!(verdict(&backdated, None).code, Reason::BundleMismatch);
+}
+
+#[test]
+fn an_earlier_judges_bundle_is_not_held_to_todays_rules_and_must_still_agree_with_itself() {
+    let key = SigningKey::from_seed(&[1; 32]);
+    let edited = |edit: fn(&mut Bundle)| {
+        let mut bundle = opened(FIRST_PASS);
+        edit(&mut bundle);
+        verdict(&bundle.seal(Some(&key)).unwrap(), Some(key.public())).code
+    };
+    assert_eq!(edited(|bundle| bundle.report.results[0].runs[0].tests.planted.clear()), Reason::TestsPassed);
+    assert_eq!(edited(|bundle| bundle.trace = opened(FIRST_LIE).trace), Reason::BundleDamaged);
+    assert_eq!(edited(|bundle| bundle.logs.clear()), Reason::BundleDamaged);
+    assert_eq!(edited(|bundle| bundle.report.results[0].status = Status::Unsupported), Reason::BundleDamaged);
 }
 
 #[test]
 fn another_keys_signature_is_not_the_signers() {
-    let (mut bundle, other) = (opened(PASS), SigningKey::from_seed(&[1; 32]));
+    let (mut bundle, other) = (opened(&PASS), SigningKey::from_seed(&[1; 32]));
     let signer = bundle.signer.clone();
     let again = bundle.seal(Some(&other)).unwrap();
     assert_eq!(verdict(&again, Some(other.public())).code, Reason::TestsPassed);
@@ -97,7 +140,7 @@ fn another_keys_signature_is_not_the_signers() {
 
 #[test]
 fn an_edited_verdict_is_judged_again_though_every_digest_is_right() {
-    let mut bundle = opened(LIE);
+    let mut bundle = opened(&LIE);
     let mut results = bundle.report.results.clone();
     (results[0].status, results[0].reason_code) = (Status::Supported, Reason::TestsPassed);
     let mut report = json!(bundle.report);
@@ -146,7 +189,7 @@ fn each_part_of_an_unsigned_bundle_is_checked_against_the_others() {
         (format!("{run}/role"), json!("red"), "give no verdict"),
     ] as [(String, _, _); _]
     {
-        let refusal = verdict(&forged(PASS, |evidence| *evidence.pointer_mut(&pointer).unwrap() = value), None);
+        let refusal = verdict(&forged(&PASS, |evidence| *evidence.pointer_mut(&pointer).unwrap() = value), None);
         assert!(refusal.code == Reason::BundleDamaged && refusal.reason.contains(named), "{pointer}: {refusal}");
     }
 }
@@ -161,7 +204,7 @@ fn each_built_in_invariant_can_break() {
         (|events| drop(events.pop()), "a-verdict-is-given"),
     ];
     for (edit, named) in edits {
-        let mut bundle = opened(PASS);
+        let mut bundle = opened(&PASS);
         edit(&mut bundle.trace.events);
         bundle.trace.digests = Digests::of(&bundle.trace.events);
         assert!(bundle.check().unwrap_err().reason.contains(named), "{named}");
@@ -171,7 +214,7 @@ fn each_built_in_invariant_can_break() {
 #[test]
 fn markup_stays_text_in_every_format_and_only_supported_passes() {
     const MARKUP: &str = "<i onx='\"'>&amp;]]>`` [a](b) {0} @all\n# x\u{1b}\u{202e}\u{ffff}";
-    let mut bundle = opened(LIE);
+    let mut bundle = opened(&LIE);
     (bundle.report.head.reason, bundle.not_proven) = (MARKUP.into(), vec![MARKUP.into()]);
     bundle.report.changed_files.push(MARKUP.into());
     let result = &mut bundle.report.results[0];
@@ -201,7 +244,7 @@ fn markup_stays_text_in_every_format_and_only_supported_passes() {
     }
 
     for code in [Reason::TestsPassed, Reason::TestsFailed, Reason::TimedOut, Reason::BadInput, Reason::NoEngine] {
-        let mut bundle = opened(PASS);
+        let mut bundle = opened(&PASS);
         (bundle.report.results[0].status, bundle.report.results[0].reason_code) = (code.status(), code);
         let (junit, sarif) = (bundle.render(Format::Junit), bundle.render(Format::Sarif));
         let is_red = [junit.contains("<failure") || junit.contains("<error"), sarif.contains(r#""level": "error""#)];
@@ -265,7 +308,7 @@ proptest! {
     /// The forger mends the digest and keeps the signature, and the verifier is given no key.
     #[test]
     fn no_part_of_a_signed_bundle_can_be_changed_dropped_or_reordered(depth in 0..9_usize, which: Index, how: Index) {
-        let mut envelope: Value = serde_json::from_str(PASS).unwrap();
+        let mut envelope: Value = serde_json::from_str(&PASS).unwrap();
         let mut statement = statement_of(&envelope);
         let mend = |statement: &mut Value| {
             if let Some(evidence) = statement.pointer("/predicate/evidence").map(Value::to_string) {
@@ -300,7 +343,7 @@ proptest! {
 
     #[test]
     fn no_forgery_of_one_part_crashes_or_turns_a_lie_into_a_pass(which: Index, how: Index) {
-        let file = forged(LIE, |evidence| {
+        let file = forged(&LIE, |evidence| {
             let mut all = Vec::new();
             pointers(evidence, String::new(), &mut all);
             harm(evidence.pointer_mut(which.get::<String>(&all)).unwrap(), how);

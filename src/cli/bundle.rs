@@ -152,10 +152,11 @@ fn render(Render { bundle: path, format, renderings }: &Render) -> Result<Answer
         Opened::Ours(bundle) => bundle.check().map(|()| *bundle),
         Opened::Evarness(_) => Err(Reason::BadInput.because("This is Evarness's bundle. Render it with Evarness.")),
     });
-    let bundle = intact.or_else(|damage| {
+    let mut bundle = intact.or_else(|damage| {
         // So that no earlier pass is left standing in those files.
         renderings.write(&Bundle::of_refusal(damage.clone().into())?).and(Err(damage))
     })?;
+    bundle.add_limits();
     renderings.write(&bundle)?;
     let written: Vec<_> = wanted().map(|path| path.display().to_string()).collect();
     let said =

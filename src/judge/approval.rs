@@ -11,12 +11,15 @@ use crate::{claim::RecordedCommand, secrets::mask_text, text::sha256_hex};
 
 const MAX_FINDINGS_SHOWN: usize = 1000;
 
-/// Digests of the two trees and the policy.
+/// Digests of the two trees, the policy and the image.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Binding {
     pub base: String,
     pub candidate: String,
     pub policy: String,
+    /// Empty if the request has no command, and in an approval from before the image counted.
+    #[serde(default)]
+    pub image: String,
 }
 
 /// Findings that need a person.
@@ -104,6 +107,7 @@ impl Approval {
             (then.binding.candidate != now.binding.candidate, "candidate"),
             (then.binding.base != now.binding.base, "base"),
             (then.binding.policy != now.binding.policy, "policy"),
+            (then.binding.image != now.binding.image, "image"),
             (then.command != now.command || then.working_dir != now.working_dir, "command"),
         ];
         parts.into_iter().find(|(differs, _)| *differs).map_or("list of findings", |(_, part)| part)

@@ -39,6 +39,10 @@ use crate::{
     text::first_characters,
 };
 
+/// Raise this with any change to the runs that the judge asks for, or to the reason codes that it gives. A bundle is
+/// judged again only by the judge that made it.
+pub const VERSION: u32 = 2;
+
 /// What every claim of a request is judged against.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {

@@ -35,10 +35,26 @@ fn an_approval_is_evidence_and_ends_with_any_change() {
     let daemon = Daemon::start(&lab);
     lab.run(&daemon.with(&keyed)).is("inconclusive", "needs_approval");
 
+    lab.run(&["image", "pin", "other", &lab.image_with("ENV OTHER=1")]).exits(0);
+    lab.run(&[&CHECK[..], &["--image", "other"]].concat())
+        .is("inconclusive", "invalidated")
+        .says("The image has changed");
+
     lab.write("notes.txt", "");
     lab.run(&CHECK).is("inconclusive", "invalidated").says("The candidate has changed");
     lab.shell("git add notes.txt; git commit -qm notes; rm notes.txt");
-    lab.run(&CHECK).is("inconclusive", "invalidated").says("The base has changed");
+    lab.run(&[&CHECK[..], &["--base", "HEAD"]].concat()).is("inconclusive", "invalidated").says("The base has changed");
+}
+
+#[test]
+fn an_approval_holds_for_one_image() {
+    let lab = repriced();
+    let check = |image| lab.check("true", &["--exit-code-only", "--image", image]);
+    lab.write("reprove.toml", "version = 1\n[checks.a]\ncommand = 'true'\nexit_code_only = true\n");
+    lab.shell("git add reprove.toml; git commit -qm contract; echo '# more' >> reprove.toml");
+    lab.run(&["approve", check("python").is("inconclusive", "needs_approval").id()]).exits(0);
+    check("python").exits(0);
+    check("node").is("inconclusive", "invalidated").says("The image has changed");
 }
 
 #[test]
