@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use super::{Service, events::Events, upload::Upload};
+use super::{Service, events::Events, upload::Upload, verification::masking::Masker};
 use crate::{
     claim::{Finding, Plan, Reason, RecordedCommand, Status, Step, Target},
     judge::{self, Role, Run, Wanted},
@@ -29,6 +29,7 @@ struct Runner<'a> {
     sandbox: Sandbox,
     task: Task<'a>,
     report: &'a mut PlanReport,
+    masker: Masker,
     deadline: Instant,
     /// The kernel counts these for the whole sandbox: processes killed for memory, and forks refused.
     limits_hit: (u64, u64),
@@ -77,7 +78,9 @@ impl Service {
             Ok(sandbox) => {
                 report.isolation = Some(sandbox.proof.isolation().clone());
                 let deadline = Instant::now() + Duration::from_secs(TIMEOUTS_IN_ALL * longest);
-                let mut runner = Runner { sandbox, task, report: &mut report, deadline, limits_hit: (0, 0), cancel };
+                let masker = Masker::of(&snapshot, &spool);
+                let mut runner =
+                    Runner { sandbox, task, report: &mut report, masker, deadline, limits_hit: (0, 0), cancel };
                 let outcome = runner.run(&plan).await;
                 runner.sandbox.remove().await;
                 outcome.unwrap_or_else(|finding| finding)
@@ -157,13 +160,14 @@ impl Runner<'_> {
         }
         let limit = judge::limit_hit(&executed.outcome, &limits);
         let wanted = Wanted { role: Role::Candidate, number: number as usize };
-        let run = Run {
+        let mut run = Run {
             recorded: recorded(target),
             wanted,
             is_cached: false,
             attempt: Ok(executed),
             tests: Default::default(),
         };
+        self.masker.mask_run(&mut run);
         let (run, logs) =
             block_in_place(|| RunReport::new(run, &format!("attempt-{}", self.report.logs.len() / 2 + 1)));
         self.report.logs.extend(logs);

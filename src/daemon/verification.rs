@@ -1,11 +1,17 @@
 //! One request, from admission to its report. The judge decides; this only fetches what it asks for.
 
+pub(super) mod masking;
+
 use std::{collections::HashMap, io, sync::Arc, thread};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use tokio::task::{block_in_place, spawn_blocking};
+use tokio::{
+    sync::OnceCell,
+    task::{block_in_place, spawn_blocking},
+};
 use tokio_util::sync::CancellationToken;
 
+use self::masking::Masker;
 use super::{
     Service,
     events::Events,
@@ -96,8 +102,16 @@ impl Service {
             Err(finding) => Report::refused(finding, shown),
             Ok(((terms, setting), granted)) => {
                 let base = base.as_ref().map(|base| base.digest.clone()).unwrap_or_default();
-                let binding =
-                    Binding { base, candidate: candidate.digest.clone(), policy: terms.policy.sha256.clone() };
+                // Looked up once, so that the runs, the report and an approval all have the same image.
+                let image = docket
+                    .first_command(&record)
+                    .and_then(|_| setting.image.clone().or_else(|| self.pins.get(&terms.image).ok()));
+                let binding = Binding {
+                    base,
+                    candidate: candidate.digest.clone(),
+                    policy: terms.policy.sha256.clone(),
+                    image: image.as_ref().map(|pin| pin.id.clone()).unwrap_or_default(),
+                };
                 let case = Case {
                     record: &record,
                     snapshot: &snapshot,
@@ -106,7 +120,7 @@ impl Service {
                     setting: &setting,
                     approvals: &Approvals { binding, granted, are_masked: false },
                 };
-                let (image, refusal, started, budget) = Default::default();
+                let (refusal, started, budget) = Default::default();
                 let events = if docket.secret.is_some() { Events::muted() } else { events };
                 let runs = Runs {
                     service: self,
@@ -117,7 +131,7 @@ impl Service {
                     seat,
                     events,
                     cancel,
-                    image,
+                    image: OnceCell::new_with(image),
                     refusal,
                     started,
                     budget,
@@ -151,9 +165,10 @@ impl Service {
 
 async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> (Report, Vec<Seen>) {
     let (mut results, mut not_proven, mut all_seen) = (Vec::new(), Vec::new(), Vec::new());
+    let mut masker = Masker::of(runs.case.snapshot, runs.spool);
     for (number, claim) in (1..).zip(claims) {
         let mut seen = Observations::default();
-        let judgement = match &claim.assertion {
+        let mut judgement = match &claim.assertion {
             Ok(assertion) => observe(runs, assertion, &mut seen).await,
             Err(finding) => finding.clone().into(),
         };
@@ -161,6 +176,7 @@ async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> (Report, Vec<Seen>) {
         seen.runs.retain(|run| run.wanted.role != Role::Hidden || terms.held_out.is_none());
         seen.runs
             .sort_by_key(|run| (seen.studies.iter().position(|(recorded, _)| *recorded == run.recorded), run.wanted));
+        masker.mask(&mut judgement, &mut seen);
         let mut reports = Vec::new();
         for (run_number, run) in (1..).zip(std::mem::take(&mut seen.runs)) {
             let (report, logs) = block_in_place(|| RunReport::new(run, &format!("claim-{number}-run-{run_number}")));

@@ -1,5 +1,6 @@
 //! Masks credential-shaped values, one by one, leaving the text around them.
 
+pub mod dotenv;
 mod json;
 
 use std::{borrow::Cow, sync::LazyLock};
@@ -7,6 +8,7 @@ use std::{borrow::Cow, sync::LazyLock};
 use bstr::ByteSlice;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
+pub use dotenv::KnownSecrets;
 pub use json::{mask_json, write_masked_json};
 
 pub const MASK: &str = "[masked]";
@@ -31,13 +33,14 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Values that only what stands before them gives away.
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "(?: PASS(?:WORD|WD|PHRASE) | SECRET | TOKEN | CREDENTIALS? | (?:API|ACCESS|PRIVATE|SECRET)[_-]?KEY(?:_BASE)? )";
+    let names = "(?: PASS(?:WORD|WD|PHRASE) | SECRET | TOKEN | CREDENTIALS? | (?-i: _PASS | _PWD | _PW | _SALT )
+        | (?:API|ACCESS|PRIVATE|SECRET|SIGNING|ENCRYPTION|MASTER|LICEN[CS]E|AUTH|ACCOUNT|SUBSCRIPTION)[_-]?KEY(?:_BASE)? )";
     ascii(&format!(
         r#":// [^\s/:@]* : (?<password>[^\s/?\x23]+) @
         | (?i: authorization \\?["']? \x20* [:=,] \x20* b? \\?["']? (?:bearer|basic|token) ) \x20+ (?<header>[\w.~+/=-]{{8,}})
         | {names} = (?<variable>[^\s"'\\$=][^\s"'\\]{{3,}})
         | --(?i:{names}) \x20+ (?<flag>[^\s"'\\$-][^\s"'\\]*)
-        | (?<name>(?i:{names})) \\?["']? (?<sign> [\x20\t]* (?: : | ==? | => ) [\x20\t]* ) b??
+        | (?<name>(?i:{names})|_KEY) \\?["']? (?<sign> [\x20\t]* (?: : | ==? | => ) [\x20\t]* ) b??
             (?: \\?" (?<double>[^"\\\n]+) | ' (?<single>[^'\n]+) | (?<bare>[^\s"'\\,;&)\]}}]+) )"#
     ))
 });
@@ -90,6 +93,8 @@ fn is_secret(found: &Captures, group: &str, value: &[u8]) -> bool {
         // `::` joins the parts of a test's id.
         _ if value.len() < 5 || b"$):[".contains(&value[0]) => false,
         "bare" if value.find_byteset("([{<").is_some() => false,
+        // Most keys are a table's or a cache's.
+        _ if name == b"_KEY" => value.len() >= 12 && looks_random,
         _ if is_a_token && (group == "bare" || name != b"TOKEN") => value.len() >= 10 && looks_random,
         "bare" => {
             looks_random
@@ -116,6 +121,10 @@ mod tests {
             (r"'first\n", format!("ghp_{random}"), "'"),
             ("\u{1b}[31m", format!("ghp_{random}"), "\u{1b}[0m"),
             ("DB_PASSWORD=", "Xk9(q,L2".into(), " next"),
+            ("MAIL_PASS=", "hunterhunter".into(), ""),
+            ("{'ORACLE_PWD': '", "hunter2".into(), "'}"),
+            ("signing_key = '", "not so random".into(), "'"),
+            ("MAPS_KEY=", random.clone(), ""),
             ("SECRET_KEY_BASE=", random.clone(), ""),
             ("test_login[password=", "hunterhunter".into(), "]"),
             ("password:\t", "83749261".into(), ""),
@@ -140,6 +149,7 @@ mod tests {
             "tokenizer = 'bert-base-uncased-2024'",
             "test_tokenizer.py::test_secretary failed: 3 tokens, max_tokens=4096000000",
             "tests/test_token.py::test_password::test_v2_secret[utf8] PASSED",
+            "--- PASS: TestA1 (0.00s); PWD=/workspace OLDPWD=/tmp PRIMARY_KEY=id SORT_KEY='created_at' second_pass=True",
             "token = self.tokenizer.next_token2()",
             "assert token == 'identifier'; Unexpected TOKEN: IDENTIFIER",
             "'-----BEGIN PRIVATE KEY-----'\nFAILED test_a\n'-----END CERTIFICATE-----'",

@@ -28,3 +28,27 @@ fn a_credential_is_in_nothing_that_is_stored_or_shown() {
         );
     }
 }
+
+#[test]
+fn what_an_untracked_env_file_holds_is_in_no_report_whatever_its_shape() {
+    let tests = "import pytest\n\nVALUES = [line.strip().split('=')[1] for line in open('api/.env.local', encoding='utf-8-sig')]\n\n\
+                 @pytest.mark.parametrize('value', VALUES)\ndef test_it(value):\n    assert [value] * 3 == open('.env').read()\n";
+    let lab = Lab::changed(
+        &[(".env", "REGION=committed-value")],
+        &[
+            ("test_it.py", tests),
+            ("api/.env.local", "\u{feff}GREETING=plainwords\r\nMAPS=Kd83jLq0Zp17Xw55Tt92Bb41Hh\r\n"),
+        ],
+    );
+    let outcome = lab.check("pytest", &["--bundle", "../bundle.json", "--html", "../page.html", "--junit", "../j.xml"]);
+    assert_eq!(outcome.is("unsupported", "tests_failed").first_run()["tests"]["counts"]["failed"], 2);
+    assert_eq!(outcome.outcomes().as_object().unwrap().len(), 2);
+    let bundle = lab.shell(
+        "python3 -c 'import base64, json; print(base64.b64decode(json.load(open(\"../bundle.json\"))[\"payload\"]))'",
+    );
+    let logs = crate::support::Outcome::of(&mut lab.command(&["logs"])).stdout;
+    for text in [&outcome.stdout, &bundle, &logs, &lab.read("page.html"), &lab.read("j.xml")] {
+        assert!(text.contains("[masked]") && !text.contains("plainwords") && !text.contains("Kd83jLq0"), "{text}");
+    }
+    assert!(logs.contains("committed-value"), "{logs}");
+}
