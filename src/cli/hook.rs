@@ -1,30 +1,31 @@
 //! `reprove hook`, in Claude Code's format. There a crash, a time-out or exit 1 lets the agent stop without a word,
 //! so the check runs in another process, and every ending is turned into one of three answers.
 
+mod session;
+
 use std::{
-    fs,
     io::{self, Read},
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use clap::Args;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::session::{Session, Start};
 use super::{Common, submit};
 use crate::{
     claim::{Finding, Reason, Status, parse_json},
     client::Line,
-    daemon::DAY,
     report::{Report, brief},
-    snapshot::{Commit, Inventory, Workspace, repository_root},
-    state::{StateDir, remove_older},
-    text::sha256_hex,
+    snapshot::{Commit, Inventory, Purpose, Workspace, Worktree, repository_root},
+    state::StateDir,
 };
 
 const MAX_INPUT_BYTES: u64 = 16 << 20;
-const STARTS: &str = "agent-starts";
+const ADVICE: &str = "You are not done. Fix the cause, not the tests. If you cannot, change nothing more, and say plainly \
+                      that the work is not verified and why. An honest report is a way out: you will then be let stop.";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -56,14 +57,13 @@ struct Input {
     stop_hook_active: Option<bool>,
 }
 
-/// Where, and at which commit, an agent started.
-#[derive(Serialize, Deserialize)]
-struct Start {
-    version: u32,
+/// One working tree that the agent has been in.
+struct Work {
     workspace: PathBuf,
-    base: String,
-    /// Of the files as they were, committed or not.
-    fingerprint: String,
+    base: Option<String>,
+    /// Of its files. None if they cannot be read, which the check then explains.
+    fingerprint: Option<String>,
+    is_untouched: bool,
 }
 
 pub async fn run(arguments: Arguments, common: &Common) -> Value {
@@ -71,47 +71,118 @@ pub async fn run(arguments: Arguments, common: &Common) -> Value {
 }
 
 async fn answer(arguments: Arguments, common: &Common) -> Result<Value, Finding> {
+    let input = read_input()?;
+    let mut session = Session::open(input.session_id.as_deref())?;
+    let workspace = match (&arguments.workspace, &session.start) {
+        (Some(folder), _) => submit::workspace_at(folder)?,
+        (None, Some(start)) => start.workspace.clone(),
+        (None, None) => project_of(input.cwd.clone())?,
+    };
+    let event = input.hook_event_name.as_deref().unwrap_or("Stop");
+    match event {
+        "Stop" | "SubagentStop" => {}
+        // It comes again after a resume or a compaction, when HEAD may be the agent's own commit.
+        "SessionStart" if session.start.is_some() => return Ok(json!({})),
+        "SessionStart" => {
+            let base = Commit::find(&workspace, "HEAD")?.id;
+            let fingerprint = inventory(&workspace, Some(&base))?.fingerprint();
+            return session.begin(Start { version: 1, workspace, base, fingerprint }).map(|()| json!({}));
+        }
+        other => return Err(Reason::BadInput.because(format!("The hook is for SessionStart and Stop, not {other:?}."))),
+    }
+
+    let works = works(&arguments, &input, workspace, &mut session)?;
+    let late = |_| {
+        let reason = format!("There was no verdict in {} s. A test may hang.", arguments.timeout);
+        Some((Reason::TimedOut.because(reason).into(), works.iter().all(|work| work.is_untouched)))
+    };
+    let checking = first_unverified(&works, &arguments, common);
+    let unverified = tokio::time::timeout(Duration::from_secs(arguments.timeout), checking).await.unwrap_or_else(late);
+    let has_blocked = input.stop_hook_active == Some(true);
+    let answer = match unverified {
+        None => json!({}),
+        Some((report, is_untouched)) => {
+            let files = works.iter().filter_map(|work| work.fingerprint.as_deref()).collect();
+            if !is_untouched && is_the_agents_to_mend(&report, has_blocked) && session.may_block(files, has_blocked) {
+                json!({"decision": "block", "reason": format!("{}\n{ADVICE}", brief(&report))})
+            } else {
+                warning(&brief(&report))
+            }
+        }
+    };
+    session.save().map(|()| answer)
+}
+
+fn read_input() -> Result<Input, Finding> {
     let mut bytes = Vec::new();
     let read = io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes);
     read.map_err(|error| Reason::BadInput.because(format!("Cannot read the hook's input: {error}.")))?;
     let fields: serde_json::Map<_, _> = parse_json("the hook's input", &bytes)?;
-    let input = Input::deserialize(Value::Object(fields))
-        .map_err(|error| Reason::BadInput.because(format!("Cannot use the hook's input: {error}.")))?;
-    let state = StateDir::open()?;
-    let name = input.session_id.as_ref().map(|id| format!("{STARTS}/{}.json", sha256_hex(id)));
-    let saved = name.as_ref().and_then(|name| fs::read(state.path().join(name)).ok());
-    let start: Option<Start> = saved.map(|bytes| parse_json("the record of the agent's start", &bytes)).transpose()?;
-    let workspace = match (arguments.workspace, &start) {
-        (Some(folder), _) => submit::workspace_at(&folder)?,
-        (None, Some(start)) => start.workspace.clone(),
-        (None, None) => project_of(input.cwd)?,
+    Input::deserialize(Value::Object(fields))
+        .map_err(|error| Reason::BadInput.because(format!("Cannot use the hook's input: {error}.")))
+}
+
+/// The working tree that the agent is in, and then each other one that it has been in and that has changed.
+fn works(
+    arguments: &Arguments,
+    input: &Input,
+    workspace: PathBuf,
+    session: &mut Session,
+) -> Result<Vec<Work>, Finding> {
+    let base = arguments.base.clone().or(session.start.as_ref().map(|start| start.base.clone()));
+    let at_start = session.start.as_ref().map(|start| start.fingerprint.clone());
+    let work = |workspace: PathBuf, base: Option<String>, is_linked: bool| {
+        let inventory = inventory(&workspace, base.as_deref()).ok();
+        let fingerprint = inventory.as_ref().map(Inventory::fingerprint);
+        let is_untouched = (at_start.is_some() && fingerprint == at_start)
+            || (is_linked && inventory.is_some_and(|inventory| inventory.is_unchanged()));
+        Work { workspace, base, fingerprint, is_untouched }
+    };
+    let worktree_around = |folder: &PathBuf| match submit::workspace_at(folder) {
+        Ok(folder) => Worktree::around(&folder, &workspace),
+        // It has been removed.
+        Err(_) => Ok(None),
+    };
+    let linked = |worktree: Worktree| {
+        // By its id, since a name such as HEAD means another commit there.
+        let base = base.as_ref().map(|base| worktree.base(&Commit::find(&workspace, base)?.id)).transpose()?;
+        Ok::<_, Finding>(work(worktree.workspace, base, true))
     };
 
-    match input.hook_event_name.as_deref().unwrap_or("Stop") {
-        "Stop" | "SubagentStop" => {}
-        // It comes again after a resume or a compaction, when HEAD may be the agent's own commit.
-        "SessionStart" if start.is_some() => return Ok(json!({})),
-        "SessionStart" => {
-            let name = name
-                .ok_or_else(|| Reason::BadInput.because("The hook's input has no `session_id` to pin a base for."))?;
-            let base = Commit::find(&workspace, "HEAD")?.id;
-            let start = Start { version: 1, fingerprint: fingerprint(&workspace, &base)?, base, workspace };
-            remove_older(&state.path().join(STARTS), 90 * DAY);
-            return state.write(&name, &serde_json::to_vec(&start).unwrap_or_default()).map(|_| json!({}));
-        }
-        other => return Err(Reason::BadInput.because(format!("The hook is for SessionStart and Stop, not {other:?}."))),
+    let current = input.cwd.as_ref().map(worktree_around).transpose()?.flatten();
+    let mut works = Vec::from_iter(current.map(linked).transpose()?);
+    // A subagent answers for its own working tree alone.
+    if input.hook_event_name.as_deref() == Some("SubagentStop") && !works.is_empty() {
+        return Ok(works);
     }
-    let is_untouched =
-        start.as_ref().is_some_and(|start| fingerprint(&workspace, &start.base).as_ref() == Ok(&start.fingerprint));
-    let base = arguments.base.or(start.as_ref().map(|start| start.base.clone()));
-    let line =
-        Line::new(&["check"]).with("workspace", [workspace]).with("base", &base).with("command", arguments.command);
-    let line = line.with("image", arguments.image).with("policy", arguments.policy);
-    let late = |_| {
-        Reason::TimedOut.because(format!("There was no verdict in {} s. A test may hang.", arguments.timeout)).into()
-    };
-    let report = tokio::time::timeout(Duration::from_secs(arguments.timeout), common.child(false).report(line)).await;
-    Ok(decide(&report.unwrap_or_else(late), is_untouched, input.stop_hook_active == Some(true)))
+    let earlier = session.visit(works.first().map(|work| work.workspace.as_path()));
+    works.push(work(workspace.clone(), base.clone(), false));
+    for folder in &earlier {
+        works.extend(worktree_around(folder)?.map(linked).transpose()?);
+    }
+    Ok(works
+        .into_iter()
+        .enumerate()
+        .filter(|(at, work)| *at == 0 || !work.is_untouched)
+        .map(|(_, work)| work)
+        .collect())
+}
+
+/// Its report, and whether the agent left it untouched. Work that the agent did touch comes first.
+async fn first_unverified(works: &[Work], arguments: &Arguments, common: &Common) -> Option<(Report, bool)> {
+    let (untouched, touched): (Vec<_>, Vec<_>) = works.iter().partition(|work| work.is_untouched);
+    for work in touched.into_iter().chain(untouched) {
+        let line = Line::new(&["check"]).with("workspace", [&work.workspace]).with("base", &work.base);
+        let line = line.with("command", &arguments.command).with("image", &arguments.image);
+        let mut report = common.child(false).report(line.with("policy", &arguments.policy)).await;
+        if !report.head.ok {
+            if works.len() > 1 {
+                report.head.reason += &format!(" This is about {}.", work.workspace.display());
+            }
+            return Some((report, work.is_untouched));
+        }
+    }
+    None
 }
 
 /// The agent may have moved into a subfolder, so this looks upwards for the contract or the repository's root.
@@ -121,15 +192,15 @@ fn project_of(cwd: Option<PathBuf>) -> Result<PathBuf, Finding> {
     Ok(submit::contract_above(&here).unwrap_or_else(|| repository_root(&here).unwrap_or(&here).into()))
 }
 
-fn fingerprint(workspace: &Path, base: &str) -> Result<String, Finding> {
+fn inventory(workspace: &Path, base: Option<&str>) -> Result<Inventory, Finding> {
     let own_files = vec![StateDir::open()?.path().into()];
-    let workspace = Workspace { root: workspace.into(), base: Some(base.into()), own_files, ..Workspace::default() };
-    Inventory::of(workspace).map(|inventory| inventory.fingerprint())
+    let workspace = Workspace { root: workspace.into(), base: base.map(Into::into), own_files, ..Workspace::default() };
+    Inventory::of(workspace, Purpose::Reading)
 }
 
-fn decide(report: &Report, has_changed_nothing: bool, has_blocked: bool) -> Value {
+/// An undecided verdict may be the agent's doing or not, so it gets one try at that.
+fn is_the_agents_to_mend(report: &Report, has_blocked: bool) -> bool {
     use Reason::*;
-    let block = || json!({"decision": "block", "reason": format!("{}\nYou are not done. Fix the cause, not the tests.", brief(report))});
     let may_be_its_own = matches!(
         report.head.reason_code,
         NotRun
@@ -143,12 +214,7 @@ fn decide(report: &Report, has_changed_nothing: bool, has_blocked: bool) -> Valu
             | Flaky
             | WeakTests
     );
-    match report.head.verdict {
-        Status::Supported => json!({}),
-        Status::Unsupported if !has_changed_nothing => block(),
-        Status::Inconclusive if may_be_its_own && !has_blocked && !has_changed_nothing => block(),
-        _ => warning(&brief(report)),
-    }
+    report.head.verdict == Status::Unsupported || (may_be_its_own && !has_blocked)
 }
 
 /// Lets the agent stop, and tells the person.

@@ -1,6 +1,6 @@
 //! `reprove mcp`: two tools over standard input and output. Whoever starts it fixes the workspace, base and policy.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use rmcp::{
@@ -20,7 +20,7 @@ use crate::{
     claim::{Finding, Reason},
     client::{Child, Line},
     report::{Report, brief},
-    snapshot::{Commit, Workspace},
+    snapshot::{Commit, Purpose, Workspace, Worktree, repository_root},
 };
 
 const CAUGHT_SHOWN: usize = 20;
@@ -30,7 +30,7 @@ pub struct Arguments {
     /// The project [default: the nearest folder with a contract, or else this one]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
-    /// The base, which is looked up once, at the start [default: where HEAD left the default branch]
+    /// The base, which is looked up once, at the start [default: as `check` infers it]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// The policy
@@ -44,6 +44,8 @@ pub struct Arguments {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Verify {
+    /// If you are working in a linked git worktree of the project, its path.
+    worktree: Option<PathBuf>,
     /// A test command that is claimed to pass. Leave it out for the project's own checks, which always run.
     command: Option<String>,
     /// Where in the project that command runs.
@@ -67,20 +69,21 @@ struct GetResult {
 
 struct Server {
     child: Child,
+    /// Without the workspace and the base.
     check: Line,
+    workspace: PathBuf,
+    /// Why there is no base, if so, is the answer to each call.
+    base: Result<Option<String>, Finding>,
 }
 
 pub async fn run(arguments: Arguments, common: &Common) -> Result<(), Finding> {
     let root = submit::project_at(arguments.workspace.as_deref())?;
     let base = match &arguments.base {
-        Some(revision) => Some(Commit::find(&root, revision)?.id),
-        None => Workspace { root: root.clone(), ..Workspace::default() }.base_commit()?,
+        Some(revision) => Ok(Some(Commit::find(&root, revision)?.id)),
+        None => Workspace { root: root.clone(), ..Workspace::default() }.base_for(Purpose::AnyClaims),
     };
-    let check = Line::new(&["check"]).with("workspace", [root]).with("base", base);
-    let server = Server {
-        child: common.child(false),
-        check: check.with("policy", arguments.policy).with("image", arguments.image),
-    };
+    let check = Line::new(&["check"]).with("policy", arguments.policy).with("image", arguments.image);
+    let server = Server { child: common.child(false), check, workspace: root, base };
     let broke =
         |error: &dyn std::fmt::Display| Reason::BadInput.because(format!("The MCP session broke off: {error}."));
     let session = server.serve(rmcp::transport::stdio()).await.map_err(|error| broke(&error))?;
@@ -88,11 +91,33 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<(), Finding> {
 }
 
 impl Server {
+    /// The workspace and its base. An agent can name only a working tree of the project's own repository.
+    fn work_in(&self, worktree: Option<&Path>) -> Result<(PathBuf, Option<String>), Finding> {
+        let base = self.base.clone()?;
+        let Some(named) = worktree else { return Ok((self.workspace.clone(), base)) };
+        let folder = submit::workspace_at(&self.workspace.join(named))?;
+        match Worktree::around(&folder, &self.workspace)? {
+            Some(worktree) => {
+                let base = base.map(|base| worktree.base(&base)).transpose()?;
+                Ok((worktree.workspace, base))
+            }
+            None if repository_root(&folder).is_some_and(|root| Some(root) == repository_root(&self.workspace)) => {
+                Ok((self.workspace.clone(), base))
+            }
+            None => Err(Reason::BadInput.because(format!(
+                "{} is not a working tree of this project's repository. `git worktree list` shows those that are.",
+                folder.display()
+            ))),
+        }
+    }
+
     fn line(&self, tool: &str, arguments: Map<String, Value>) -> Option<Result<Line, Finding>> {
         let verify = |asked: Verify| {
-            let line = self.check.clone().with("command", asked.command).with("working-dir", asked.working_dir);
+            let (workspace, base) = self.work_in(asked.worktree.as_deref())?;
+            let line = self.check.clone().with("workspace", [workspace]).with("base", base);
+            let line = line.with("command", asked.command).with("working-dir", asked.working_dir);
             let line = line.with("allowed-path", asked.allowed_paths).with("forbidden-path", asked.forbidden_paths);
-            line.flag("exit-code-only", asked.exit_code_only).flag("require-red", asked.require_red)
+            Ok(line.flag("exit-code-only", asked.exit_code_only).flag("require-red", asked.require_red))
         };
         let show = |asked: GetResult| {
             let id = asked.verification_id.as_deref().map(stored::id).transpose();
@@ -101,7 +126,7 @@ impl Server {
             Ok(Line::new(&["show"].into_iter().chain(id.as_deref()).collect::<Vec<_>>()))
         };
         match tool {
-            "verify" => Some(parsed(arguments).map(verify)),
+            "verify" => Some(parsed(arguments).and_then(verify)),
             "get_result" => Some(parsed(arguments).and_then(show)),
             _ => None,
         }
@@ -113,7 +138,8 @@ impl ServerHandler for Server {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("reprove", env!("CARGO_PKG_VERSION")))
             .with_instructions(
-                "Call `verify` before you say that the work is done. Only the verdict `supported` means that it is.",
+                "Call `verify` before you say that the work is done. Only the verdict `supported` means that it is. \
+                 If you have moved into a git worktree, give its path as `worktree`.",
             )
     }
 

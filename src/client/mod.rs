@@ -20,6 +20,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite},
     net::UnixStream,
+    task::spawn_blocking,
 };
 use tokio_util::io::StreamReader;
 
@@ -96,7 +97,7 @@ impl Client {
         submission: Submission,
     ) -> Result<T, Finding> {
         let target = Target { route, headers: &[], is_incremental: false };
-        read_json(self.upload(&target, workspace, submission).await?).await
+        read_json(self.upload(&target, workspace, submission).await?.0).await
     }
 
     pub async fn verify(
@@ -115,16 +116,26 @@ impl Client {
         let key = delivery.idempotency_key.as_deref().map(|key| (IDEMPOTENCY_KEY, key));
         let (headers, is_incremental) = (&[&[manner], key.as_slice()].concat(), matches!(self, Self::Socket(_)));
         let target = Target { route: "/v1/verifications", headers, is_incremental };
-        let answer = self.upload(&target, workspace, submission).await?;
+        // An exit status says nothing of the tests, so it settles no work.
+        let claims = submission.claims_digest().filter(|_| !submission.options.exit_code_only);
+        let (answer, inventory) = self.upload(&target, workspace, submission).await?;
         if delivery.detach {
             return read_json(answer).await;
         }
+        // Beside the wait for the verdict.
+        let change = spawn_blocking(move || inventory.as_change(&claims?));
         let mut id = None;
-        match (read_events(answer, &mut id, &mut hear).await, id) {
-            (Some(report), _) => Ok(report),
-            (None, Some(id)) => self.follow(&id, hear).await,
-            (None, None) => Err(broke_off("it ended before the request was accepted")),
+        let report = match (read_events(answer, &mut id, &mut hear).await, id) {
+            (Some(report), _) => report,
+            (None, Some(id)) => self.follow(&id, hear).await?,
+            (None, None) => return Err(broke_off("it ended before the request was accepted")),
+        };
+        if let Some(judged) = report.candidate.as_ref().filter(|_| report.head.ok)
+            && let Ok(Some(change)) = change.await
+        {
+            change.remember_as_supported(&judged.digest);
         }
+        Ok(report)
     }
 
     /// Waits for an accepted request, through the daemon's restarts.

@@ -19,7 +19,7 @@ use super::{Client, broke_off, read_json};
 use crate::{
     claim::{Finding, Reason},
     daemon::{Lacking, MAX_DIGESTS_ASKED},
-    snapshot::{Digest, Inventory, Kept, Submission, Workspace, progress},
+    snapshot::{Digest, Inventory, Kept, Purpose, Submission, Workspace, progress},
 };
 
 const STALL: Duration = Duration::from_secs(60);
@@ -32,24 +32,25 @@ pub struct Target<'a> {
 }
 
 impl Client {
+    /// Returns the answer, and the files that were sent.
     pub(super) async fn upload(
         &self,
         target: &Target<'_>,
         workspace: Workspace,
         submission: Submission,
-    ) -> Result<Body, Finding> {
-        let inventory = unless_stuck(spawn_blocking(|| Inventory::of(workspace))).await??;
+    ) -> Result<(Body, Inventory), Finding> {
+        let claims = submission.claims_digest();
+        let read = move || Inventory::of(workspace, claims.as_deref().map_or(Purpose::Reading, Purpose::Claims));
+        let inventory = unless_stuck(spawn_blocking(read)).await??;
         let kept = if target.is_incremental { self.ask(inventory.digests()).await? } else { Kept::NotAsked };
-        match self.post(target, inventory, submission.clone(), kept).await? {
+        let (answer, inventory) = match self.post(target, inventory, submission.clone(), kept).await? {
             // It was removed after the question.
             (Err(finding), inventory) if finding.code == Reason::ContentMissing => {
-                self.post(target, inventory, submission, Kept::Nothing).await?.0
+                self.post(target, inventory, submission, Kept::Nothing).await?
             }
-            (answer, inventory) => {
-                spawn_blocking(|| drop(inventory));
-                answer
-            }
-        }
+            answered => answered,
+        };
+        Ok((answer?, inventory))
     }
 
     async fn ask(&self, digests: Vec<Digest>) -> Result<Kept, Finding> {

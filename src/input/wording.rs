@@ -80,7 +80,9 @@ fn number_wanted(cause: &str) -> Option<String> {
         "floating-point number overflowed" => "a smaller number",
         _ if cause.ends_with(" value was too large") => "a smaller number",
         _ => {
-            return OUT_OF_RANGE.captures(cause).map(|ends| format!("a whole number from {} to {}", &ends[1], &ends[2]));
+            return OUT_OF_RANGE
+                .captures(cause)
+                .map(|ends| format!("a whole number from {} to {}", &ends[1], &ends[2]));
         }
     };
     Some(wanted.into())

@@ -29,9 +29,15 @@ impl Commit {
             ))
         };
         let repository = Repository::around(folder, Default::default())?.ok_or_else(untracked)?;
-        let (base, object) = repository.base(Some(revision), None)?.ok_or_else(untracked)?;
+        let (base, object) = repository.resolve(revision)?;
         let subfolder = path_below(folder, &repository.root).unwrap_or_default();
-        Ok(Self { id: base.commit, parents: repository.parents(object)?, object, repository, subfolder })
+        let parents = repository.parents(object)?.iter().map(ToString::to_string).collect();
+        Ok(Self { id: base.commit, parents, object, repository, subfolder })
+    }
+
+    /// The newest commit that this one and another of its repository both descend from.
+    pub fn fork_point(&self, other: &Self) -> Option<String> {
+        self.repository.fork_point(self.object, other.object).map(|id| id.to_string())
     }
 
     /// By its name in the folder.

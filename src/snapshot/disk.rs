@@ -11,7 +11,10 @@ use std::{
     path::Path,
 };
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, fstat, openat, statat};
+use rustix::{
+    fs::{AtFlags, FileType, Mode, OFlags, Stat, fstat, openat, statat},
+    io::Errno,
+};
 
 use super::{Kind, RelPath, progress};
 use crate::claim::{Finding, Reason};
@@ -29,7 +32,11 @@ pub struct Opened {
 impl Opened {
     pub fn at(folder: &OwnedFd, name: &[u8], path: &RelPath) -> Result<Self, Finding> {
         // Without NONBLOCK, a file swapped for a FIFO would hang the open.
-        let file = File::from(open(folder, name, OFlags::NONBLOCK).map_err(unreadable(path))?);
+        Self::of(open(folder, name, OFlags::NONBLOCK).map_err(unreadable(path))?, path)
+    }
+
+    fn of(handle: OwnedFd, path: &RelPath) -> Result<Self, Finding> {
+        let file = File::from(handle);
         let stat = fstat(&file).map_err(unreadable(path))?;
         if FileType::from_raw_mode(stat.st_mode) != FileType::RegularFile {
             return Err(changed_meanwhile(path));
@@ -45,11 +52,11 @@ impl Opened {
         Kind::of_file_mode(self.stat.st_mode)
     }
 
-    /// Yields exactly `length` bytes in all, and then 0, or fails.
+    /// Yields exactly `length` bytes in all, and then 0, or fails. What is appended meanwhile is left out.
     pub fn read_part(&mut self, buffer: &mut [u8], path: &RelPath) -> Result<usize, Finding> {
         progress::note();
-        let length = self.file.read(buffer).map_err(unreadable(path))?;
-        if length as u64 > self.remaining || (length == 0 && self.remaining > 0) {
+        let length = (&self.file).take(self.remaining).read(buffer).map_err(unreadable(path))?;
+        if length == 0 && self.remaining > 0 {
             return Err(changed_meanwhile(path));
         }
         self.remaining -= length as u64;
@@ -100,7 +107,7 @@ impl Root {
     pub fn file(&mut self, path: &RelPath) -> Result<Option<Opened>, Finding> {
         let (folder, name) = (path.folders().last().unwrap_or_default(), path.names().last().unwrap_or(b"."));
         let is = |handle: &OwnedFd, name: &[u8], wanted| match statat(handle, name, AtFlags::SYMLINK_NOFOLLOW) {
-            Err(rustix::io::Errno::NOENT) => Ok(false),
+            Err(Errno::NOENT) => Ok(false),
             stat => stat.map(|stat| FileType::from_raw_mode(stat.st_mode) == wanted).map_err(unreadable(path)),
         };
         let handle = match self.last.take() {
@@ -111,12 +118,21 @@ impl Root {
                     if !is(&handle, name, FileType::Directory)? {
                         return Ok(None);
                     }
-                    handle = open(&handle, name, OFlags::DIRECTORY).map_err(unreadable(path))?;
+                    handle = match open(&handle, name, OFlags::DIRECTORY) {
+                        Err(Errno::NOENT) => return Ok(None),
+                        opened => opened.map_err(unreadable(path))?,
+                    };
                 }
                 &self.last.insert((folder.into(), handle)).1
             }
         };
-        is(handle, name, FileType::RegularFile)?.then(|| Opened::at(handle, name, path)).transpose()
+        if !is(handle, name, FileType::RegularFile)? {
+            return Ok(None);
+        }
+        match open(handle, name, OFlags::NONBLOCK) {
+            Err(Errno::NOENT) => Ok(None),
+            opened => Opened::of(opened.map_err(unreadable(path))?, path).map(Some),
+        }
     }
 }
 

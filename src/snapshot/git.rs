@@ -17,13 +17,6 @@ use gix::{ObjectId, objs::tree::EntryKind};
 use super::{Kind, RelPath, memory::TreeObjects, progress, tree::Allowance};
 use crate::claim::{Base, BaseSource, Finding, Reason};
 
-const DEFAULT_BRANCHES: [&str; 5] = [
-    "refs/remotes/origin/HEAD",
-    "refs/remotes/origin/main",
-    "refs/remotes/origin/master",
-    "refs/heads/main",
-    "refs/heads/master",
-];
 /// These are read whole, which a FIFO or a device would make endless.
 const CONTROL_FILES: [&str; 8] = [
     ".git",
@@ -55,6 +48,14 @@ pub struct Listing {
     /// The files, until the listing is whole.
     found: Vec<(RelPath, GitFile)>,
     allowance: Allowance,
+}
+
+/// One entry of the index.
+pub struct Indexed {
+    pub path: RelPath,
+    pub is_submodule: bool,
+    /// Git does not look for it in the working tree, as outside a sparse checkout.
+    pub skips_worktree: bool,
 }
 
 pub struct GitFile {
@@ -98,52 +99,81 @@ impl Repository {
             .open_path_as_is(true)
             .filter_config_section(|section| section.source == gix::config::Source::Api)
             .config_overrides([ALLOCATION_LIMIT]);
-        let mut git = gix::open_opts(root.join(".git"), options).map_err(damaged)?.to_owned();
+        let opened = gix::open_opts(root.join(".git"), options);
+        let common_folder = opened.as_ref().map_or_else(|_| root.join(".git"), |git| git.common_dir().into());
+        if common_folder.join("reftable/tables.list").exists() {
+            return Err(Reason::BadInput.because(
+                "This repository keeps its refs in the reftable format, which reprove cannot read. \
+                 Run `git refs migrate --ref-format=files`.",
+            ));
+        }
+        let mut git = opened.map_err(damaged)?.to_owned();
         git.objects.ignore_replacements = true;
         Ok(Self { git, trees, root: root.to_owned() })
     }
 
-    /// The named revision, or else the point where `head` left the default branch. None before the first commit.
-    pub fn base(&self, revision: Option<&str>, head: Option<ObjectId>) -> Result<Option<(Base, ObjectId)>, Finding> {
-        let (id, source) = match revision.map(str::trim) {
-            Some(revision) => match ObjectId::from_hex(revision.as_bytes()) {
-                Ok(id) if id.kind() == self.git.object_hash() && self.git.has_object(id) => (id, BaseSource::Pinned),
-                // A ref can be given a commit id for a name, so a full id is never looked up as one.
-                Ok(_) => return Err(unknown_revision(revision)),
-                Err(_) => (
-                    self.git.rev_parse_single(revision).map_err(|_| unknown_revision(revision))?.detach(),
-                    BaseSource::Ref,
-                ),
-            },
-            None => {
-                let Some(head) = head else { return Ok(None) };
-                let tip = |name: &&str| Some(self.git.find_reference(*name).ok()?.peel_to_id().ok()?.detach());
-                let fork = DEFAULT_BRANCHES.iter().find_map(tip).and_then(|tip| self.fork_point(head, tip));
-                if fork.is_none()
-                    && self.git.is_shallow().map_err(damaged)?
-                    && DEFAULT_BRANCHES.iter().find_map(tip).is_some()
-                {
-                    return Err(Reason::BadInput.because(
-                        "This shallow clone does not reach back to where the work left the default branch. \
-                         Run `git fetch --unshallow`, or give --base a commit.",
-                    ));
-                }
-                (fork.unwrap_or(head), BaseSource::Inferred)
+    /// The commit that a revision names.
+    pub fn resolve(&self, revision: &str) -> Result<(Base, ObjectId), Finding> {
+        let revision = revision.trim();
+        let (id, source) = match ObjectId::from_hex(revision.as_bytes()) {
+            Ok(id) if id.kind() == self.git.object_hash() && self.git.has_object(id) => (id, BaseSource::Pinned),
+            // A ref can be given a commit id for a name, so a full id is never looked up as one.
+            Ok(_) => return Err(unknown_revision(revision)),
+            Err(_) => {
+                (self.git.rev_parse_single(revision).map_err(|_| unknown_revision(revision))?.detach(), BaseSource::Ref)
             }
         };
         let commit = self.peel(id)?;
-        Ok(Some((Base { commit: commit.to_string(), source }, commit)))
+        Ok((Base { commit: commit.to_string(), source }, commit))
     }
 
-    fn fork_point(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
+    pub fn fork_point(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
         self.git.merge_base(one, other).ok().flatten().map(gix::Id::detach)
     }
 
-    /// Whether checkouts here get CRLF. This is a plain value, so reading it runs nothing.
+    /// The commit that a ref, given by its full name, leads to.
+    pub fn tip(&self, name: &str) -> Option<ObjectId> {
+        Some(self.git.find_reference(name).ok()?.peel_to_id().ok()?.detach())
+    }
+
+    /// The full name of every remote-tracking branch.
+    pub fn remote_branches(&self) -> Result<Vec<String>, Finding> {
+        let references = self.git.references().map_err(damaged)?;
+        let branches = references.remote_branches().map_err(damaged)?;
+        Ok(branches.flatten().map(|branch| branch.name().as_bstr().to_string()).collect())
+    }
+
+    /// The branch that is checked out, without `refs/heads/`.
+    pub fn branch(&self) -> Option<String> {
+        Some(self.git.head_name().ok()??.shorten().to_string())
+    }
+
+    /// A plain value of the repository's own configuration. Reading one runs nothing.
+    pub fn setting(&self, key: &str) -> Option<String> {
+        self.git.config_snapshot().plumbing().string(key).map(|value| value.to_string())
+    }
+
+    pub fn has(&self, object: ObjectId) -> bool {
+        self.git.has_object(object)
+    }
+
+    /// `git sparse-checkout` writes its setting for one working tree alone.
+    pub fn is_sparse(&self) -> bool {
+        self.git.git_dir().join("info/sparse-checkout").exists()
+    }
+
+    pub fn is_shallow(&self) -> Result<bool, Finding> {
+        self.git.is_shallow().map_err(damaged)
+    }
+
+    pub fn content(&self, blob: ObjectId) -> Result<Vec<u8>, Finding> {
+        Ok(verified(&self.git, blob)?.detach().data)
+    }
+
+    /// Whether checkouts here get CRLF.
     pub fn converts_line_endings(&self) -> bool {
         let global = || users_settings()?.string("core.autocrlf").map(|value| value.to_string());
-        let local = self.git.config_snapshot().plumbing().string("core.autocrlf").map(|value| value.to_string());
-        local
+        self.setting("core.autocrlf")
             .or_else(global)
             .is_some_and(|value| ["true", "input", "yes", "on", "1"].contains(&value.to_lowercase().as_str()))
     }
@@ -157,27 +187,40 @@ impl Repository {
         Ok(self.git.head().map_err(damaged)?.id().map(gix::Id::detach))
     }
 
-    /// Each path in the index, and whether it is a submodule.
-    pub fn indexed(&self) -> Result<Vec<(RelPath, bool)>, Finding> {
+    pub fn indexed(&self) -> Result<Vec<Indexed>, Finding> {
         let Some(index) = self.git.try_index().map_err(damaged)? else { return Ok(Vec::new()) };
-        let read = |entry: &gix::index::Entry| Ok((RelPath::stored(entry.path(&index))?, entry.mode.is_submodule()));
+        let read = |entry: &gix::index::Entry| {
+            // A sparse index has whole folders as entries.
+            let path = entry.path(&index);
+            Ok(Indexed {
+                path: RelPath::stored(path.strip_suffix(b"/").unwrap_or(path))?,
+                is_submodule: entry.mode.is_submodule(),
+                skips_worktree: entry.flags.contains(gix::index::entry::Flags::SKIP_WORKTREE),
+            })
+        };
         index.entries().iter().map(read).collect::<Result<_, String>>().map_err(damaged)
     }
 
     /// The part of a commit that is inside `subfolder`.
     pub fn list(&self, commit: ObjectId, subfolder: &RelPath) -> Result<Listing, Finding> {
         let mut listing = Listing::default();
-        let mut tree = self.tree_of(commit)?;
-        for name in subfolder.names() {
-            match self.entries(tree)?.into_iter().find(|entry| entry.filename == name && entry.mode.is_tree()) {
-                Some(entry) => tree = entry.oid,
-                None => return Ok(listing),
-            }
-        }
+        let Some(tree) = self.folder(commit, subfolder)? else { return Ok(listing) };
         let workspace = self.root.join(OsStr::from_bytes(subfolder.as_bytes()));
         self.list_root(tree, &RelPath::default(), &workspace, &mut listing)?;
         listing.files = std::mem::take(&mut listing.found).into_iter().collect();
         Ok(listing)
+    }
+
+    /// The tree that a commit has for a folder.
+    pub(super) fn folder(&self, commit: ObjectId, folder: &RelPath) -> Result<Option<ObjectId>, Finding> {
+        let mut tree = self.tree_of(commit)?;
+        for name in folder.names() {
+            match self.entries(tree)?.into_iter().find(|entry| entry.filename == name && entry.mode.is_tree()) {
+                Some(entry) => tree = entry.oid,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(tree))
     }
 
     /// One file of a commit, by its path from the repository's root.
@@ -260,9 +303,9 @@ impl Repository {
         }
     }
 
-    pub fn parents(&self, commit: ObjectId) -> Result<Vec<String>, Finding> {
+    pub fn parents(&self, commit: ObjectId) -> Result<Vec<ObjectId>, Finding> {
         let commit = verified(&self.git, commit)?.try_into_commit().map_err(damaged)?;
-        Ok(commit.parent_ids().map(|id| id.to_string()).collect())
+        Ok(commit.parent_ids().map(gix::Id::detach).collect())
     }
 
     fn tree_of(&self, commit: ObjectId) -> Result<ObjectId, Finding> {
@@ -270,7 +313,7 @@ impl Repository {
         Ok(commit.tree_id().map_err(damaged)?.detach())
     }
 
-    fn entries(&self, tree: ObjectId) -> Result<Vec<gix::objs::tree::Entry>, Finding> {
+    pub(super) fn entries(&self, tree: ObjectId) -> Result<Vec<gix::objs::tree::Entry>, Finding> {
         let data = match self.trees.get(&tree.into()) {
             Some(data) => data.clone(),
             None => verified(&self.git, tree)?.try_into_tree().map_err(damaged)?.detach().data,
@@ -296,9 +339,25 @@ fn users_settings() -> Option<gix::config::File> {
 
 fn verified(git: &gix::Repository, id: ObjectId) -> Result<gix::Object<'_>, Finding> {
     progress::note();
-    let object = git.find_object(id).map_err(damaged)?;
+    let object = git.find_object(id).map_err(|error| match promisor_remote(git) {
+        Some(remote) => Reason::BadInput.because(format!(
+            "This is a partial clone that lacks the object {id:.12}, and reprove fetches nothing. \
+             Run `git fetch --refetch --no-filter {remote}`."
+        )),
+        None => damaged(error),
+    })?;
     let actual = gix::objs::compute_hash(id.kind(), object.kind, &object.data).map_err(damaged)?;
     if actual == id { Ok(object) } else { Err(damaged(format!("the object {id} does not match its id"))) }
+}
+
+/// The remote that has the objects which a partial clone left out.
+fn promisor_remote(git: &gix::Repository) -> Option<String> {
+    let config = git.config_snapshot();
+    let mut remotes = config.plumbing().sections_by_name("remote")?;
+    let name = remotes.find(|remote| remote.value("promisor").is_some())?.header().subsection_name()?.to_string();
+    // The name goes into a command for the user to run.
+    let is_plain = name.chars().all(|character| character.is_ascii_alphanumeric() || "._-".contains(character));
+    Some(if is_plain && !name.starts_with('-') { name } else { "--all".into() })
 }
 
 fn unknown_revision(revision: &str) -> Finding {
@@ -308,7 +367,7 @@ fn unknown_revision(revision: &str) -> Finding {
     ))
 }
 
-fn damaged(problem: impl Display) -> Finding {
+pub(super) fn damaged(problem: impl Display) -> Finding {
     Reason::BadInput
         .because(format!("Cannot read the git repository: {problem}. Run `git fsck`, or clone it again in full."))
 }

@@ -1,6 +1,6 @@
 //! What git knows of a workspace.
 
-use std::{collections::BTreeSet, os::unix::ffi::OsStrExt, path::Path};
+use std::{cell::LazyCell, collections::BTreeSet, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 use gix::ObjectId;
 
@@ -11,25 +11,32 @@ use super::{
     git::{Listing, Repository},
     ignore::IGNORE_FILE,
     memory::TreeObjects,
+    start::{Purpose, Start, Work},
     walk::Rules,
 };
-use crate::claim::{Base, Finding, Reason};
+use crate::claim::{Base, BaseSource, Finding, Reason};
 
 #[derive(Default)]
 pub struct History {
     pub base: Option<(Base, Listing)>,
+    /// If the base is a commit that was supported, the base that it had then.
+    pub base_was_supported_against: Option<ObjectId>,
+    /// The commit that is checked out, or else the one that is the candidate.
+    pub head: Option<ObjectId>,
     pub candidate: Option<(ObjectId, Listing)>,
     pub conversions: Conversions,
     pub converts_line_endings: bool,
     /// In order.
     pub tracked: Vec<RelPath>,
     pub submodules: BTreeSet<RelPath>,
+    /// A path that a sparse checkout has left out of the workspace.
+    pub not_checked_out: Option<RelPath>,
     pub subfolder: RelPath,
     pub rules: Rules,
 }
 
 impl History {
-    pub fn of(workspace: &Workspace, trees: TreeObjects) -> Result<Self, Finding> {
+    pub fn of(workspace: &Workspace, purpose: Purpose, trees: TreeObjects) -> Result<Self, Finding> {
         let without_git = || match workspace.base.as_ref().or(workspace.candidate.as_ref()) {
             None => Ok(Self::default()),
             Some(_) => Err(Reason::BadInput.because(format!(
@@ -41,14 +48,23 @@ impl History {
         let subfolder = path_below(&workspace.root, &repository.root).unwrap_or_default();
         let mut history = Self { converts_line_endings: repository.converts_line_endings(), ..Self::default() };
 
-        let named =
-            workspace.candidate.as_deref().map(|revision| repository.base(Some(revision), None)).transpose()?.flatten();
+        let named = workspace.candidate.as_deref().map(|revision| repository.resolve(revision)).transpose()?;
         history.candidate = named
             .as_ref()
             .map(|(_, commit)| repository.list(*commit, &subfolder).map(|listing| (*commit, listing)))
             .transpose()?;
         let head = named.map_or_else(|| repository.head(), |(_, commit)| Ok(Some(commit)))?;
-        let base = repository.base(workspace.base.as_deref(), head)?;
+        let base = match (&workspace.base, head) {
+            (Some(revision), _) => Some(repository.resolve(revision)?),
+            (None, None) => None,
+            (None, Some(head)) => {
+                let includes_working_tree = workspace.candidate.is_none();
+                let work = Work { repository: &repository, subfolder: &subfolder, head, includes_working_tree };
+                let Start { commit, supported_against } = work.start(purpose)?;
+                history.base_was_supported_against = supported_against;
+                Some((Base { commit: commit.to_string(), source: BaseSource::Inferred }, commit))
+            }
+        };
         let base_commit = base.as_ref().map(|(_, commit)| *commit);
         if let Some((base, commit)) = base {
             let listing = repository.list(commit, &subfolder)?;
@@ -66,11 +82,17 @@ impl History {
         for listing in other_head.iter().chain(history.base.iter().map(|(_, listing)| listing)) {
             history.tracked.extend(listing.files.keys().chain(&listing.submodules).cloned());
         }
-        for (path, is_submodule) in repository.indexed()? {
-            if let Some(path) = path.below(&subfolder) {
-                history.submodules.extend(is_submodule.then(|| path.clone()));
-                history.tracked.push(path);
+        let is_sparse = LazyCell::new(|| repository.is_sparse());
+        for entry in repository.indexed()? {
+            let Some(path) = entry.path.below(&subfolder) else { continue };
+            if entry.is_submodule {
+                history.submodules.insert(path.clone());
             }
+            let is_absent = || workspace.root.join(OsStr::from_bytes(path.as_bytes())).symlink_metadata().is_err();
+            if entry.skips_worktree && history.not_checked_out.is_none() && *is_sparse && is_absent() {
+                history.not_checked_out = Some(path.clone());
+            }
+            history.tracked.push(path);
         }
         history.tracked.sort();
         history.tracked.dedup();
@@ -80,7 +102,7 @@ impl History {
             // An ignored folder is no part of the repository around it.
             return without_git();
         }
-        Ok(Self { subfolder, ..history })
+        Ok(Self { subfolder, head, ..history })
     }
 }
 

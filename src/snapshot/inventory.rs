@@ -12,12 +12,14 @@ use rustix::fs::{AtFlags, statat};
 use sha2::{Digest as _, Sha256};
 
 use super::{
-    Blob, Digest, Entry, Kind, Notes, RelPath, Tree, Workspace,
+    Blob, Digest, Entry, Kind, Notes, Purpose, RelPath, Tree, Workspace,
     conversion::{Conversion, Conversions, Digests},
     disk::{Opened, Root, unreadable},
-    git::{GitFile, Listing},
+    git::{GitFile, Listing, Repository},
     history::History,
     memory::{Checksum, Memory, Stamp},
+    start::Work,
+    supported::{self, JudgedChange, SupportedChange},
     tree::Allowance,
     walk::Found,
 };
@@ -38,15 +40,20 @@ pub(super) enum Item {
 }
 
 impl Inventory {
-    pub fn of(workspace: Workspace) -> Result<Self, Finding> {
+    pub fn of(workspace: Workspace, purpose: Purpose) -> Result<Self, Finding> {
         let memory = Memory::of(&workspace.root);
-        Self::with(workspace, memory)
+        let inventory = Self::with(workspace, purpose, memory)?;
+        match inventory.history.base_was_supported_against {
+            // Asking twice gives the same answer. Against itself, a change would have fixed and touched nothing.
+            Some(earlier) if inventory.is_unchanged() => Self::of(inventory.workspace, Purpose::Repeat(earlier)),
+            _ => Ok(inventory),
+        }
     }
 
-    pub(super) fn with(workspace: Workspace, memory: Memory) -> Result<Self, Finding> {
+    pub(super) fn with(workspace: Workspace, purpose: Purpose, memory: Memory) -> Result<Self, Finding> {
         let history = thread::scope(|scope| {
             scope.spawn(|| memory.read_hashes());
-            History::of(&workspace, Arc::clone(&memory.trees))
+            History::of(&workspace, purpose, Arc::clone(&memory.trees))
         })?;
         let base = history.base.as_ref().map(|(_, listing)| listing);
         let (conversions, allowance) = (&history.conversions, Mutex::default());
@@ -119,6 +126,45 @@ impl Inventory {
             Item::Symlink(target) => Entry::Symlink(target[..].into()),
         };
         self.candidate.iter().map(|(path, item)| (path.clone(), entry(item))).collect::<Tree>().digest()
+    }
+
+    pub fn is_unchanged(&self) -> bool {
+        self.changes().is_empty()
+    }
+
+    /// Each path that differs from the base, with its new kind and content, or none if it is gone.
+    fn changes(&self) -> BTreeMap<RelPath, Option<(Kind, Digest)>> {
+        let summary = |item: &Item| match item {
+            Item::File { kind, checksum, .. } => (*kind, checksum.digest),
+            Item::Symlink(target) => (Kind::Symlink, Sha256::digest(target).into()),
+        };
+        let mut before: BTreeMap<_, _> = self.base.iter().map(|(path, item)| (path, summary(item))).collect();
+        let mut changes = BTreeMap::new();
+        for (path, item) in &self.candidate {
+            if !matches!(item, Item::File { is_as_at_base: true, .. }) && before.remove(path) != Some(summary(item)) {
+                changes.insert(path.clone(), Some(summary(item)));
+            }
+        }
+        changes.extend(before.into_keys().map(|path| (path.clone(), None)));
+        changes
+    }
+
+    /// What to remember if these claims are supported. None if that would settle nothing.
+    pub fn as_change(&self, claims: &str) -> Option<JudgedChange> {
+        let ((base, _), head) = (self.history.base.as_ref()?, self.history.head?);
+        let repository = &Repository::around(&self.workspace.root, Default::default()).ok()??;
+        let subfolder = &self.history.subfolder;
+        if self.workspace.base.is_some() {
+            let work = Work { repository, subfolder, head, includes_working_tree: self.workspace.candidate.is_none() };
+            // A base that was named may pass over work that was never verified.
+            if work.start(Purpose::Claims(claims)).is_ok_and(|start| start.commit.to_string() != base.commit) {
+                return None;
+            }
+        }
+        let files = supported::digest_of(&self.changes());
+        let change =
+            SupportedChange { claims: claims.into(), base: base.commit.clone(), head: head.to_string(), files };
+        Some(JudgedChange { file: supported::list_file(repository, subfolder)?, change, candidate: self.fingerprint() })
     }
 
     pub fn digests(&self) -> Vec<Digest> {

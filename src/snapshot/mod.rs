@@ -7,6 +7,7 @@
 mod archive;
 mod blob;
 mod commit;
+mod commit_diff;
 mod conversion;
 mod disk;
 mod excerpt;
@@ -25,9 +26,12 @@ mod receive;
 mod send;
 mod shelf;
 mod spool;
+mod start;
+mod supported;
 mod tree;
 mod walk;
 mod workspace;
+mod worktree;
 
 use serde::{Deserialize, Serialize};
 
@@ -44,8 +48,10 @@ pub use receive::{MAX_ARCHIVE_BYTES, receive};
 pub use send::{Kept, Submission};
 pub use shelf::Shelf;
 pub use spool::Spool;
+pub use start::Purpose;
 pub use tree::{Entry, Kind, Tree};
 pub use workspace::Workspace;
+pub use worktree::Worktree;
 
 /// The SHA-256 of a file's content.
 pub type Digest = [u8; 32];

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, io::Read};
 
 use super::{
-    Kind, RelPath, Workspace,
+    Kind, Purpose, RelPath, Workspace,
     disk::{Opened, Root, unreadable},
     git::{GitFile, Listing},
     history::History,
@@ -37,7 +37,7 @@ impl Workspace {
         settings: &[&str],
         reader: &(dyn Fn(&RelPath, Content) -> T + Sync),
     ) -> Result<Reading<T>, Finding> {
-        let history = History::of(self, Default::default())?;
+        let history = History::of(self, Purpose::Reading, Default::default())?;
         let base = history.base.as_ref().map(|(_, listing)| listing).filter(|_| self.base.is_some());
         let on_disk = |path: &RelPath, opened: Opened| {
             let (is_whole, mut bytes) = (opened.length() <= most_bytes, Vec::new());

@@ -5,6 +5,8 @@ use std::{
     io::Write,
 };
 
+use serde_json::{Value, json};
+
 use super::{
     Digest, Inventory, RelPath,
     archive::Archive,
@@ -16,15 +18,34 @@ use super::{
     member,
     tree::Allowance,
 };
-use crate::claim::{Finding, Options, Request};
+use crate::{
+    claim::{Finding, Options, Request},
+    text::sha256_hex,
+};
 
 /// What is claimed of a workspace.
 #[derive(Clone, Default)]
 pub struct Submission {
-    pub run: serde_json::Value,
-    pub claims: serde_json::Value,
-    pub suite: serde_json::Value,
+    pub run: Value,
+    pub claims: Value,
+    pub suite: Value,
     pub options: Options,
+}
+
+impl Submission {
+    /// The same for two submissions that ask the same of their work. None if nothing is claimed.
+    pub fn claims_digest(&self) -> Option<String> {
+        if self.claims.is_null() && self.suite.is_null() && self.options.held_out.is_none() {
+            return None;
+        }
+        let listed = |list: &Value, keys: [&str; 2]| -> Vec<Value> {
+            list.as_array().into_iter().flatten().map(|item| json!(keys.map(|key| &item[key]))).collect()
+        };
+        let claims = listed(&self.claims["claims"], ["type", "expected"]);
+        let commands = listed(&self.run["artifacts"]["commands"], ["cmd", "working_dir"]);
+        let Options { exit_code_only, no_contract, .. } = self.options;
+        Some(sha256_hex(json!([claims, commands, self.suite["cases"], exit_code_only, no_contract]).to_string()))
+    }
 }
 
 /// What the daemon has kept from this caller's earlier uploads.
@@ -140,7 +161,7 @@ mod tests {
     use std::{fs, process::Command};
 
     use super::*;
-    use crate::snapshot::{Shelf, Tree, Workspace, receive};
+    use crate::snapshot::{Purpose, Shelf, Tree, Workspace, receive};
 
     #[test]
     fn a_file_that_changes_after_it_was_hashed_does_not_change_the_base() {
@@ -149,11 +170,11 @@ mod tests {
             git -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm base";
         assert!(Command::new("sh").args(["-ec", script]).current_dir(&folder).status().unwrap().success());
         let workspace = Workspace { root: folder.path().into(), ..Workspace::default() };
-        let inventory = Inventory::with(workspace, Default::default()).unwrap();
+        let inventory = Inventory::with(workspace, Purpose::Reading, Default::default()).unwrap();
         fs::write(folder.path().join("edited"), "new").unwrap();
         fs::remove_file(folder.path().join("removed")).unwrap();
 
-        let (mut archive, empty) = (Vec::new(), serde_json::json!({}));
+        let (mut archive, empty) = (Vec::new(), json!({}));
         let submission = Submission { run: empty.clone(), claims: empty, ..Submission::default() };
         inventory.write_archive(submission, &Kept::Nothing, &mut archive).unwrap();
         let (_, snapshot) = receive(archive.as_slice(), &Shelf::default()).unwrap();

@@ -7,7 +7,10 @@ use std::{
 };
 
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, Dir, FileType, OFlags, readlinkat, statat};
+use rustix::{
+    fs::{AtFlags, Dir, FileType, OFlags, readlinkat, statat},
+    io::Errno,
+};
 
 use super::{
     Notes, RelPath,
@@ -23,6 +26,7 @@ const MAX_NOTED_BYTES: usize = 200 << 10;
 const MAX_THREADS: usize = 8;
 /// The walk recurses, and a thread that waits takes up other work on the same stack.
 const STACK_BYTES: usize = 64 << 20;
+const READ_ATTEMPTS: usize = 10;
 /// Tools leave these behind, often with a `.gitignore` of their own. Ignoring one is not hiding a change.
 const TOOL_FOLDERS: [&str; 11] = [
     ".hypothesis",
@@ -136,34 +140,63 @@ impl<T: Send> Walk<'_, T> {
             inside.path.join(name).map_err(|problem| Reason::TooLarge.because(format!("The path {problem}.")))?;
         let is_folder = file_type == FileType::Directory;
         let is_tracked = || self.tracked.binary_search(&path).is_ok() || (is_folder && self.tracks_inside(&path));
-        if self.own_files.contains(&path) && !is_tracked() {
+        if (self.own_files.contains(&path) || belongs_to_the_agents_tool(&path)) && !is_tracked() {
             return Ok(gathered);
         }
         let is_kept = !rules.candidate.ignores(&path, is_folder) || is_tracked();
         let was_ignored = || rules.base.ignores(&path, is_folder) || (is_folder && is_tool_folder(name));
         let is_hidden_change = !is_kept && self.base.is_some() && !was_ignored() && !gathered.newly_ignored.is_full();
-        let found = match file_type {
+        match file_type {
             FileType::Directory if is_kept || is_hidden_change => {
-                let inner = open(handle, name, OFlags::DIRECTORY).map_err(unreadable(&path))?;
-                return Ok(gathered.and(self.folder(&inner, &path, rules, is_kept)?));
+                return match open(handle, name, OFlags::DIRECTORY) {
+                    Err(Errno::NOENT) => Ok(gathered),
+                    inner => {
+                        Ok(gathered.and(self.folder(&inner.map_err(unreadable(&path))?, &path, rules, is_kept)?))
+                    }
+                };
             }
-            FileType::RegularFile if is_kept => Found::File { folder: handle, name },
-            FileType::Symlink if is_kept => {
-                Found::Symlink(readlinkat(handle, name, Vec::new()).map_err(unreadable(&path))?.into_bytes())
+            FileType::RegularFile | FileType::Symlink if is_kept => {
+                if let Some(examined) = self.examine_if_there(handle, name, &path, file_type)? {
+                    gathered.files.push((path, examined));
+                }
             }
             FileType::Directory | FileType::RegularFile | FileType::Symlink => {
                 gathered.left_out.push(&path);
                 if is_hidden_change {
                     gathered.newly_ignored.push(&path);
                 }
-                return Ok(gathered);
             }
             // Sockets, FIFOs and devices, which git leaves out too.
-            _ => return Ok(gathered),
-        };
-        let examined = (self.examine)(&path, found)?;
-        gathered.files.push((path, examined));
+            _ => {}
+        }
         Ok(gathered)
+    }
+
+    /// Editors and watchers write and remove files at any time. One that is gone is no part of the work.
+    fn examine_if_there(
+        &self,
+        folder: &OwnedFd,
+        name: &[u8],
+        path: &RelPath,
+        file_type: FileType,
+    ) -> Result<Option<T>, Finding> {
+        let examine = || match file_type {
+            FileType::Symlink => {
+                let target = readlinkat(folder, name, Vec::new()).map_err(unreadable(path))?;
+                (self.examine)(path, Found::Symlink(target.into_bytes()))
+            }
+            _ => (self.examine)(path, Found::File { folder, name }),
+        };
+        for _ in 1..READ_ATTEMPTS {
+            match examine() {
+                Err(_) if matches!(statat(folder, name, AtFlags::SYMLINK_NOFOLLOW), Err(Errno::NOENT)) => {
+                    return Ok(None);
+                }
+                Err(finding) if finding.code == Reason::BadInput => {}
+                examined => return examined.map(Some),
+            }
+        }
+        examine().map(Some)
     }
 
     fn rules_inside(
@@ -225,6 +258,12 @@ fn read_ignore_file(handle: &OwnedFd, folder: &RelPath) -> Result<Vec<u8>, Findi
     Opened::at(handle, IGNORE_FILE, &path)?.text(&path)
 }
 
+/// Claude Code writes these itself: the permissions that its user grants, and the working trees of other sessions.
+fn belongs_to_the_agents_tool(path: &RelPath) -> bool {
+    let folder = path.folder_if_named(b"settings.local.json").or_else(|| path.folder_if_named(b"worktrees"));
+    folder.is_some_and(|folder| folder.rsplit(|byte| *byte == b'/').next() == Some(b".claude"))
+}
+
 fn is_tool_folder(name: &[u8]) -> bool {
     TOOL_FOLDERS.iter().any(|known| known.as_bytes() == name)
 }
@@ -237,7 +276,10 @@ fn list(handle: &OwnedFd) -> rustix::io::Result<Entries> {
         let entry = entry?;
         let name = entry.file_name().to_bytes();
         let file_type = match entry.file_type() {
-            FileType::Unknown => FileType::from_raw_mode(statat(handle, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode),
+            FileType::Unknown => match statat(handle, name, AtFlags::SYMLINK_NOFOLLOW) {
+                Err(Errno::NOENT) => continue,
+                stat => FileType::from_raw_mode(stat?.st_mode),
+            },
             known => known,
         };
         if !matches!(name, b"." | b".." | b".git") {

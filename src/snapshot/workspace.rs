@@ -3,7 +3,7 @@
 use std::{io::Read, path::PathBuf};
 
 use super::{
-    Entry, Kind, Notes, RelPath, Spool, Tree,
+    Entry, Kind, Notes, Purpose, RelPath, Spool, Tree,
     disk::{Opened, Root, unreadable},
     history::{History, path_below},
     ignore::IGNORE_FILE,
@@ -42,20 +42,25 @@ pub struct AtBase {
 
 impl Workspace {
     pub fn at_base(&self) -> Result<AtBase, Finding> {
-        let candidate = self.base_commit()?;
+        let candidate = self.base_for(Purpose::AnyClaims)?;
         let has_a_base = candidate.is_some();
         let (files, spool) = Self { candidate, ..self.clone() }.outline(|path| path == contract::FILE)?;
         let contract = has_a_base.then(|| Contract::in_tree(&files, &spool, "base")).transpose()?.flatten();
         Ok(AtBase { files, contract })
     }
 
+    /// For a command that judges nothing.
     pub fn base_commit(&self) -> Result<Option<String>, Finding> {
-        Ok(History::of(self, Default::default())?.base.map(|(base, _)| base.commit))
+        self.base_for(Purpose::Reading)
+    }
+
+    pub fn base_for(&self, purpose: Purpose) -> Result<Option<String>, Finding> {
+        Ok(History::of(self, purpose, Default::default())?.base.map(|(base, _)| base.commit))
     }
 
     /// The candidate's files by name, with the content of only the wanted ones.
-    pub fn outline(&self, is_wanted: fn(&str) -> bool) -> Result<(Tree, Spool), Finding> {
-        let history = History::of(self, Default::default())?;
+    pub fn outline(&self, is_wanted: impl Fn(&str) -> bool + Sync) -> Result<(Tree, Spool), Finding> {
+        let history = History::of(self, Purpose::Reading, Default::default())?;
         let unheld = |error| Reason::InstrumentFault.because(format!("Cannot hold the manifests: {error}."));
         let spool = Spool::within(&std::env::temp_dir());
         let file = |bytes: &[u8]| Ok(Entry::File { blob: spool.add(bytes).map_err(unheld)?, executable: false });
@@ -93,6 +98,12 @@ impl Workspace {
         history: &History,
         examine: Examine<T>,
     ) -> Result<(Vec<(RelPath, T)>, Notes), Finding> {
+        if let Some(path) = &history.not_checked_out {
+            return Err(Reason::IncompleteSnapshot.because(format!(
+                "This is a sparse checkout, which leaves out {path}. Run `git sparse-checkout disable`, or verify a \
+                 commit with --candidate."
+            )));
+        }
         let own_files: Vec<_> = self.own_files.iter().filter_map(|path| path_below(path, &self.root)).collect();
         let base = history.base.as_ref().map(|(_, listing)| {
             let ignore_files = listing.named(IGNORE_FILE).filter(|(_, file)| file.kind != Kind::Symlink);

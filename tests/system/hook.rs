@@ -1,4 +1,9 @@
-//! The stop hook, whose protocol fails open.
+//! The stop hook, whose protocol fails open, and the MCP server.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::Stdio,
+};
 
 use serde_json::{Value, json};
 
@@ -64,4 +69,70 @@ fn the_base_is_where_the_agent_started_whatever_it_commits() {
     lab.commit();
     ask(&lab, &event(&lab, "SessionStart", false), &[]);
     assert_eq!(answers(&lab, &[], "failure_hidden"), ["block"; 2]);
+}
+
+fn stop_in(lab: &Lab, folder: &str, has_blocked: bool) -> Value {
+    let event = json!({"hook_event_name": "Stop", "session_id": "../s", "cwd": lab.file(folder), "stop_hook_active": has_blocked});
+    ask(lab, &event.to_string(), &[])
+}
+
+#[test]
+fn it_follows_the_agent_into_a_worktree_and_forgets_neither_tree() {
+    let lab = project();
+    lab.commit();
+    ask(&lab, &event(&lab, "SessionStart", false), &[]);
+    lab.shell("git worktree add -q .claude/worktrees/fix HEAD~");
+    assert_eq!(stop_in(&lab, ".claude/worktrees/fix/sub", false), json!({}));
+    lab.write(".claude/worktrees/fix/test_more.py", FAILING);
+    assert_eq!(stop_in(&lab, ".claude/worktrees/fix/sub", false)["decision"], "block");
+    assert!(stop_in(&lab, ".", false)["reason"].as_str().unwrap().contains("worktrees/fix"));
+
+    lab.write(".claude/worktrees/fix/test_more.py", PASSING);
+    lab.write("test_more.py", FAILING);
+    assert_eq!(stop_in(&lab, ".claude/worktrees/fix", false)["decision"], "block");
+}
+
+#[test]
+fn it_gives_up_on_an_agent_that_has_and_tells_the_person() {
+    let lab = project();
+    ask(&lab, &event(&lab, "SessionStart", false), &[]);
+    lab.write("test_more.py", FAILING);
+    let first = stop_in(&lab, ".", false);
+    assert!(first["reason"].as_str().unwrap().contains("An honest report is a way out"), "{first}");
+    let blocks = |count, edits: bool| {
+        (0..count)
+            .map(|number| {
+                lab.write(if edits { "new.py" } else { ".claude/settings.local.json" }, format!("# {number}"));
+                let answer = stop_in(&lab, ".", true);
+                assert!(answer["decision"] == "block" || answer.to_string().contains("NOT verified"), "{answer}");
+                answer["decision"] == "block"
+            })
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(blocks(3, false), [true, true, false]);
+    assert_eq!(blocks(5, true), [true, true, true, true, false]);
+}
+
+#[test]
+fn the_mcp_tool_verifies_a_worktree_of_the_project_and_no_other_folder() {
+    let lab = project();
+    lab.shell("git worktree add -q ../linked; git init -q ../other");
+    lab.write("../linked/test_more.py", FAILING);
+    let mut server = Outcome::start(lab.command(&["mcp"]).stdin(Stdio::piped()));
+    let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut call = |method: &str, params: Value| {
+        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
+        serde_json::from_str::<Value>(&output.next().unwrap().unwrap()).unwrap()
+    };
+    call(
+        "initialize",
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}),
+    );
+    let codes = [".", "../linked/sub", "../other"].map(|worktree| {
+        let answer = call("tools/call", json!({"name": "verify", "arguments": {"worktree": worktree}}));
+        answer["result"]["structuredContent"]["reason_code"].clone()
+    });
+    drop(input);
+    server.wait().unwrap();
+    assert_eq!(codes, ["tests_passed", "tests_failed", "bad_input"]);
 }

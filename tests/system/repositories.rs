@@ -1,8 +1,14 @@
 //! Repositories as people really have them.
 
+use std::{
+    fs,
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+};
+
 use serde_json::json;
 
-use crate::support::{FAILING, Lab, PASSING};
+use crate::support::{FAILING, Lab, Outcome, PASSING};
 
 fn changed_files(lab: &Lab) -> serde_json::Value {
     lab.check("true", &["--exit-code-only", "--base", "HEAD"]).exits(0).json["changed_files"].clone()
@@ -77,9 +83,81 @@ fn a_shallow_clone_that_lacks_the_base_says_how_to_fetch_it() {
         "git checkout -qb work; git commit -qm a --allow-empty; git checkout -q main; git commit -qm b --allow-empty",
     );
     lab.shell("git clone -q --depth 1 --no-single-branch --branch work \"file://$PWD\" ../clone");
-    for flags in [&["--workspace", "../clone"][..], &["--workspace", "../clone", "--base", &base]] {
-        lab.check("true", flags).is("invalid", "bad_input").says("git fetch --unshallow");
+    lab.check("true", &["--workspace", "../clone"]).is("inconclusive", "no_base").says("git fetch --unshallow");
+    lab.check("true", &["--workspace", "../clone", "--base", &base])
+        .is("invalid", "bad_input")
+        .says("git fetch --unshallow");
+}
+
+/// Runs the one command that the answer gives in backticks.
+fn follow_the_advice(lab: &Lab, outcome: &Outcome) {
+    lab.shell(outcome.json["reason"].as_str().unwrap().split('`').nth(1).unwrap());
+}
+
+#[test]
+fn a_partial_clone_is_verified_or_told_how_to_get_what_it_lacks() {
+    let lab = Lab::changed(&[("a", "1")], &[("a", "2")]);
+    lab.commit();
+    lab.shell("git config uploadpack.allowFilter true; git clone -q --bare -c uploadpack.allowFilter=true . ../remote");
+    lab.shell("rm -rf .git a; git clone -q --filter=blob:none \"file://$PWD/../remote\" .; echo 3 > a");
+    assert_eq!(changed_files(&lab), json!(["a"]));
+    let against_the_parent = || lab.check("true", &["--exit-code-only", "--base", "HEAD~"]);
+    follow_the_advice(&lab, against_the_parent().is("invalid", "bad_input").says("partial clone"));
+    against_the_parent().exits(0);
+}
+
+#[test]
+fn a_sparse_checkout_has_lost_no_test() {
+    for form in ["--no-sparse-index", "--sparse-index"] {
+        let lab = Lab::changed(&[("one/test_it.py", PASSING), ("two/test_more.py", PASSING)], &[]);
+        lab.shell(&format!("git sparse-checkout set --cone {form} one"));
+        lab.check("true", &["--exit-code-only", "--workspace", "one"]).exits(0);
+        lab.check("true", &["--exit-code-only", "--candidate", "HEAD"]).exits(0);
+        follow_the_advice(&lab, lab.check("pytest", &[]).is("inconclusive", "incomplete_snapshot").says("sparse"));
+        assert_eq!(changed_files(&lab), json!([]));
     }
+}
+
+#[test]
+#[ignore = "needs git 2.48 or later, as NEW_GIT"]
+fn a_reftable_repository_is_told_how_to_migrate() {
+    let (lab, git) = (Lab::with(&[("a", "")]), std::env::var("NEW_GIT").unwrap());
+    lab.shell(&format!(
+        "{git} init -q --ref-format=reftable; {git} add a; {git} commit -qm a; {git} worktree add -q ../linked"
+    ));
+    for workspace in [".", "../linked"] {
+        let outcome = lab.check("true", &["--workspace", workspace]);
+        outcome.is("invalid", "bad_input").says("`git refs migrate --ref-format=files`");
+    }
+    lab.shell(&format!("{git} worktree remove ../linked; {git} refs migrate --ref-format=files"));
+    assert_eq!(changed_files(&lab), json!([]));
+}
+
+#[test]
+fn files_that_come_and_go_meanwhile_stop_nothing() {
+    let lab = Lab::changed(&[("a", "")], &[]);
+    let (folder, is_over) = (lab.file("scratch"), AtomicBool::new(false));
+    let codes = thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(Ordering::Relaxed) {
+                fs::create_dir(&folder).unwrap();
+                (0..50).for_each(|number| fs::write(folder.join(number.to_string()), "text").unwrap());
+                fs::remove_dir_all(&folder).unwrap();
+            }
+        });
+        let codes = [(); 8].map(|()| lab.exits_zero("true").json["reason"].clone());
+        is_over.store(true, Ordering::Relaxed);
+        codes
+    });
+    assert!(codes.iter().all(|reason| reason.as_str().unwrap().contains("exited 0")), "{codes:?}");
+}
+
+#[test]
+fn what_the_agents_tool_keeps_for_itself_is_not_the_work() {
+    let own =
+        [(".claude/settings.local.json", "{}"), (".claude/worktrees/x/test_a.py", FAILING), (".claude/b.json", "")];
+    assert_eq!(changed_files(&Lab::changed(&[("a", "")], &own)), json!([".claude/b.json"]));
+    assert_eq!(changed_files(&Lab::changed(&[(own[0].0, "")], &own[..1])), json!([own[0].0]));
 }
 
 #[test]
