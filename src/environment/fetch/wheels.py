@@ -25,7 +25,7 @@ ORDER = json.loads(Path("order.json").read_text())
 PACKAGES, STAND_INS = Path("packages"), Path("stand-ins")
 STAND_IN_TAG = "0standin-py3-none-any"
 MAX_SDISTS = 50
-UNMET = re.compile(r"No matching distribution found for (\S+)|The user requested \(constraint\) ([\w.-]+==[^\s;]+)")
+UNMET = re.compile(r"No matching distribution found for (\S+)|The user requested \(constraint\) ([^\s;]+)")
 
 
 def forbid_processes(event: str, _: Any) -> None:

@@ -2,6 +2,7 @@
 
 mod cargo;
 mod go;
+mod ini;
 mod npm;
 mod python;
 mod requirements;
@@ -130,6 +131,10 @@ impl Project<'_> {
 
     fn toml(&self, name: &str) -> Result<Value, String> {
         input::from_toml(&self.text(name)?).map_err(|problem| format!("in {name}, {problem}"))
+    }
+
+    fn ini(&self, name: &str) -> Result<ini::Ini, String> {
+        ini::Ini::parse(&self.text(name)?).map_err(|problem| format!("in {name}, {problem}"))
     }
 
     fn json(&self, name: &str) -> Result<Value, String> {

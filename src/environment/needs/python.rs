@@ -5,12 +5,13 @@ use std::{
     sync::LazyLock,
 };
 
-use ini::{Ini, ParseOption};
 use regex::Regex;
 use serde_json::Value;
 
 use super::{
-    BUILD, Locked, Needs, Project, fields, items,
+    BUILD, Locked, Needs, Project, fields,
+    ini::Ini,
+    items,
     requirements::{self, Line},
     text_of,
 };
@@ -27,6 +28,7 @@ static LIST_FILE: LazyLock<Regex> =
 static SETUP_LIST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?s)(?:install_requires|tests_require)\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\]"#));
 static SETUP_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)\bsetup\(.*?\bname\s*=\s*["']([\w.-]+)"#));
+static TOX_REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\{\[([^\]]+)\](\w+)\}$"));
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"]*)"|'([^']*)'"#));
 
 struct Reader<'a> {
@@ -50,7 +52,7 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     let manifest = project.toml("pyproject.toml")?;
     check_lists(&manifest, "pyproject.toml")?;
     reader.pyproject(&manifest);
-    reader.setuptools()?;
+    reader.setuptools(&manifest)?;
     if !project.text("requirements.txt")?.is_empty() {
         reader.pending.push("-r requirements.txt".into());
     }
@@ -61,10 +63,9 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     for (purpose, path) in files {
         reader.optional.entry(format!("file {purpose}")).or_default().push(format!("-r {path}"));
     }
-    let tox = ini(&project.text("tox.ini")?.replace("{/}", "/").replace("{toxinidir}", ".").replace("{tox_root}", "."));
-    let unconditional = |key| lines_of(tox.get_from(Some("testenv"), key)).filter(|line| !line.contains([':', '{']));
-    let from_tox: Vec<_> =
-        unconditional("deps").chain(unconditional("extras").map(|extra| format!(".[{extra}]"))).collect();
+    let tox = project.ini("tox.ini")?;
+    let mut from_tox = unconditional(&tox, "deps");
+    from_tox.extend(unconditional(&tox, "extras").iter().map(|extra| format!(".[{extra}]")));
     let named = |purposes: &[&str]| -> Vec<_> {
         let is_named = |key: &&String| key.split_once(' ').is_some_and(|(_, name)| purposes.contains(&name));
         reader.optional.keys().filter(is_named).map(|key| format!("-r {key}")).collect()
@@ -232,17 +233,21 @@ impl Reader<'_> {
     }
 
     /// setup.py is a program, so only lists that are written out in it are seen here. pip finds the rest.
-    fn setuptools(&mut self) -> Result<(), String> {
-        let settings = ini(&self.project.text("setup.cfg")?);
-        self.pending.extend(lines_of(settings.get_from(Some("options"), "install_requires")));
-        for (name, list) in settings.section(Some("options.extras_require")).into_iter().flatten() {
-            self.optional.insert(format!("extra {}", normalised(name)), lines_of(Some(list)).collect());
+    fn setuptools(&mut self, manifest: &Value) -> Result<(), String> {
+        let settings = self.project.ini("setup.cfg")?;
+        let written_out =
+            |lines: &[String]| lines.iter().filter(|line| !line.starts_with("file:")).cloned().collect::<Vec<_>>();
+        self.pending.extend(written_out(settings.lines("options", "install_requires")));
+        for (name, lines) in settings.section("options.extras_require") {
+            self.optional.insert(format!("extra {}", normalised(name)), written_out(lines));
         }
+        self.require_listed_files(&settings, &manifest["tool"]["setuptools"]["dynamic"])?;
         let script = self.project.text("setup.py").unwrap_or_default();
         if self.own_name.is_empty() {
             self.own_name = settings
-                .get_from(Some("metadata"), "name")
-                .map(normalised)
+                .lines("metadata", "name")
+                .first()
+                .map(|name| normalised(name))
                 .or_else(|| name_set_up_by(&script))
                 .unwrap_or_default();
         }
@@ -252,6 +257,22 @@ impl Reader<'_> {
             self.pending.extend(listed.filter(|line| REQUIREMENT.is_match(line)));
         }
         Ok(())
+    }
+
+    /// setuptools reads these files itself, and takes one that is absent for an empty one.
+    fn require_listed_files(&self, settings: &Ini, dynamic: &Value) -> Result<(), String> {
+        let extras = FOR_TESTS.iter().flat_map(|extra| settings.lines("options.extras_require", extra));
+        let lines = settings.lines("options", "install_requires").iter().chain(extras);
+        let in_settings = lines.filter_map(|line| line.strip_prefix("file:")).flat_map(|names| names.split(','));
+        let lists =
+            FOR_TESTS.iter().map(|extra| &dynamic["optional-dependencies"][extra]).chain([&dynamic["dependencies"]]);
+        let in_manifest = lists.flat_map(|list| items(&list["file"]).chain([&list["file"]])).filter_map(Value::as_str);
+        let mut listed =
+            in_settings.map(|name| ("setup.cfg", name.trim())).chain(in_manifest.map(|name| ("pyproject.toml", name)));
+        match listed.find(|(_, name)| !name.is_empty() && !self.project.has(name)) {
+            Some((file, name)) => Err(absent(file, name)),
+            None => Ok(()),
+        }
     }
 
     /// A line that a manifest gives, where `-r` may also name one of the optional lists.
@@ -293,11 +314,7 @@ impl Reader<'_> {
         let path = format!("{}/{name}", by.and_then(|file| file.rsplit_once('/')).map_or(".", |(folder, _)| folder));
         let is_elsewhere = name.starts_with('/') || name.contains("://");
         let Some(located) = self.project.locate(&path).ok().filter(|_| !is_elsewhere && self.project.has(&path)) else {
-            return Err(format!(
-                "{} includes {:?}, and the tree has no such file. Correct the name, or commit the file",
-                by.map_or("the project", |file| file.trim_start_matches("./")),
-                without_credentials(name)
-            ));
+            return Err(absent(by.map_or("the project", |file| file.trim_start_matches("./")), name));
         };
         if !self.files_read.insert((located.to_string(), are_constraints)) {
             return Ok(());
@@ -436,24 +453,22 @@ fn from_poetry(table: &Value) -> Vec<String> {
         .collect()
 }
 
-/// A file that Python's parser would refuse declares nothing.
-fn ini(text: &str) -> Ini {
-    let options = ParseOption {
-        enabled_quote: false,
-        enabled_escape: false,
-        enabled_indented_mutiline_value: true,
-        ..ParseOption::default()
-    };
-    Ini::load_from_str_opt(&text.replace("\r\n", "\n"), options).unwrap_or_default()
+/// What tox gives every environment. Lines for only some of them, and those that tox computes, are left out.
+fn unconditional(tox: &Ini, key: &str) -> Vec<String> {
+    let expanded = tox.lines("testenv", key).iter().flat_map(|line| match TOX_REFERENCE.captures(line) {
+        Some(found) => tox.lines(&found[1], &found[2]),
+        None => std::slice::from_ref(line),
+    });
+    let plain = expanded.map(|line| {
+        let line = line.split(" #").next().unwrap_or(line);
+        line.replace("{/}", "/").replace("{toxinidir}", ".").replace("{tox_root}", ".")
+    });
+    plain.filter(|line| !line.replace("://", "").contains([':', '{'])).collect()
 }
 
-fn lines_of(value: Option<&str>) -> impl Iterator<Item = String> {
-    value
-        .unwrap_or_default()
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with("file:"))
-        .map(Into::into)
+fn absent(by: &str, name: &str) -> String {
+    let name = without_credentials(name);
+    format!("{by} includes {name:?}, and the tree has no such file. Correct the name, or commit the file")
 }
 
 fn without_credentials(url: &str) -> String {

@@ -35,9 +35,9 @@ fn each_way_of_declaring_python_packages_is_read() {
     let setuptools = [
         ("setup.cfg", "[options]\ninstall_requires =\n    a>=1\n    b\n"),
         ("setup.py", "setup(install_requires=['c[x]',\n # 'old'\n \"d\"])"),
-        ("tox.ini", "[testenv]\ndeps =\n    e\n    py27: f\n"),
+        ("tox.ini", "[base]\ndeps = g\n[testenv]\ndeps =\n    e\n# why\n\n    py27: f\n    {[base]deps}\n"),
     ];
-    assert_eq!(declared(&setuptools), "a>=1 b c[x] d e");
+    assert_eq!(declared(&setuptools), "a>=1 b c[x] d e g");
 }
 
 #[test]
@@ -110,7 +110,9 @@ fn an_input_that_cannot_be_used_is_named() {
         (list("--requirment lists/inner.txt"), "\"--requirment\" is not an option"),
         (list("a>=1 --hash=sha256:aa"), "no exact version"),
         (list("a==1 --hash=md5:aa"), "is not sha256"),
-        (list("-> absent.txt"), "is a link to absent.txt"),
+        (("setup.cfg", "[options]\ninstall_requires = file: gone.txt, absent.in"), "setup.cfg includes \"absent.in\""),
+        (("setup.cfg", "[options]\ninstall_requires =\na"), "in setup.cfg, line 3"),
+        (("pyproject.toml", "tool.setuptools.dynamic.dependencies.file = ['absent.in']"), "\"absent.in\""),
         (("tox.ini", "[testenv]\ndeps = -r{toxinidir}/absent.txt"), "absent.txt"),
         (("pyproject.toml", "project.dependencies = 'a'"), "`project.dependencies` must be a list"),
         (("pyproject.toml", "dependency-groups.test = [{include-group = 'b'}]"), "includes the group \"b\""),
@@ -118,6 +120,8 @@ fn an_input_that_cannot_be_used_is_named() {
         let problem = needs(Python, &[file, ("lists/inner.txt", "-c\tgone.txt"), ("gone.txt", "")]).unwrap_err();
         assert!(problem.contains(named), "{problem}");
     }
+    let (dangling, (_, spool)) = (Tree::of(&[list("-> absent.txt")]), tree_of(&[]));
+    assert!(Needs::of(Python, &dangling, &spool, &RelPath::default()).unwrap_err().contains("is a link to absent.txt"));
     let lock = ("package-lock.json", r#"{"packages": {"node_modules/lib": {"link": true, "resolved": "lib"}}}"#);
     assert!(needs(Node, &[lock, ("lib/package.json", "{")]).unwrap_err().contains("lib/package.json"));
     assert!(needs(Node, &[("package.json", r#"{"workspaces": ["lib"]}"#)]).unwrap().lacks_a_lock);
