@@ -77,6 +77,7 @@ def reprove_json(reprove: Path, root: Path, *arguments: str) -> Any:
 def bare_outcomes(each: Project, root: Path, image: str) -> list[tuple[str, str]]:
     adapters = Path(__file__).parent.parent / "adapters"
     needed = ["env/enter.sh", "python/reprove_install.py", "python/reprove_records.py"]
+    needed += ["node/lifecycle.mjs", "node/own-scripts.mjs", "node/records.mjs"]
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
         tar.add(root, "workspace")

@@ -10,7 +10,7 @@ reprove_run_scripts() {
 }
 
 reprove_enter_stock() (
-    until [ -e package.json ] || [ "${#PWD}" -le "${#1}" ]; do
+    until [ -e package.json ] || [ "$PWD" = /workspace ] || [ "$PWD" = / ]; do
         cd ..
     done
     reprove_run_scripts
@@ -38,5 +38,5 @@ reprove_enter() {
     fi
 }
 
-if [ -e /opt/env/root ]; then reprove_enter; else reprove_enter_stock /workspace; fi || exit
+if [ -e /opt/env/root ]; then reprove_enter; else reprove_enter_stock; fi || exit
 unset env root shims others

@@ -87,7 +87,7 @@ function runAll(steps) {
     const detail = printed.slice(-DETAIL_CHARACTERS);
     writeSync(2, `${detail}\n${message}\n`);
     records.send({ event: "start", runner: "install" });
-    records.send({ event: "result", id: step.name, outcome: "load_failed", message, detail });
+    records.send({ event: "result", id: "build", outcome: "load_failed", message, detail });
     records.send({ event: "finish", satisfied: true });
     // A tree that is only surveyed still shows which tests it has.
     process.exitCode = existsSync("/run/reprove/survey") ? 0 : 1;

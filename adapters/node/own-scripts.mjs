@@ -5,7 +5,15 @@ import { join } from "node:path";
 
 /** In order of precedence. */
 export const LOCK_FILES = ["npm-shrinkwrap.json", "package-lock.json"];
-export const ROOT_EVENTS = ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
+export const ROOT_EVENTS = [
+  "preinstall",
+  "install",
+  "postinstall",
+  "prepublish",
+  "preprepare",
+  "prepare",
+  "postprepare",
+];
 export const MEMBER_EVENTS = ["preinstall", "prepare", "install", "postinstall"];
 
 /** @typedef {{ scripts?: Record<string, string>, gypfile?: boolean }} Manifest */

@@ -129,9 +129,8 @@ pub fn ignored_files_named_in<'a>(accounts: impl Iterator<Item = &'a str>, notes
     }
 }
 
-/// How the ids start under which `adapters/node/lifecycle.mjs` reports a failure.
-const INSTALL_STEPS: [&str; 3] = ["npm run ", "npm rebuild", "node-gyp rebuild"];
-
+/// As `adapters/node/lifecycle.mjs` reports one of the project's own scripts.
+static FAILED_SCRIPT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^`([^`]+)` failed, as it would in `npm ci`"));
 static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '?([\w.]+)"));
 /// As dash, bash, make and env say it. A name with a slash is a file of the project's.
 static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
@@ -210,8 +209,8 @@ impl<'a> Explainer<'a> {
         }
         if OUT_OF_DESCRIPTORS.is_match(&result.detail) {
             return Some(out_of_descriptors(&self.case.terms.limits));
-        } else if result.outcome == TestOutcome::LoadFailed && INSTALL_STEPS.iter().any(|step| id.starts_with(step)) {
-            return self.explain_install_step(id, result);
+        } else if let Some(found) = FAILED_SCRIPT.captures(&result.message) {
+            return self.explain_script(id, &found[1], result);
         }
         match FAILED_SPAWN.captures(&result.message) {
             Some(found) if result.detail.contains("/subprocess.py") => {
@@ -222,7 +221,7 @@ impl<'a> Explainer<'a> {
     }
 
     /// The command has not started, so all that there is to go by is what the project's own script printed.
-    fn explain_install_step(&mut self, step: &str, result: &TestResult) -> Option<Finding> {
+    fn explain_script(&mut self, id: &str, step: &str, result: &TestResult) -> Option<Finding> {
         let lead = format!("`{step}`, which `npm ci` runs, failed before the command started.");
         if let Some(cause) = result.detail.lines().find_map(|line| self.explain(line.trim_start_matches("npm ERR! "))) {
             return Some(match cause.code {
@@ -233,7 +232,7 @@ impl<'a> Explainer<'a> {
                 code => code.because(format!("{lead} {}", cause.reason)),
             });
         }
-        let at_base = self.base?.results.get(step)?;
+        let at_base = self.base?.results.get(id)?;
         (at_base.detail == result.detail).then(|| {
             let said = result.detail.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with("npm "));
             Reason::NotRun.because(format!(

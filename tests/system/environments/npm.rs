@@ -110,7 +110,12 @@ fn with_scripts(scripts: Value) -> Lab {
 fn a_script_that_fails_is_the_works_fault_only_if_the_change_broke_it() {
     let lab = with_scripts(json!({"prepare": "node --check a.js"}));
     lab.write("a.js", "exports.a = (");
-    lab.check("node --test", &[]).is("unsupported", "load_failed").says("npm run prepare");
+    let outcome = lab.check("node --test", &[]);
+    let failure = &outcome.is("unsupported", "load_failed").first_run()["tests"]["results"]["build"];
+    assert!(
+        failure["message"].to_string().contains("npm run prepare")
+            && failure["detail"].to_string().contains("SyntaxError")
+    );
 
     let outcome = with_scripts(json!({"prepare": "a-compiler"})).check("node --test", &[]);
     outcome.is("inconclusive", "missing_dependency").says("`npm run prepare`").says("`a-compiler`");
