@@ -53,7 +53,7 @@ pub fn misfit(key: &str, message: &str, format: Format) -> String {
         format!("`{}` is missing. Add it", inside(name))
     } else if let Some(name) = field("duplicate field `") {
         format!("`{}` is given twice. Keep one", inside(name))
-    } else if let Some(wanted) = number_wanted(message).or_else(|| message.strip_prefix("expected ").map(Into::into)) {
+    } else if let Some(wanted) = number_wanted(message) {
         format!("{subject} must be {wanted}")
     } else if message.starts_with("wanted ") {
         // The TOML reader's words for anything but one of a fixed set of names.

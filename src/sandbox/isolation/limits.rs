@@ -26,7 +26,7 @@ pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 5] {
         Check::new("cpu", format!("at most {} cores", limits.cpus), cpu(facts, limits.cpus), &remedy("cpu")),
         Check::new(
             "open_files",
-            format!("{}, or the most that the host grants", limits.open_files()),
+            format!("{}, or the host's most", limits.open_files()),
             open_files(facts, limits.open_files()),
             REWRITTEN,
         ),
