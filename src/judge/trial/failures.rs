@@ -5,7 +5,7 @@ use crate::{
     claim::{Finding, Reason},
     judge::{Caught, Role, TruthSource, causes, causes::Explainer},
     runners::{TestOutcome, TestResult},
-    text::{counted, some_of},
+    text::{counted, first_characters, some_of},
 };
 
 pub fn in_candidate(trial: &Trial, candidate: &View, base: Option<&View>) -> Rule {
@@ -43,6 +43,11 @@ pub fn failed_tests(
     let names = some_of(real.iter().map(|(id, _)| id));
     let (code, mut reason) = match real.first().map(|(_, first)| first.outcome) {
         None => return unless(failures.first().and_then(|(id, result)| explainer.explain_test(id, result))),
+        // The held-out tests' messages are not the caller's to read.
+        Some(TestOutcome::LoadFailed) if real[0].0 == "build" && run.runs[0].wanted.role == Role::Candidate => {
+            let why = real[0].1.message.lines().next().unwrap_or("no message").trim_end_matches('.');
+            (Reason::LoadFailed, format!("The project could not be built: {}.", first_characters(why, 200)))
+        }
         Some(TestOutcome::LoadFailed) => (Reason::LoadFailed, format!("The {noun}s could not be loaded from {names}.")),
         Some(_) => (Reason::TestsFailed, format!("{} failed: {names}.", counted(failures.len(), noun))),
     };
