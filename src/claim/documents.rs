@@ -13,10 +13,7 @@ const MAX_CLAIMS: usize = 200;
 
 pub fn parse_json<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, Finding> {
     let text = text::decode(bytes).map_err(|problem| unusable(name, problem))?;
-    super::json::from_str(&text).map_err(|error| match error.classify() {
-        serde_json::error::Category::Data => unusable(name, &error.to_string()),
-        _ => unusable(name, &format!("it is not valid JSON: {error}")),
-    })
+    super::json::from_str(&text).map_err(|problem| unusable(name, &problem))
 }
 
 fn unusable(name: &str, problem: &str) -> Finding {

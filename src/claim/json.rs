@@ -7,9 +7,10 @@ use serde::{
     de::{DeserializeOwned, Error, MapAccess, SeqAccess, Visitor},
 };
 
-pub fn from_str<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    serde_json::from_str::<UniqueKeys>(text)?;
-    serde_json::from_str(text)
+pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let value = crate::input::from_json(text)?;
+    serde_json::from_str::<UniqueKeys>(text).map_err(|error| error.to_string())?;
+    Ok(value)
 }
 
 struct UniqueKeys;
@@ -31,7 +32,7 @@ impl<'de> Visitor<'de> for UniqueKeys {
         let mut keys = HashSet::new();
         while let Some((key, Self)) = map.next_entry::<String, Self>()? {
             if let Some(key) = keys.replace(key) {
-                return Err(A::Error::custom(format!("the key {key:?} is there twice; merge the two")));
+                return Err(A::Error::custom(format!("the key {key:?} is there twice; keep one of them,")));
             }
         }
         Ok(self)

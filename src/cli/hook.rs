@@ -118,7 +118,7 @@ fn read_input() -> Result<Input, Finding> {
     let read = io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes);
     read.map_err(|error| Reason::BadInput.because(format!("Cannot read the hook's input: {error}.")))?;
     let fields: serde_json::Map<_, _> = parse_json("the hook's input", &bytes)?;
-    Input::deserialize(Value::Object(fields))
+    crate::input::from_value(Value::Object(fields))
         .map_err(|error| Reason::BadInput.because(format!("Cannot use the hook's input: {error}.")))
 }
 

@@ -175,7 +175,7 @@ impl ServerHandler for Server {
 }
 
 fn parsed<T: DeserializeOwned>(arguments: Map<String, Value>) -> Result<T, Finding> {
-    T::deserialize(Value::Object(arguments))
+    crate::input::from_value(Value::Object(arguments))
         .map_err(|error| Reason::BadInput.because(format!("Cannot use the arguments: {error}.")))
 }
 

@@ -163,7 +163,7 @@ fn parse(document: &[u8], format: DocumentFormat) -> Result<Value, (String, bool
             serde_saphyr::from_str_with_options(&text, yaml_1_2).map_err(|error| match error {
                 MultipleDocuments { .. } => ("it holds several YAML documents, and a schema fits one".into(), true),
                 NonFiniteFloat { .. } => ("it holds .inf or .nan, which JSON Schema cannot describe".into(), true),
-                _ => (error.to_string(), matches!(error, Budget { .. })),
+                _ => (crate::input::yaml_problem(&error), matches!(error, Budget { .. })),
             })
         }
     }

@@ -26,7 +26,8 @@ impl Invariants {
         let text = crate::text::decode(bytes)?;
         let read = |strict_booleans| {
             let options = serde_saphyr::options! { strict_booleans: strict_booleans, with_snippet: false };
-            serde_saphyr::from_str_with_options::<Value>(&text, options).map_err(|error| error.to_string())
+            serde_saphyr::from_str_with_options::<Value>(&text, options)
+                .map_err(|error| crate::input::yaml_problem(&error))
         };
         let document = with_booleans(read(true)?, &read(false)?);
         Self::from_definitions(required(known_keys(&document, &["invariants"])?, "invariants")?)

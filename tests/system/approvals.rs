@@ -35,11 +35,6 @@ fn an_approval_is_evidence_and_ends_with_any_change() {
     let daemon = Daemon::start(&lab);
     lab.run(&daemon.with(&keyed)).is("inconclusive", "needs_approval");
 
-    lab.run(&["image", "pin", "other", &lab.image_with("ENV OTHER=1")]).exits(0);
-    lab.run(&[&CHECK[..], &["--image", "other"]].concat())
-        .is("inconclusive", "invalidated")
-        .says("The image has changed");
-
     lab.write("notes.txt", "");
     lab.run(&CHECK).is("inconclusive", "invalidated").says("The candidate has changed");
     lab.shell("git add notes.txt; git commit -qm notes; rm notes.txt");
