@@ -99,7 +99,7 @@ pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<
             break needs;
         }
         included.extend(needs.included_files);
-        outline = workspace.outline(|_| true)?;
+        outline = workspace.outline(|path| is_a_manifest(path) || included.contains(path))?;
     };
 
     let (client, progress) = (common.client().await?, Progress::new());
