@@ -44,7 +44,8 @@ impl Service {
         Ok((host, pin?))
     }
 
-    fn held_pin(&self, name: &str) -> Result<Pin, Finding> {
+    /// Only a held pin can be run.
+    pub(super) fn held_pin(&self, name: &str) -> Result<Pin, Finding> {
         let held = self.holder()?.hold_recorded(|| self.pins.get(name).map(Some))?;
         Ok(held.expect("a missing pin is an error"))
     }
