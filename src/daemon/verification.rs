@@ -105,7 +105,7 @@ impl Service {
                 // Looked up once, so that the runs, the report and an approval all have the same image.
                 let image = docket
                     .first_command(&record)
-                    .and_then(|_| setting.image.clone().or_else(|| self.pins.get(&terms.image).ok()));
+                    .and_then(|_| setting.image.clone().or_else(|| self.held_pin(&terms.image).ok()));
                 let binding = Binding {
                     base,
                     candidate: candidate.digest.clone(),
