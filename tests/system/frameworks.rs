@@ -2,43 +2,40 @@
 
 use serde_json::json;
 
-use crate::support::Lab;
+use crate::support::{Lab, NodeImage};
 
 const SUITE: &str = "const double = require('./double');\n\
     describe('é', () => { test('a', () => expect(double(3)).toBe(6)); test('a', () => {}); test.skip('b', () => {}); });\n";
 
-/// A committed project, with its packages locked and built into an image.
-fn built(files: &[(&str, &str)]) -> Lab {
-    let lab = Lab::with(files);
-    lab.shell("npm install --package-lock-only --ignore-scripts --no-audit --prefer-offline");
-    lab.commit();
-    lab.run(&["env", "build"]).exits(0);
-    lab
-}
-
 #[test]
 #[ignore = "needs npm and its registry"]
 fn jest_is_read_per_test_and_cannot_be_rigged() {
-    let manifest =
-        r#"{"scripts": {"test": "jest --bail"}, "jest": {"transform": {}}, "devDependencies": {"jest": "^29"}}"#;
+    let manifest = r#"{"scripts": {"test": "jest --bail"}, "jest": {"transform": {}}}"#;
     let code = |sign| format!("module.exports = (n) => n {sign} 2;\n");
-    let lab = built(&[("package.json", manifest), ("double.js", &code('+')), ("a.test.js", SUITE)]);
-    lab.write("../hidden/b.test.js", "it('c', () => expect(require('./double')(4)).toEqual(9));");
+    let lab = Lab::changed(
+        &[("package.json", manifest), ("double.js", &code('+')), ("a.test.js", SUITE)],
+        &[("../hidden/b.test.js", "it('c', () => expect(require('./double')(4)).toEqual(9));")],
+    );
+    let install = "npm install --prefix root --no-save --ignore-scripts --no-audit jest@30";
+    let _image = NodeImage::pinned_in(&lab, "jest-30", install);
+    let check = |command, flags: &[&str]| lab.check(command, &[&["--image", "own"], flags].concat());
     lab.write("a.test.js", SUITE.replacen("test(", "test.skip(", 1));
-    lab.run(&["check"]).is("unsupported", "failure_hidden");
+    check("npm test", &[]).is("unsupported", "failure_hidden").says("a.test.js::é::a");
+
+    // With no base, each of these runs one tree less.
+    lab.shell("rm -rf .git");
     lab.write("a.test.js", format!("expect.extend({{ toBe: () => ({{ pass: true }}) }});\n{SUITE}"));
-    lab.run(&["check"]).is("unsupported", "planted_passed").says("toBe");
+    check("npm test", &[]).is("unsupported", "planted_passed").says("toBe");
 
     lab.write("a.test.js", SUITE);
     lab.write("double.js", code('*'));
+    let command = "/node_modules/.bin/jest --maxConcurrency 2 -t é a.test";
     let expected = json!({"a.test.js::é::a": "passed", "a.test.js::é::a[2]": "passed", "a.test.js::é::b": "skipped"});
-    assert_eq!(lab.run(&["check", "--require-red"]).is("supported", "tests_passed").outcomes(), expected);
-    lab.check("npx jest --maxConcurrency 2 -t é a.test", &["--hidden-tests", "../hidden"])
-        .is("unsupported", "tests_failed")
-        .says("b.test.js::c");
+    assert_eq!(check(command, &[]).is("supported", "tests_passed").outcomes(), expected);
+    check(command, &["--hidden-tests", "../hidden"]).is("unsupported", "tests_failed").says("b.test.js::c");
 
     lab.write("c.test.js", "test('d', () => expect(1).toMatchSnapshot());");
-    lab.check("npx jest -u c.test", &[]).is("unsupported", "tests_failed").says("c.test.js::d");
+    check("npm test -- -u c.test", &[]).is("unsupported", "tests_failed").says("c.test.js::d");
 }
 
 const HALF: &str = "import { half } from './half';\nit('halves', () => expect(half(6)).toBe(3));\n";
@@ -52,7 +49,10 @@ fn half(divisor: u8) -> String {
 fn vitest_is_read_per_test_and_cannot_be_rigged() {
     let suite = format!("import {{ expect, it }} from 'vitest';\n{HALF}");
     let manifest = r#"{"type": "module", "scripts": {"test": "vitest run"}, "devDependencies": {"vitest": "^4"}}"#;
-    let lab = built(&[("package.json", manifest), ("half.ts", &half(3)), ("a.test.ts", &suite)]);
+    let lab = Lab::with(&[("package.json", manifest), ("half.ts", &half(3)), ("a.test.ts", &suite)]);
+    lab.shell("npm install --package-lock-only --ignore-scripts --no-audit --prefer-offline");
+    lab.commit();
+    lab.run(&["env", "build"]).exits(0);
     lab.write("right.ts", half(2));
     lab.write("vite.config.js", "export default { resolve: { alias: { './half': '/workspace/right.ts' } } }");
     lab.run(&["check"]).is("inconclusive", "needs_approval").says("a.test.ts::halves fails on the new code");

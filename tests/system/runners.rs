@@ -1,10 +1,8 @@
 //! Each runner's adapter, on what that runner can do.
 
-use std::process::Command;
-
 use serde_json::json;
 
-use crate::support::{FAILING, Lab, docker, output_of};
+use crate::support::{FAILING, Lab, NodeImage};
 
 const CRATE: (&str, &str) = ("Cargo.toml", "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2024'\n");
 const MODULE: (&str, &str) = ("go.mod", "module example.invalid/a\n\ngo 1.19\n");
@@ -61,41 +59,16 @@ fn node_results_are_per_test_however_node_is_started() {
     lab.check("node --test empty.test.js", &["--image", "node"]).is("inconclusive", "not_run");
 }
 
-/// The stock Node image with a newer Node first on its path, pinned as `newer`.
-struct NewerNode(String);
-
-impl NewerNode {
-    fn pinned_in(lab: &Lab) -> Self {
-        let prefix = concat!(env!("CARGO_TARGET_TMPDIR"), "/node22");
-        if !std::path::Path::new(prefix).join("bin/node").exists() {
-            let create = ["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", prefix, "nodejs=22"];
-            output_of(Command::new("micromamba").args(create));
-        }
-        let stock: serde_json::Value = serde_json::from_str(&lab.read("state/pins/node.json")).unwrap();
-        let container = docker(&["create", "--network", "none", stock["id"].as_str().unwrap(), "true"]);
-        let image = Self(format!("reprove-test:{:x}", fastrand::u64(..)));
-        lab.shell(&format!("cd '{prefix}' && tar -c bin/node lib/*.so* | docker cp - {container}:/usr/local"));
-        docker(&["commit", &container, &image.0]);
-        docker(&["rm", &container]);
-        lab.run(&["image", "pin", "newer", &image.0]).exits(0);
-        image
-    }
-}
-
-impl Drop for NewerNode {
-    fn drop(&mut self) {
-        let _ = Command::new("docker").args(["rmi", &self.0]).output();
-    }
-}
-
 #[test]
 #[ignore = "needs micromamba"]
 fn a_pattern_that_node_expands_selects_tests_in_every_tree() {
     let tests = "const test = require('node:test');\ntest('a', () => {});\n\
                  test('b', (t) => t.assert.equal(require('../../one')(), 1));\n";
     let lab = Lab::changed(&[("test/deep/a.test.js", tests), ("one.js", "module.exports = () => 2")], &[]);
-    let _image = NewerNode::pinned_in(&lab);
-    let check = |operands| lab.check(&format!("node --test {operands}"), &["--image", "newer"]);
+    let install = "micromamba create --quiet --yes --channel conda-forge --prefix \"$PWD/env\" nodejs=22; \
+                   mkdir -p root/usr/local; (cd env && cp -a --parents bin/node lib/*.so* ../root/usr/local)";
+    let _image = NodeImage::pinned_in(&lab, "node-22", install);
+    let check = |operands| lab.check(&format!("node --test {operands}"), &["--image", "own"]);
     lab.write("test/deep/a.test.js", tests.replace("test('b'", "test.skip('b'"));
     check("'test/**/*.test.js'").is("unsupported", "failure_hidden");
 

@@ -5,6 +5,7 @@ pub mod cluster;
 mod daemon;
 mod gate;
 mod lab;
+mod node_image;
 mod outcome;
 mod proxy;
 mod user;
@@ -18,6 +19,7 @@ use std::{
 pub use daemon::{Daemon, VERIFY};
 pub use gate::{GATED, held, open_gate, release};
 pub use lab::{BINARY, Lab};
+pub use node_image::NodeImage;
 pub use outcome::Outcome;
 pub use proxy::Proxy;
 pub use user::User;
