@@ -3,6 +3,7 @@
 use std::{collections::HashSet, fs, time::Duration};
 
 use bollard::models::ImageInspect;
+use tokio::time::sleep;
 
 use super::Service;
 use crate::{
@@ -14,6 +15,9 @@ use crate::{
 
 /// Removing a large image takes a while.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// The engine removes a finished sandbox by itself, a moment after its command has ended, and keeps its image until then.
+const REMOVAL_TRIES: u32 = 15;
+const BETWEEN_TRIES: Duration = Duration::from_millis(200);
 
 impl Service {
     pub(super) fn holder(&self) -> Result<Holder, Finding> {
@@ -47,7 +51,7 @@ impl Service {
                 self.forget_if_unused(&holder, &record, max_age).await?;
             }
         }
-        let mut tags = engine.tags("reprove-*").await?;
+        let mut tags = engine.tags(Tag::ANY).await?;
         tags.sort_by_key(|(tag, _)| tag.kind);
         let (needed, mut deleted) = (self.needed(&holder)?, 0);
         let is_kept = |tag: &Tag| tag.holder == holder.instance && needed.contains(&tag.subject);
@@ -137,8 +141,14 @@ impl Service {
     async fn release(&self, engine: &Engine, tag: &Tag, id: &str, kept_image: Option<&str>) -> Result<u64, Finding> {
         let Some(image) = engine.image(id).await? else { return Ok(0) };
         let (name, is_last) = (tag.to_string(), image.repo_tags.as_ref().is_none_or(|tags| tags.len() <= 1));
+        // Untagged, it would stay for the sake of the image above it, and no later clean-up would find it.
+        let goes_first = |above: &Tag| above.kind < tag.kind && !above.kind.is_a_pin();
+        if is_last && engine.tags_on_children_of(id).await?.iter().any(goes_first) {
+            return Ok(0);
+        }
         let mut deleted = 0;
         let parents = match tag.kind {
+            Kind::Runtime if is_last => return Ok(remove_layer(engine, &name).await?.into()),
             Kind::Runtime => Parents::Keep,
             Kind::Pinned if is_last => {
                 // Removing the last tag would delete the image. Moving the tag leaves that to `docker image prune`.
@@ -159,4 +169,16 @@ impl Service {
         };
         Ok(deleted + u64::from(engine.remove_tag(&name, parents).await?))
     }
+}
+
+/// Returns whether the engine deleted the image.
+async fn remove_layer(engine: &Engine, tag: &str) -> Result<bool, Finding> {
+    for _ in 0..REMOVAL_TRIES {
+        let is_deleted = engine.remove_tag(tag, Parents::Keep).await?;
+        if is_deleted || engine.image(tag).await?.is_none() {
+            return Ok(is_deleted);
+        }
+        sleep(BETWEEN_TRIES).await;
+    }
+    Ok(false)
 }

@@ -6,7 +6,7 @@
 use std::{fmt, time::Duration};
 
 use bollard::{
-    models::ImageInspect,
+    models::{ImageInspect, ImageSummary},
     query_parameters::{ListImagesOptions, RemoveImageOptions, TagImageOptions},
 };
 use jiff::Timestamp;
@@ -81,6 +81,9 @@ pub struct Tag {
 }
 
 impl Tag {
+    /// A pattern that every tag matches.
+    pub const ANY: &str = "reprove-*";
+
     /// None for any other name.
     pub fn parse(reference: &str) -> Option<Self> {
         let (repository, name) = reference.split_once(':')?;
@@ -119,13 +122,23 @@ pub enum Parents {
 impl Engine {
     /// The tags of every state folder that match the pattern, each with its image's ID.
     pub async fn tags(&self, pattern: &str) -> Result<Vec<(Tag, String)>, EngineError> {
-        let filters = [("reference".to_owned(), vec![pattern.to_owned()])].into();
-        let options = ListImagesOptions { filters: Some(filters), ..Default::default() };
         let mut tags = Vec::new();
-        for image in self.call("list images", self.api().list_images(Some(options))).await? {
+        for image in self.images_named(pattern).await? {
             tags.extend(image.repo_tags.iter().filter_map(|name| Some((Tag::parse(name)?, image.id.clone()))));
         }
         Ok(tags)
+    }
+
+    /// The tags of every state folder on the images that are built directly on this one.
+    pub async fn tags_on_children_of(&self, id: &str) -> Result<Vec<Tag>, EngineError> {
+        let children = self.images_named(Tag::ANY).await?.into_iter().filter(|image| image.parent_id == id);
+        Ok(children.flat_map(|image| image.repo_tags).filter_map(|name| Tag::parse(&name)).collect())
+    }
+
+    async fn images_named(&self, pattern: &str) -> Result<Vec<ImageSummary>, EngineError> {
+        let filters = [("reference".to_owned(), vec![pattern.to_owned()])].into();
+        let options = ListImagesOptions { filters: Some(filters), ..Default::default() };
+        self.call("list images", self.api().list_images(Some(options))).await
     }
 
     /// Moves the tag, if another image has it.

@@ -167,6 +167,17 @@ fn a_project_image_stays_for_a_queued_request_a_running_one_and_a_waiting_sandbo
 }
 
 #[test]
+fn a_project_image_that_a_container_holds_back_goes_with_a_later_gc() {
+    let lab = project();
+    let image = build(&lab, &[]);
+    let container = docker(&["create", "--network", "none", &layers_on(&lab, &image)[0]]);
+    let first = collect_all(&lab);
+    docker(&["rm", &container]);
+    assert_eq!([&first.json["images"], &collect_all(&lab).json["images"]], [0, 2]);
+    assert!(!exists(&image));
+}
+
+#[test]
 fn a_project_image_that_the_first_release_tagged_is_taken_over_with_a_new_lease() {
     let lab = project();
     let built = lab.run(&["env", "build"]).exits(0).json["image"].clone();
