@@ -157,7 +157,7 @@ impl Inventory {
         if self.workspace.base.is_some() {
             let work = Work { repository, subfolder, head, includes_working_tree: self.workspace.candidate.is_none() };
             // A base that was named may pass over work that was never verified.
-            if work.start(Purpose::Claims(claims)).is_ok_and(|start| start.commit.to_string() != base.commit) {
+            if work.start(Purpose::Claims(claims)).is_ok_and(|start| base.commit.parse().ok() != Some(start.commit)) {
                 return None;
             }
         }
