@@ -3,11 +3,15 @@
 use std::{env, sync::LazyLock};
 
 use crate::{
-    bundle::{Bundle, render::Format},
-    claim::{Claims, Request, RunRecord, Suite},
-    policy::{Caller, Policies},
+    bundle::Bundle,
+    config::Policies,
+    model::{
+        claim::{Claims, Request, RunRecord, Suite},
+        policy::Caller,
+    },
+    protocol::{Frame, Order, Reply},
+    render::bundle::Format,
     runners::Collector,
-    sandbox::protocol::{Frame, Order, Reply},
     secrets, snapshot,
     trace::{Invariants, read_lines},
 };
@@ -32,7 +36,7 @@ fn request(data: &[u8]) {
     let _ = Suite::parse(&request.suite).map(|suite| (suite.paths(), suite.gating_errors(Some(&record.run_id))));
     if let Ok(policy) = POLICIES.get(request.options.policy.as_deref(), &Caller { uid: 1, groups: Vec::new() }) {
         let longest = policy.rules.limits.timeout_seconds;
-        assert!(!policy.admit(&request.options).is_ok_and(|terms| terms.limits.timeout_seconds > longest));
+        assert!(!policy.admit(&request.options).is_ok_and(|effective| effective.limits.timeout_seconds > longest));
         record.commands.iter().for_each(|recorded| drop(policy.admit_command(&recorded.command)));
     }
 }
@@ -70,7 +74,7 @@ fn results(data: &[u8]) {
     data.chunks(61).for_each(|piece| records.feed(piece));
     junit.feed_junit(data);
     for found in [records.finish(), junit.finish()] {
-        let masked: crate::runners::TestResults =
+        let masked: crate::model::run::TestResults =
             serde_json::from_str(&secrets::mask_json(&found)).expect("still JSON");
         assert_eq!((masked.results.len(), masked.counts), (found.results.len(), found.counts));
     }

@@ -4,30 +4,34 @@
 
 #![cfg_attr(feature = "fuzz", no_main, allow(dead_code, unused_imports))]
 
-mod audit;
+mod agent_loop;
+mod analysis;
 mod bundle;
-mod claim;
 mod cli;
 mod client;
 mod config;
-mod contract;
-mod cycle;
 mod daemon;
-mod environment;
+mod ecosystems;
+mod engine;
+mod evidence;
 #[cfg(feature = "fuzz")]
 mod fuzz;
 mod images;
 mod input;
 mod judge;
-mod policy;
-mod report;
+mod model;
+mod progress;
+#[path = "../supervisor/protocol.rs"]
+#[allow(dead_code, reason = "each side uses its own half")]
+mod protocol;
+mod render;
 mod runners;
 mod sandbox;
+mod scaffold;
 mod secrets;
 mod snapshot;
 mod state;
 mod store;
-mod study;
 mod syntax;
 #[cfg(test)]
 mod testing;

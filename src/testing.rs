@@ -2,20 +2,23 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::snapshot::{Entry, RelPath, Spool, Tree};
+use crate::{
+    model::tree::{Entry, RelPath, Tree},
+    snapshot::RequestBlobs,
+};
 
 /// Property tests see the same inputs on every run.
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-pub fn tree_of(files: &[(&str, &str)]) -> (Tree, Spool) {
-    let (mut tree, spool) = (Tree::default(), Spool::within(&std::env::temp_dir()));
+pub fn tree_of(files: &[(&str, &str)]) -> (Tree, RequestBlobs) {
+    let (mut tree, blobs) = (Tree::default(), RequestBlobs::within(&std::env::temp_dir()));
     for (path, text) in files {
         tree.insert(
             RelPath::typed(path).unwrap(),
-            Entry::File { blob: spool.add(text.as_bytes()).unwrap(), executable: false },
+            Entry::File { blob: blobs.add(text.as_bytes()).unwrap(), executable: false },
         );
     }
-    (tree, spool)
+    (tree, blobs)
 }

@@ -92,7 +92,7 @@ pub enum Reply {
     Stderr(Vec<u8>),
     /// Part of a collected file. An empty part ends the file.
     Collected(Vec<u8>),
-    Ended(Ending),
+    Ended(ExitInfo),
     /// The workspace does not fit, so the command was not started.
     NoRoom,
     /// The supervisor itself failed.
@@ -101,7 +101,7 @@ pub enum Reply {
 
 /// Separate facts, so that no cause has to be guessed from an exit code.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Ending {
+pub struct ExitInfo {
     pub exit_code: Option<u8>,
     pub signal: Option<u8>,
     /// The shell cannot parse the command.
@@ -212,7 +212,7 @@ impl Frame for Reply {
             3 => Self::Records(fields.bytes()?),
             4 => Self::Stdout(fields.bytes()?),
             5 => Self::Stderr(fields.bytes()?),
-            6 => Self::Ended(Ending {
+            6 => Self::Ended(ExitInfo {
                 exit_code: fields.optional()?,
                 signal: fields.optional()?,
                 bad_syntax: fields.flag()?,

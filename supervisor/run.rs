@@ -18,7 +18,7 @@ use crate::{
     channel::Channel,
     identity::command_as,
     pod,
-    protocol::{CHUNK, Ending, HOME, Job, Reply, SCRATCH},
+    protocol::{CHUNK, ExitInfo, HOME, Job, Reply, SCRATCH},
     sys,
 };
 
@@ -47,7 +47,7 @@ pub fn run(job: &Job, uid: u32, channel: &mut Channel) -> io::Result<()> {
         .map_err(|error| io::Error::other(format!("cannot start /bin/sh in the image: {error}")))?;
     let mut pipes = Pipes { stdout, stderr, records, record_bytes: 0, buffer: vec![0; CHUNK] };
 
-    let mut ending = Ending::default();
+    let mut ending = ExitInfo::default();
     let mut status: Option<ExitStatus> = None;
     let mut next_sample = Duration::ZERO;
     while status.is_none() && !ending.timed_out && !ending.output_exceeded {

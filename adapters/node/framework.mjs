@@ -47,7 +47,7 @@ const [runner, nodeFlags, script, ...words] = process.argv.slice(2);
 const reportFile = `/var/tmp/.reprove-${process.pid}.json`;
 const records = new Records();
 
-/** `src/runners/orders.rs` says what each means. @param {string} name @returns {string | undefined} */
+/** `src/runners/options.rs` says what each means. @param {string} name @returns {string | undefined} */
 function order(name) {
   return existsSync(`/run/reprove/${name}`) ? readFileSync(`/run/reprove/${name}`, "utf8") : undefined;
 }

@@ -87,7 +87,13 @@ function runAll(steps) {
     const detail = printed.slice(-DETAIL_CHARACTERS);
     writeSync(2, `${detail}\n${message}\n`);
     records.send({ event: "start", runner: "install" });
-    records.send({ event: "result", id: "build", outcome: "load_failed", message, detail });
+    const cause = {
+      kind: "install_script",
+      script: step.name,
+      installer: "npm ci",
+      how_to_skip: "commit `ignore-scripts=true` in .npmrc",
+    };
+    records.send({ event: "result", id: "build", outcome: "load_failed", message, detail, cause });
     records.send({ event: "finish", satisfied: true });
     // A tree that is only surveyed still shows which tests it has.
     process.exitCode = existsSync("/run/reprove/survey") ? 0 : 1;

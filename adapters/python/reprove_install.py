@@ -135,10 +135,10 @@ def prepare(extras: str) -> None:
     pip("uninstall", "--yes", *(wheel.name.partition("-")[0] for wheel in wheels))
 
 
-def fail_to_load(message: str, detail: str) -> None:
+def fail_to_load(message: str, detail: str, cause: "dict[str, object] | None" = None) -> None:
     session = Session()
     session.send(event="start", runner="install")
-    session.send(event="result", id="build", outcome="load_failed", message=message[:400], detail=detail)
+    session.send(event="result", id="build", outcome="load_failed", message=message[:400], detail=detail, cause=cause)
     sys.exit(1)
 
 
@@ -155,7 +155,9 @@ def install_for_a_claim() -> None:
             fail_to_load(detail.rpartition("\n")[2], detail)
     added = set(required()) - set(json.loads(REQUIRED.read_text()))
     if added and not Orders().survey:
-        fail_to_load("The image was not built for " + ", ".join(sorted(added)), "")
+        packages = sorted(added)
+        cause: dict[str, object] = {"kind": "packages_changed", "packages": packages}
+        fail_to_load("The image was not built for " + ", ".join(packages), "", cause)
 
 
 if sys.argv[1:2] != ["prepare"]:

@@ -51,7 +51,7 @@ class Session:
 
 
 class Orders:
-    """src/runners/orders.rs says what each means."""
+    """src/runners/options.rs says what each means."""
 
     def __init__(self) -> None:
         self.plant = _order("plant")

@@ -1,6 +1,6 @@
 //! `node --test`, and scripts that use `node:test`. `adapters/node/reporter.mjs` sends the results.
 //!
-//! jest and vitest are handed over to `adapters/node/framework.mjs`.
+//! Other runners are handed over to their own adapters, which `ENTRY_POINTS` names.
 
 use std::{
     env, fs, io,
@@ -26,6 +26,8 @@ const VALUED: &str = "r require import loader experimental-loader C conditions e
     heapsnapshot-signal icu-data-dir localstorage-file max-http-header-size openssl-config redirect-warnings \
     report-filename report-signal secure-heap secure-heap-min tls-cipher-list tls-keylog trace-event-categories \
     trace-event-file-pattern unhandled-rejections use-largepages watch-path";
+/// Each line has the end of a script's path, the runner that it starts, and that runner's adapter.
+const ENTRY_POINTS: &str = "/reprove/entry-points";
 const SELECTING: &str = "test-name-pattern test-skip-pattern test-only test-shard";
 const REPORTING: &str = "test-reporter test-reporter-destination experimental-test-coverage";
 const OURS: [&str; 2] = ["--test-reporter=/reprove/node/reporter.mjs", "--test-reporter-destination=stderr"];
@@ -42,10 +44,12 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     // A snapshot that is written by the run that checks it cannot fail.
     let mut flags = Arguments(flags.to_vec()).without("test-update-snapshots");
     let mut operands: Vec<PathBuf> = Arguments(rest.to_vec()).words().map(Into::into).collect();
-    if let Some(runner) = operands.first().and_then(|script| framework_of(script)).filter(|_| records::depth() == 0) {
+    if let Some((runner, adapter)) =
+        operands.first().and_then(|script| framework_of(script)).filter(|_| records::depth() == 0)
+    {
         let flags = flags.words().map(|word| quoted(word)).collect::<Vec<_>>().join(",");
         let mut node = tool::real("node");
-        node.args(["/reprove/node/framework.mjs", runner, &format!("[{flags}]")]).args(operands);
+        node.args([adapter, runner, format!("[{flags}]")]).args(operands);
         return node.status().map(|status| Some(tool::code_of(status)));
     }
     let uses_runner = |script: &PathBuf| script.is_file() && tool::text_of(script).contains("node:test");
@@ -91,11 +95,13 @@ fn is_absent(operand: &Path) -> bool {
     node.output().is_ok_and(|answer| answer.stdout == b"true\n")
 }
 
-/// By the package's own entry point, which `node_modules/.bin` links to.
-fn framework_of(script: &Path) -> Option<&'static str> {
+/// The runner and its adapter, going by the package's own entry point, which `node_modules/.bin` links to.
+fn framework_of(script: &Path) -> Option<(String, String)> {
     let script = fs::canonicalize(script).or_else(|_| fs::canonicalize(script.with_extension("js"))).ok()?;
-    let entries = [("jest", "jest/bin/jest.js"), ("jest", "jest-cli/bin/jest.js"), ("vitest", "vitest/vitest.mjs")];
-    entries.into_iter().find(|(_, entry)| script.ends_with(entry)).map(|(runner, _)| runner)
+    tool::text_of(Path::new(ENTRY_POINTS)).lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+        [entry, runner, adapter] if script.ends_with(entry) => Some((runner.into(), adapter.into())),
+        _ => None,
+    })
 }
 
 /// With two reporters, Node wants a destination for each.

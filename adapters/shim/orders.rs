@@ -1,4 +1,4 @@
-//! What the daemon asks of this run. `src/runners/orders.rs` says what each order means.
+//! What the daemon asks of this run. `src/runners/options.rs` says what each order means.
 
 use std::{fs, io, path::PathBuf};
 

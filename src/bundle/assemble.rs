@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use super::{Bundle, Record, events, replay::replay};
 use crate::{
-    claim::{Finding, Reason, Status},
-    judge::Role,
-    report::{ClaimResult, Log, Report},
+    model::{
+        Error, Status,
+        report::{ClaimResult, Log, Report},
+        run::Role,
+    },
     text::counted,
 };
 
@@ -17,7 +19,7 @@ const HAPPENED: &str =
 
 impl Bundle {
     /// For a request that was never judged.
-    pub fn of_refusal(report: Report) -> Result<Self, Finding> {
+    pub fn of_refusal(report: Report) -> Result<Self, Error> {
         let masked = serde_json::from_str(&crate::secrets::mask_json(&report)).map_err(super::damaged)?;
         Self::assemble(masked, Record::default(), [])
     }
@@ -27,14 +29,14 @@ impl Bundle {
         mut report: Report,
         mut record: Record,
         logs: impl IntoIterator<Item = Log>,
-    ) -> Result<Self, Finding> {
+    ) -> Result<Self, Error> {
         withhold(&mut report, &record)?;
         let is_ok = report.head.ok;
         let replayed = replay(&report, &record)?;
         let agrees = replayed.iter().zip(&report.results).all(|(again, result)| again.agrees_with(result));
         if !agrees && record.other_judge().is_none() {
             if is_ok {
-                return Err(Reason::InstrumentFault.because(
+                return Err(Error::instrument_fault(
                     "The stored result does not give its verdict again, so no bundle was made. If a command or a \
                      test's name holds a secret, which is stored masked, take it out. Then ask again.",
                 ));
@@ -55,7 +57,7 @@ impl Bundle {
         bundle.take_logs(logs);
         bundle.add_limits();
         bundle.check().map_err(|damage| {
-            Reason::InstrumentFault.because(format!("No bundle was made, since it would not verify. {damage}"))
+            Error::instrument_fault(format!("No bundle was made, since it would not verify. {damage}"))
         })?;
         Ok(bundle)
     }
@@ -118,24 +120,25 @@ impl Bundle {
 }
 
 /// A reason can quote a held-out test, so where one may have, it is replaced by one that was reached without them.
-fn withhold(report: &mut Report, record: &Record) -> Result<(), Finding> {
+fn withhold(report: &mut Report, record: &Record) -> Result<(), Error> {
     if record.held_out.is_none() && !record.is_an_evaluation {
         return Ok(());
     }
     let replayed = replay(report, record)?;
     let withheld = |(index, result): (usize, &ClaimResult)| {
-        let runs = result.runs.iter().filter(|run| run.role != Role::Hidden).cloned().collect();
+        let runs: Vec<_> = result.runs.iter().filter(|run| run.role != Role::Hidden).cloned().collect();
         match replayed.get(index) {
             _ if record.is_an_evaluation => ClaimResult::held_out(
                 &format!("case-{}", index + 1),
-                result.reason_code.because("The details are held out."),
+                result.to_verdict().reworded("The details are held out."),
             ),
             Some(again) if again.held_out_passed == Some(false) => {
                 let judgement = again.judgement.clone().filter(|_| again.gives(result));
                 let failed = || {
-                    result.reason_code.because("The held-out tests were not shown to pass. The details are left out.")
+                    let reason = "The held-out tests were not shown to pass. The details are left out.";
+                    ClaimResult::bare(&again.claim, result.to_verdict().reworded(reason)).with_runs(runs.clone())
                 };
-                ClaimResult::new(&again.claim, judgement.unwrap_or_else(|| failed().into()), runs)
+                judgement.map_or_else(failed, |judgement| judgement.into_result(&again.claim, runs.clone()))
             }
             _ => result.clone().with_runs(runs),
         }

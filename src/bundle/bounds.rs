@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use crate::claim::{Finding, Reason};
+use crate::model::Error;
 
 pub const MAX_BUNDLE_BYTES: u64 = 128 << 20;
 const MAX_DEPTH: usize = 100;
@@ -10,21 +10,20 @@ const MAX_DEPTH: usize = 100;
 const MAX_OBJECTS: usize = 600_000;
 const MAX_VALUES: usize = 2_000_000;
 
-pub fn read_file(path: &Path) -> Result<Vec<u8>, Finding> {
-    let unreadable =
-        |error| Reason::BadInput.because(format!("Cannot read {}: {error}. Check the path.", path.display()));
+pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
+    let unreadable = |error| Error::bad_input(format!("Cannot read {}: {error}. Check the path.", path.display()));
     let (file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
     admit_length(file.metadata().map_err(unreadable)?.len())?;
     file.take(MAX_BUNDLE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     admit_length(bytes.len() as u64).map(|()| bytes)
 }
 
-pub fn admit_length(length: u64) -> Result<(), Finding> {
+pub fn admit_length(length: u64) -> Result<(), Error> {
     if length > MAX_BUNDLE_BYTES { Err(over(format!("{} MiB", MAX_BUNDLE_BYTES >> 20))) } else { Ok(()) }
 }
 
 /// A few bytes of JSON can ask for hundreds in memory, so its length alone bounds too little.
-pub fn admit_shape(json: &[u8]) -> Result<(), Finding> {
+pub fn admit_shape(json: &[u8]) -> Result<(), Error> {
     let (mut depth, mut objects, mut values, mut is_in_a_string) = (0_usize, 0, 0, false);
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
@@ -48,6 +47,6 @@ pub fn admit_shape(json: &[u8]) -> Result<(), Finding> {
     Ok(())
 }
 
-fn over(limit: String) -> Finding {
-    Reason::TooLarge.because(format!("A bundle may have {limit}, and this one has more. Verify fewer claims at once."))
+fn over(limit: String) -> Error {
+    Error::too_large(format!("A bundle may have {limit}, and this one has more. Verify fewer claims at once."))
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{Bundle, PublicKey, SigningKey, bounds, damaged, evarness, require};
 use crate::{
-    claim::{Finding, Reason},
+    model::Error,
     text::{self, sha256_hex},
 };
 
@@ -64,7 +64,7 @@ pub enum Opened {
 }
 
 impl Bundle {
-    pub fn seal(&mut self, key: Option<&SigningKey>) -> Result<Vec<u8>, Finding> {
+    pub fn seal(&mut self, key: Option<&SigningKey>) -> Result<Vec<u8>, Error> {
         self.signer = key.map(SigningKey::public);
         let evidence = serde_json::value::to_raw_value(&self).expect("only string keys");
         let evidence_sha256 = sha256_hex(evidence.get());
@@ -100,7 +100,7 @@ impl Bundle {
 }
 
 /// A bundle that names a signer has that signer's signature, or is not opened.
-pub fn open(file: &[u8]) -> Result<Opened, Finding> {
+pub fn open(file: &[u8]) -> Result<Opened, Error> {
     let text = text::decode(file).map_err(damaged)?;
     bounds::admit_shape(text.as_bytes())?;
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&text).map_err(damaged)?;
@@ -116,7 +116,7 @@ pub fn open(file: &[u8]) -> Result<Opened, Finding> {
     let Statement { kind, subject, predicate_type, predicate } = serde_json::from_slice(&payload).map_err(damaged)?;
     require(kind == STATEMENT_TYPE && predicate_type == PREDICATE_TYPE, "it is a statement of another kind")?;
     if predicate.version != VERSION {
-        return Err(Reason::BadInput.because(format!(
+        return Err(Error::bad_input(format!(
             "The bundle has format version {}, and this release reads version {VERSION}. Use a later release.",
             predicate.version
         )));
@@ -146,7 +146,7 @@ fn signed_bytes(payload: &[u8]) -> Vec<u8> {
 }
 
 /// DSSE allows both alphabets.
-fn from_base64(text: &str) -> Result<Vec<u8>, Finding> {
+fn from_base64(text: &str) -> Result<Vec<u8>, Error> {
     let standard = |byte| match byte {
         b'-' => b'+',
         b'_' => b'/',

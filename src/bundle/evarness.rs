@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{Demands, PublicKey, Verified, damaged, require};
 use crate::{
-    claim::{Finding, Reason},
-    text::{counted, some_of},
+    model::{Error, Verdict},
+    text::{abbreviated_list, counted},
     trace::{Checked, Digests, Event, canonical_json},
 };
 
@@ -19,7 +19,7 @@ pub struct Proof {
     pub signer: Option<PublicKey>,
     subject: Subject,
     scenarios: Vec<Scenario>,
-    verdict: Verdict,
+    verdict: Summary,
     not_proven: Vec<String>,
 }
 
@@ -39,7 +39,7 @@ struct Scenario {
 }
 
 #[derive(PartialEq, Deserialize)]
-struct Verdict {
+struct Summary {
     scenarios: usize,
     invariants_pass: Option<bool>,
     reproduced: Option<bool>,
@@ -53,10 +53,10 @@ struct Attestation {
     signature: String,
 }
 
-pub fn open(text: &str) -> Result<Proof, Finding> {
+pub fn open(text: &str) -> Result<Proof, Error> {
     let mut document: Value = serde_json::from_str(text).map_err(damaged)?;
     if document["proof_version"] != "p2" {
-        return Err(Reason::BadInput.because("Of Evarness's bundles, only `p2` can be verified. Prove it again."));
+        return Err(Error::bad_input("Of Evarness's bundles, only `p2` can be verified. Prove it again."));
     }
     let attestation = document.as_object_mut().and_then(|fields| fields.remove("attestation"));
     let attestation = Option::<Attestation>::deserialize(attestation.unwrap_or_default()).map_err(damaged)?;
@@ -70,7 +70,7 @@ pub fn open(text: &str) -> Result<Proof, Finding> {
 }
 
 impl Proof {
-    pub fn verify(&self, demands: &Demands) -> Result<Verified, Finding> {
+    pub fn verify(&self, demands: &Demands) -> Result<Verified, Error> {
         let (declared, scenarios) = (&self.subject.invariants_declared, &self.scenarios);
         scenarios.iter().try_for_each(|scenario| scenario.check(declared))?;
         let checked = || scenarios.iter().flat_map(|scenario| &scenario.invariants);
@@ -78,34 +78,37 @@ impl Proof {
         let reproduced = scenarios.iter().filter_map(|scenario| scenario.reproduced).min();
         let has_failed = declared.is_empty() || [invariants_pass, reproduced].contains(&Some(false));
         let ok = if has_failed { Some(false) } else { (!scenarios.iter().any(Scenario::is_paused)).then_some(true) };
-        let follows = self.verdict == Verdict { scenarios: scenarios.len(), invariants_pass, reproduced, ok };
+        let follows = self.verdict == Summary { scenarios: scenarios.len(), invariants_pass, reproduced, ok };
         require(follows, "its verdict is not what its scenarios add up to")?;
 
         let finished = scenarios.iter().filter(|scenario| !scenario.is_paused());
         let broken = finished.flat_map(|scenario| &scenario.events).find_map(|events| demands.broken_in(events));
-        let finding = if invariants_pass == Some(false) {
-            Reason::InvariantBroken
-                .because(format!("It records a break of {}.", some_of(checked().flat_map(Checked::broken))))
+        let verdict = if invariants_pass == Some(false) {
+            Verdict::invariant_broken(format!(
+                "It records a break of {}.",
+                abbreviated_list(checked().flat_map(Checked::broken))
+            ))
         } else if let Some(broken) = broken {
             broken
         } else if reproduced == Some(false) {
-            Reason::InvariantBroken.because("It records that a scenario did not reproduce.")
+            Verdict::invariant_broken("It records that a scenario did not reproduce.")
         } else if declared.is_empty() || scenarios.is_empty() {
-            Reason::NotRun.because("It has no invariants or no scenarios, so it shows nothing.")
+            Verdict::not_run("It has no invariants or no scenarios, so it shows nothing.")
         } else if ok.is_none() {
-            Reason::NeedsApproval.because("A scenario is paused for a person's decision.")
+            Verdict::needs_approval("A scenario is paused for a person's decision.")
         } else if scenarios.iter().any(|scenario| scenario.events.is_none()) {
-            Reason::NotDeterminable.because("It has no events to check. Prove it again without --no-events.")
+            Verdict::not_determinable("It has no events to check. Prove it again without --no-events.")
         } else {
             let [invariants, scenarios] = [(declared.len(), "invariant"), (scenarios.len(), "scenario")]
                 .map(|(count, noun)| counted(count, noun));
-            Reason::InvariantsHeld.because(format!("Evarness recorded that {invariants} held in {scenarios}."))
+            Verdict::invariants_held(format!("Evarness recorded that {invariants} held in {scenarios}."))
         };
         let evaluated: BTreeSet<_> = demands.invariants.iter().flat_map(|own| own.ids()).collect();
         let unevaluated: Vec<_> = declared.iter().filter(|id| !evaluated.contains(id)).collect();
-        let limit = format!("That {} hold: the bundle lacks their definitions (--invariants).", some_of(&unevaluated));
+        let limit =
+            format!("That {} hold: the bundle lacks their definitions (--invariants).", abbreviated_list(&unevaluated));
         Ok(Verified {
-            head: finding.into(),
+            head: verdict.into(),
             format: "evarness-p2",
             signer: None,
             origin_proven: false,
@@ -127,7 +130,7 @@ impl Scenario {
         self.status == "paused"
     }
 
-    fn check(&self, declared: &BTreeSet<String>) -> Result<(), Finding> {
+    fn check(&self, declared: &BTreeSet<String>) -> Result<(), Error> {
         if let Some(events) = &self.events {
             require(Digests::of(events) == self.digests, "a trace has another digest, chain or length")?;
             let has_paused = events.iter().any(|event| event.kind == "run_paused");

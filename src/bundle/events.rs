@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 
 use super::{Record, Trace, replay::Replayed};
 use crate::{
-    claim::Status,
-    judge::Role,
-    report::{Interruption, Report, RunReport},
+    model::{
+        Status,
+        report::{Interruption, Report, RunReport},
+        run::Role,
+    },
     text::sha256_hex,
     trace::{Digests, Event, Invariants, canonical_json},
 };
@@ -51,11 +53,11 @@ impl Events {
 
 pub fn trace(report: &Report, record: &Record, replayed: &[Replayed]) -> Trace {
     let mut events = Events::default();
-    let terms = record.grounds.as_ref().map(|grounds| &grounds.terms);
-    let options = terms.map(|terms| {
+    let effective = record.grounds.as_ref().map(|grounds| &grounds.effective);
+    let options = effective.map(|effective| {
         json!({
-            "exit_code_only": terms.exit_code_only, "never_rerun": terms.never_rerun, "require_red": terms.require_red,
-            "mutate": terms.mutate, "repeat": terms.repeat, "timeout_seconds": terms.limits.timeout_seconds,
+            "exit_code_only": effective.exit_code_only, "never_rerun": effective.never_rerun, "require_red": effective.require_red,
+            "mutate": effective.mutate, "repeat": effective.repeat, "timeout_seconds": effective.limits.timeout_seconds,
         })
     });
     let [base, candidate] = [&report.base, &report.candidate].map(|tree| tree.as_ref().map(|tree| &tree.digest));
@@ -119,7 +121,7 @@ fn is_refused(run: &RunReport) -> bool {
 fn outcome(run: &RunReport) -> Value {
     let Some(execution) = &run.execution else {
         return match &run.interruption {
-            Some(Interruption::Aborted(finding)) => json!({"reason_code": finding.code}),
+            Some(Interruption::Aborted(error)) => json!({"reason_code": error.code()}),
             other => json!({"reason_code": other}),
         };
     };

@@ -6,13 +6,16 @@ use serde::Serialize;
 
 use super::{Bundle, Opened, PublicKey};
 use crate::{
-    claim::{Finding, Reason},
-    contract::{self, Contract},
-    judge::Role,
-    report::{Head, Mode, RunReport},
+    model::{
+        Error, Verdict,
+        contract::{self, Contract},
+        report::{Head, Mode, RunReport},
+        run::Role,
+        tree::RelPath,
+    },
     secrets::{MASK, mask_json},
-    snapshot::{Commit, Identity, RelPath},
-    text::some_of,
+    snapshot::{Commit, Identity},
+    text::abbreviated_list,
     trace::{Event, Invariants},
 };
 
@@ -61,7 +64,7 @@ pub struct Verified {
     pub not_proven: Vec<String>,
 }
 
-pub fn verify(opened: Opened, demands: &Demands) -> Result<Verified, Finding> {
+pub fn verify(opened: Opened, demands: &Demands) -> Result<Verified, Error> {
     let (mut verified, signer) = match opened {
         Opened::Ours(mut bundle) => {
             bundle.check()?;
@@ -139,16 +142,16 @@ fn candidate_runs(bundle: &Bundle) -> impl Iterator<Item = &RunReport> {
 }
 
 impl Demands {
-    pub(super) fn broken_in(&self, events: &[Event]) -> Option<Finding> {
+    pub(super) fn broken_in(&self, events: &[Event]) -> Option<Verdict> {
         let checked = match self.invariants.as_ref()?.check(events) {
             Ok(checked) => checked,
-            Err(problem) => return Some(Reason::BadInput.because(format!("Cannot use the invariants: {problem}."))),
+            Err(problem) => return Some(Verdict::bad_input(format!("Cannot use the invariants: {problem}."))),
         };
-        let reason = format!("The bundle's trace breaks {}.", some_of(checked.broken()));
-        (checked.failed > 0).then(|| Reason::InvariantBroken.because(reason))
+        let reason = format!("The bundle's trace breaks {}.", abbreviated_list(checked.broken()));
+        (checked.failed > 0).then(|| Verdict::invariant_broken(reason))
     }
 
-    fn admit_signer(&self, signer: Option<&PublicKey>) -> Result<(), Finding> {
+    fn admit_signer(&self, signer: Option<&PublicKey>) -> Result<(), Error> {
         match (signer, &self.signer) {
             (None, wanted) if wanted.is_some() || self.signature => Err(mismatch("It is not signed")),
             (Some(signer), Some(wanted)) if signer != wanted => {
@@ -159,7 +162,7 @@ impl Demands {
     }
 
     /// Only its signer vouches for a verdict that cannot be judged again.
-    fn admit_judge(&self, bundle: &Bundle) -> Result<(), Finding> {
+    fn admit_judge(&self, bundle: &Bundle) -> Result<(), Error> {
         let Some(version) = bundle.record.other_judge().filter(|_| self.signer.is_none()) else { return Ok(()) };
         let remedy = match bundle.signer {
             Some(_) => "To take its signer's word, give --pubkey",
@@ -170,7 +173,7 @@ impl Demands {
         )))
     }
 
-    fn admit(&self, bundle: &Bundle) -> Result<(), Finding> {
+    fn admit(&self, bundle: &Bundle) -> Result<(), Error> {
         let Bundle { report, record, .. } = bundle;
         // A refusal may have got no further than its reason, which then says more than a mismatch would.
         let unless_refused = |is_named: bool| is_named || report.head.ok;
@@ -189,7 +192,7 @@ impl Demands {
             if let Some(wanted) = wanted.as_ref().filter(|_| unless_refused(!own.is_empty()))
                 && !own.iter().any(|own| is_the_same(own, wanted))
             {
-                let own = if own.is_empty() { "none".into() } else { some_of(own) };
+                let own = if own.is_empty() { "none".into() } else { abbreviated_list(own) };
                 return Err(mismatch(format!("Its {what} is {own}, not {wanted}")));
             }
         }
@@ -202,7 +205,7 @@ impl Demands {
     }
 
     /// Returns the contract of the base that the verifier named, which the bundle was then judged by.
-    fn admit_contract(&self, bundle: &Bundle) -> Result<Option<Contract>, Finding> {
+    fn admit_contract(&self, bundle: &Bundle) -> Result<Option<Contract>, Error> {
         let Some(base) = self.base.as_ref().filter(|_| self.evaluation.is_none()) else { return Ok(None) };
         let commit = Commit::find(&self.workspace, base)?;
         let Some(text) = commit.read(contract::FILE)? else { return Ok(None) };
@@ -212,7 +215,7 @@ impl Demands {
             _ => Err(mismatch(format!(
                 "It lacks the checks of the base's {}: {}. Make it without --no-contract",
                 contract::FILE,
-                some_of(required.checks.keys())
+                abbreviated_list(required.checks.keys())
             ))),
         }
     }
@@ -223,7 +226,7 @@ impl Demands {
         revision: Option<&str>,
         own: Option<&Identity>,
         bundle: &Bundle,
-    ) -> Result<(), Finding> {
+    ) -> Result<(), Error> {
         let Some(revision) = revision else { return Ok(()) };
         let commit = Commit::find(&self.workspace, revision)?;
         let (tree, commit) = (commit.tree()?, commit.id);
@@ -247,7 +250,7 @@ impl Demands {
         )))
     }
 
-    fn admit_commands(&self, bundle: &Bundle, contract: Option<&Contract>) -> Result<(), Finding> {
+    fn admit_commands(&self, bundle: &Bundle, contract: Option<&Contract>) -> Result<(), Error> {
         if self.commands.iter().any(|command| command.contains(MASK)) {
             return Err(mismatch(
                 "A masked part of a command could hide anything. Put the secret in the policy's `environment`",
@@ -258,7 +261,7 @@ impl Demands {
             |command: &&String| candidate_runs(bundle).filter(is_here).all(|run| run.command != command.trim());
         if let Some(command) = self.commands.iter().find(is_absent) {
             let own = candidate_runs(bundle).map(|run| format!("`{}` in {:?}", run.command, run.working_dir));
-            let own = Some(some_of(own)).filter(|own| !own.is_empty()).unwrap_or("no command".into());
+            let own = Some(abbreviated_list(own)).filter(|own| !own.is_empty()).unwrap_or("no command".into());
             return Err(mismatch(format!("It is about {own}, not `{command}` in \"{}\"", self.working_dir)));
         }
         let record = &bundle.record;
@@ -293,7 +296,7 @@ impl Demands {
     }
 
     /// A name says nothing of what the caller put into an image, so only its id vouches for it.
-    fn admit_image(&self, Bundle { report, .. }: &Bundle) -> Result<(), Finding> {
+    fn admit_image(&self, Bundle { report, .. }: &Bundle) -> Result<(), Error> {
         let Some(pin) = report.image.as_ref().filter(|_| !self.allows_callers_image) else { return Ok(()) };
         let is_the_callers = match &pin.environment {
             Some(built) => report.mode != Some(Mode::Daemon) || Some(built.builder_uid) == report.caller_uid,
@@ -314,6 +317,6 @@ fn is_the_same(own: &str, wanted: &str) -> bool {
     plain(own) == plain(wanted)
 }
 
-fn mismatch(problem: impl std::fmt::Display) -> Finding {
-    Reason::BundleMismatch.because(format!("The bundle is not the one that was asked for. {problem}."))
+fn mismatch(problem: impl std::fmt::Display) -> Error {
+    Error::bundle_mismatch(format!("The bundle is not the one that was asked for. {problem}."))
 }

@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Bundle, damaged, events, replay::replay, require};
 use crate::{
-    claim::Finding,
     judge::Changes,
-    text::{sha256_hex, some_of},
+    model::Error,
+    text::{abbreviated_list, sha256_hex},
     trace::Digests,
 };
 
 impl Bundle {
-    pub fn check(&self) -> Result<(), Finding> {
+    pub fn check(&self) -> Result<(), Error> {
         let Bundle { report, record, trace, .. } = self;
         require(report.adds_up(), "its verdict is not what its results add up to")?;
         require(!self.not_proven.is_empty(), "it does not say what is not proven")?;
         require(Digests::of(&trace.events) == trace.digests, "its trace has another digest, chain or length")?;
         let checked = events::BUILT_IN.check(&trace.events).map_err(damaged)?;
-        require(checked.failed == 0, &format!("its trace breaks {}", some_of(checked.broken())))?;
+        require(checked.failed == 0, &format!("its trace breaks {}", abbreviated_list(checked.broken())))?;
         is_about_one_thing(self)?;
         has_its_logs(self)?;
 
@@ -30,8 +30,10 @@ impl Bundle {
         if let Some((again, result)) =
             replayed.iter().zip(&report.results).find(|(again, result)| !again.agrees_with(result))
         {
-            let given =
-                again.judgement.as_ref().map_or("no verdict".into(), |judgement| judgement.finding.code.to_string());
+            let given = again
+                .judgement
+                .as_ref()
+                .map_or("no verdict".into(), |judgement| judgement.verdict().code().to_string());
             return Err(damaged(format!(
                 "it says {} of {:?}, and its observations give {given}",
                 result.reason_code, result.claim_id
@@ -45,7 +47,7 @@ impl Bundle {
     }
 }
 
-fn is_about_one_thing(Bundle { report, record, .. }: &Bundle) -> Result<(), Finding> {
+fn is_about_one_thing(Bundle { report, record, .. }: &Bundle) -> Result<(), Error> {
     for (summary, identity) in [(&report.base, &record.base), (&report.candidate, &record.candidate)] {
         let is_the_same = |digest| summary.as_ref().is_some_and(|summary| summary.digest == digest);
         let agrees =
@@ -55,15 +57,15 @@ fn is_about_one_thing(Bundle { report, record, .. }: &Bundle) -> Result<(), Find
     require(!report.head.ok || record.candidate.is_some(), "it is about no tree")?;
     let Some(grounds) = &record.grounds else { return Ok(()) };
     let policy = report.policy.as_ref().map(|policy| (&policy.name, &policy.sha256, policy.limits));
-    let terms = &grounds.terms;
-    require(policy == Some((&terms.policy, &terms.policy_sha256, terms.limits)), "it names two policies")?;
+    let effective = &grounds.effective;
+    require(policy == Some((&effective.policy, &effective.policy_sha256, effective.limits)), "it names two policies")?;
     let has_a_base = [grounds.base_paths.is_some(), grounds.changes.is_some()] == [record.base.is_some(); 2];
     let changes = grounds.changes.iter().flat_map(Changes::paths).count();
     require(has_a_base && changes == report.changed_files.len(), "it has two lists of changes")?;
     require(report.image.is_some() || report.runs().all(|run| run.execution.is_none()), "it names no image")
 }
 
-fn has_its_logs(bundle: &Bundle) -> Result<(), Finding> {
+fn has_its_logs(bundle: &Bundle) -> Result<(), Error> {
     let mut expected: BTreeMap<_, _> = bundle.report.outputs().map(|output| (&output.log, &output.sha256)).collect();
     for log in &bundle.logs {
         let digest = sha256_hex(log.content().map_err(damaged)?);

@@ -17,7 +17,7 @@ use ed25519_dalek::{
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
-use crate::{claim::Finding, config::read_settings, text::sha256_hex};
+use crate::{config::read_settings, model::Error, text::sha256_hex};
 
 pub struct SigningKey(ed25519_dalek::SigningKey);
 
@@ -41,7 +41,7 @@ impl SigningKey {
         Self(ed25519_dalek::SigningKey::from_bytes(seed))
     }
 
-    pub fn read(path: &Path) -> Result<Self, Finding> {
+    pub fn read(path: &Path) -> Result<Self, Error> {
         read_settings(path, |text| {
             let key = ed25519_dalek::SigningKey::from_pkcs8_pem(&plain_lines(text)).map(Self);
             key.map_err(|_| {
@@ -61,7 +61,7 @@ impl SigningKey {
 
 impl PublicKey {
     /// Evarness writes a public key as bare base64.
-    pub fn read(path: &Path) -> Result<Self, Finding> {
+    pub fn read(path: &Path) -> Result<Self, Error> {
         read_settings(path, |text| {
             let key = match plain_lines(text) {
                 pem if pem.starts_with("-----") => VerifyingKey::from_public_key_pem(&pem).ok().map(Self),

@@ -12,7 +12,6 @@ mod gate;
 mod integrity;
 mod key;
 mod record;
-pub mod render;
 mod replay;
 #[cfg(test)]
 mod tests;
@@ -23,11 +22,13 @@ pub use bounds::{MAX_BUNDLE_BYTES, admit_length, read_file};
 pub use envelope::{Opened, open};
 pub use gate::{Demands, Verified, verify};
 pub use key::{PublicKey, SigningKey};
-pub use record::{Grounds, Record, Seen};
+pub use record::{JudgeInputs, Record, Seen};
 
 use crate::{
-    claim::{Finding, Reason},
-    report::{Log, Report},
+    model::{
+        Error, Reason, Verdict,
+        report::{Log, Report},
+    },
     trace::{Checked, Digests, Event},
 };
 
@@ -55,12 +56,12 @@ pub struct Trace {
     pub events: Vec<Event>,
 }
 
-fn damaged(problem: impl std::fmt::Display) -> Finding {
+fn damaged(problem: impl std::fmt::Display) -> Error {
     let problem = crate::text::first_characters(&problem.to_string(), 400);
-    Reason::BundleDamaged.because(format!("The bundle is damaged: {problem}. Get it again from where it was made."))
+    Error::bundle_damaged(format!("The bundle is damaged: {problem}. Get it again from where it was made."))
 }
 
 /// Ends a check with `problem`, unless it holds.
-fn require(holds: bool, problem: &str) -> Result<(), Finding> {
+fn require(holds: bool, problem: &str) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(damaged(problem)) }
 }

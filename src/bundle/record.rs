@@ -6,15 +6,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    audit::Audit,
-    claim::{Claim, Finding, RecordedCommand, Request, RunRecord},
-    contract::Contract,
-    judge::{self, Case, Changes, Observations, Setting, Validation},
-    policy::RecordedTerms,
-    report::ClaimResult,
+    judge::{self, Changes, JudgeContext, Observations, Validation},
+    model::{
+        Error,
+        analysis::Analysis,
+        audit::Audit,
+        claim::{Claim, RecordedCommand, Request, RunRecord},
+        contract::Contract,
+        image::ImageSelection,
+        policy::RecordedPolicy,
+        report::ClaimResult,
+        run::Role,
+        tree::{Excerpt, Notes, Snapshot, Tree},
+    },
     sandbox::docker::PAYLOAD_DIGEST,
-    snapshot::{Excerpt, Identity, Notes, Snapshot, Tree},
-    study::Study,
+    snapshot::Identity,
     text::sha256_hex,
     trace::canonical_json,
 };
@@ -31,12 +37,12 @@ pub struct Record {
     pub held_out: Option<String>,
     pub is_an_evaluation: bool,
     /// None if nothing was judged, and for an evaluation, all of which is held out.
-    pub grounds: Option<Grounds>,
+    pub grounds: Option<JudgeInputs>,
 }
 
 /// What the judge was given, besides the runs, which the report has.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Grounds {
+pub struct JudgeInputs {
     /// The first judge did not record its version.
     #[serde(default = "first_judge")]
     pub judge_version: u32,
@@ -44,8 +50,10 @@ pub struct Grounds {
     /// The base's, if it was applied.
     #[serde(default)]
     pub contract: Option<Contract>,
-    pub terms: RecordedTerms,
-    pub setting: Setting,
+    #[serde(rename = "terms")]
+    pub effective: RecordedPolicy,
+    #[serde(rename = "setting")]
+    pub selection: ImageSelection,
     pub notes: Notes,
     pub changes: Option<Changes>,
     pub candidate_paths: Excerpt,
@@ -57,10 +65,11 @@ pub struct Grounds {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Seen {
-    pub studies: Vec<(RecordedCommand, Result<Study, Finding>)>,
+    #[serde(rename = "studies")]
+    pub analyses: Vec<(RecordedCommand, Result<Analysis, Error>)>,
     pub validation: Option<Validation>,
     #[serde(default)]
-    pub audit: Option<Result<Audit, Finding>>,
+    pub audit: Option<Result<Audit, Error>>,
     /// All that is kept of held-out tests: whether they, and all that comes before them, passed.
     pub held_out_passed: Option<bool>,
 }
@@ -93,9 +102,10 @@ impl Record {
 
 impl Seen {
     pub fn of(seen: Observations, is_supported: bool) -> Self {
-        let has_held_out = seen.studies.iter().any(|(_, study)| study.as_ref().is_ok_and(|own| own.held_out.is_some()));
+        let has_held_out =
+            seen.analyses.iter().any(|(_, analysis)| analysis.as_ref().is_ok_and(|own| own.held_out.is_some()));
         Self {
-            studies: seen.studies,
+            analyses: seen.analyses,
             validation: seen.validation,
             audit: seen.audit,
             held_out_passed: has_held_out.then_some(is_supported),
@@ -103,29 +113,25 @@ impl Seen {
     }
 }
 
-impl Grounds {
+impl JudgeInputs {
     pub fn of(
-        case: &Case,
+        context: &JudgeContext,
         claims: &[Claim],
         results: &[ClaimResult],
         seen: Vec<Seen>,
         contract: Option<Contract>,
     ) -> Self {
-        let runs = results.iter().flat_map(|result| &result.runs).filter(|run| run.role != judge::Role::Hidden);
-        let messages = runs.flat_map(|run| {
-            let tails = run.execution.iter().flat_map(|execution| [&execution.stdout.tail, &execution.stderr.tail]);
-            tails.chain(run.tests.results.values().map(|result| &result.message)).map(String::as_str)
-        });
-        let consulted = judge::Consulted::by(case.record, claims, messages);
-        let snapshot = case.snapshot;
+        let runs = results.iter().flat_map(|result| &result.runs).filter(|run| run.role != Role::Hidden);
+        let consulted = judge::Consulted::by(context, claims, runs);
+        let snapshot = context.snapshot;
         Self {
             judge_version: judge::VERSION,
-            run: case.record.clone(),
+            run: context.record.clone(),
             contract,
-            terms: case.terms.into(),
-            setting: case.setting.clone(),
+            effective: context.effective.into(),
+            selection: context.selection.clone(),
             notes: snapshot.notes.clone(),
-            changes: case.changes.cloned(),
+            changes: context.changes.cloned(),
             candidate_paths: consulted.in_tree(&snapshot.candidate),
             base_paths: snapshot.base.as_ref().map(|base| consulted.in_tree(base)),
             ignored_outputs: snapshot.ignored_outputs.iter().collect(),

@@ -1,11 +1,16 @@
 //! Gives the recorded observations to the judge again.
 
-use super::{Grounds, Record, Seen, damaged, require};
+use super::{JudgeInputs, Record, Seen, damaged, require};
 use crate::{
-    claim::{Assertion, Claim, Claims, Finding, Reason, Status},
-    judge::{self, Approvals, Binding, Case, Judgement, Observations, Role, Run, Step},
-    report::{ClaimResult, Report, RunReport},
-    snapshot::{Excerpt, Snapshot},
+    ecosystems::Registry,
+    judge::{self, Approvals, JudgeContext, Judgement, Observations, Step},
+    model::{
+        Error, Reason, Status,
+        claim::{Assertion, Claim, Claims},
+        report::{Binding, ClaimResult, Report, RunReport},
+        run::{Role, Run},
+        tree::{Excerpt, Snapshot},
+    },
 };
 
 /// More than any request may start.
@@ -25,7 +30,7 @@ impl Replayed<'_> {
         // Only approvals that a verdict rests on are recorded.
         let recorded =
             if result.reason_code == Reason::Invalidated { Reason::NeedsApproval } else { result.reason_code };
-        self.judgement.as_ref().is_some_and(|judgement| judgement.finding.code == recorded)
+        self.judgement.as_ref().is_some_and(|judgement| judgement.verdict().code() == recorded)
     }
 
     /// Held-out tests can take support away, and cannot be judged again.
@@ -39,10 +44,10 @@ impl Replayed<'_> {
 }
 
 /// One for each claim, or none if the record has no grounds.
-pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a>>, Finding> {
+pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a>>, Error> {
     let Some(grounds) = &record.grounds else { return Ok(Vec::new()) };
-    let Grounds { run, contract, terms, setting, notes, changes, seen, .. } = grounds;
-    let Grounds { candidate_paths, base_paths, ignored_outputs, .. } = grounds;
+    let JudgeInputs { run, contract, effective, selection, notes, changes, seen, .. } = grounds;
+    let JudgeInputs { candidate_paths, base_paths, ignored_outputs, .. } = grounds;
     let mut claims = Claims::parse(&record.claims).map_err(damaged)?.claims;
     claims.extend(contract.iter().flat_map(|contract| contract.claims()));
     let is_its =
@@ -54,7 +59,7 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
     )?;
     require(report.runs().count() <= MAX_RUNS + claims.len() * 60, "it has more runs than a request can")?;
 
-    let terms = terms.restored().ok_or_else(|| damaged("no request could have had its terms"))?;
+    let effective = effective.restored().ok_or_else(|| damaged("no request could have had its terms"))?;
     let snapshot = Snapshot {
         candidate: candidate_paths.as_tree(),
         base: base_paths.as_ref().map(Excerpt::as_tree),
@@ -67,16 +72,17 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
     let granted = report.results.iter().flat_map(|result| &result.approvals).cloned().collect();
     let image = report.image.as_ref().map(|pin| pin.id.clone()).unwrap_or_default();
     let approvals = Approvals {
-        binding: Binding { base, candidate, policy: terms.policy.sha256.clone(), image },
+        binding: Binding { base, candidate, policy: effective.policy.sha256.clone(), image },
         granted,
         are_masked: true,
     };
-    let case = Case {
+    let context = JudgeContext {
+        conventions: &Registry,
         record: run,
         snapshot: &snapshot,
         changes: changes.as_ref(),
-        terms: &terms,
-        setting,
+        effective: &effective,
+        selection,
         approvals: &approvals,
     };
 
@@ -86,8 +92,8 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
         let runs = runs.ok_or_else(|| damaged("a command ran in a sandbox whose isolation was not proved"))?;
         let (judgement, needed) = match &claim.assertion {
             _ if record.other_judge().is_some() => (None, runs.into_iter().map(|(run, _)| run).collect()),
-            Ok(assertion) => judge_again(assertion, &case, seen, runs),
-            Err(finding) => (Some(finding.clone().into()), Vec::new()),
+            Ok(assertion) => judge_again(assertion, &context, seen, runs),
+            Err(error) => (Some(error.clone().into()), Vec::new()),
         };
         Ok(Replayed { claim, judgement, needed, held_out_passed: seen.held_out_passed })
     };
@@ -96,16 +102,16 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
 
 fn judge_again<'a>(
     assertion: &Assertion,
-    case: &Case,
+    context: &JudgeContext,
     seen: &Seen,
     mut runs: Vec<(&'a RunReport, Run)>,
 ) -> (Option<Judgement>, Vec<&'a RunReport>) {
-    let mut studies = seen.studies.clone();
-    studies.iter_mut().flat_map(|(_, study)| study).for_each(|study| study.held_out = None);
+    let mut analyses = seen.analyses.clone();
+    analyses.iter_mut().flat_map(|(_, analysis)| analysis).for_each(|analysis| analysis.held_out = None);
     let mut observations =
-        Observations { studies, runs: Vec::new(), validation: seen.validation.clone(), audit: seen.audit.clone() };
+        Observations { analyses, runs: Vec::new(), validation: seen.validation.clone(), audit: seen.audit.clone() };
     let mut needed = Vec::new();
-    while let Step::Run { recorded, wanted } = judge::next(assertion, case, &observations)
+    while let Step::Run { recorded, wanted } = judge::next(assertion, context, &observations)
         && let Some(at) =
             runs.iter().position(|(_, run)| run.recorded == *recorded && wanted.first() == Some(&run.wanted))
     {
@@ -115,7 +121,7 @@ fn judge_again<'a>(
     }
     // A run that was started ahead counts too, if its sandbox was lost.
     observations.runs.extend(runs.into_iter().map(|(_, run)| run));
-    match judge::next(assertion, case, &observations) {
+    match judge::next(assertion, context, &observations) {
         Step::Done(judgement) => (Some(judgement), needed),
         _ => (None, needed),
     }

@@ -6,11 +6,14 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use proptest::{prelude::*, sample::Index};
 use serde_json::{Value, json};
 
-use super::{render::Format, *};
+use super::*;
 use crate::{
-    claim::Status,
-    judge::{self, Role},
-    runners::TestOutcome,
+    judge,
+    model::{
+        Status, Verdict,
+        run::{Role, TestOutcome},
+    },
+    render::bundle::Format,
     testing::seeded,
     text::sha256_hex,
     trace::canonical_json,
@@ -32,9 +35,9 @@ fn opened(file: &str) -> Bundle {
     *bundle
 }
 
-fn verdict(file: &[u8], signer: Option<PublicKey>) -> Finding {
+fn verdict(file: &[u8], signer: Option<PublicKey>) -> Verdict {
     let verified = open(file).and_then(|opened| verify(opened, &Demands { signer, ..Demands::default() }));
-    verified.map_or_else(|refusal| refusal, |verified| verified.head.reason_code.because(verified.head.reason))
+    verified.map_or_else(Verdict::from, |verified| verified.head.to_verdict())
 }
 
 fn statement_of(envelope: &Value) -> Value {
@@ -90,9 +93,9 @@ fn bundles_of_the_first_format_verify_however_they_are_saved() {
     let (head, encoded) = FIRST_PASS.split_once("\"payload\"").unwrap();
     let url_safe = format!("{head}\"payload\"{}", encoded.replace('+', "-").replace('/', "_").replace('=', ""));
     for file in [FIRST_PASS, &format!("\u{feff}{}", pretty.replace('\n', "\r\n")), &url_safe] {
-        assert_eq!(verdict(file.as_bytes(), signer.clone()).code, Reason::TestsPassed);
+        assert_eq!(verdict(file.as_bytes(), signer.clone()).code(), Reason::TestsPassed);
     }
-    assert_eq!(verdict(FIRST_LIE.as_bytes(), signer).code, Reason::FailureHidden);
+    assert_eq!(verdict(FIRST_LIE.as_bytes(), signer).code(), Reason::FailureHidden);
 }
 
 #[test]
@@ -104,10 +107,10 @@ fn an_earlier_judges_verdict_is_taken_only_on_a_known_signers_word() {
     assert!(verify(open(PASS.as_bytes()).unwrap(), &Demands::default()).unwrap().judged_again);
 
     let refusal = verdict(FIRST_PASS.as_bytes(), None);
-    assert!(refusal.code == Reason::BundleMismatch && refusal.reason.contains("--pubkey"), "{refusal}");
-    assert_eq!(verdict(&forged(&PASS, |_| ()), None).code, Reason::TestsPassed);
+    assert!(refusal.code() == Reason::BundleMismatch && refusal.reason.contains("--pubkey"), "{refusal}");
+    assert_eq!(verdict(&forged(&PASS, |_| ()), None).code(), Reason::TestsPassed);
     let backdated = forged(&PASS, |evidence| evidence["record"]["grounds"]["judge_version"] = 1.into());
-    assert_eq!(verdict(&backdated, None).code, Reason::BundleMismatch);
+    assert_eq!(verdict(&backdated, None).code(), Reason::BundleMismatch);
 }
 
 #[test]
@@ -116,7 +119,7 @@ fn an_earlier_judges_bundle_is_not_held_to_todays_rules_and_must_still_agree_wit
     let edited = |edit: fn(&mut Bundle)| {
         let mut bundle = opened(FIRST_PASS);
         edit(&mut bundle);
-        verdict(&bundle.seal(Some(&key)).unwrap(), Some(key.public())).code
+        verdict(&bundle.seal(Some(&key)).unwrap(), Some(key.public())).code()
     };
     assert_eq!(edited(|bundle| bundle.report.results[0].runs[0].tests.planted.clear()), Reason::TestsPassed);
     assert_eq!(edited(|bundle| bundle.trace = opened(FIRST_LIE).trace), Reason::BundleDamaged);
@@ -129,12 +132,12 @@ fn another_keys_signature_is_not_the_signers() {
     let (mut bundle, other) = (opened(&PASS), SigningKey::from_seed(&[1; 32]));
     let signer = bundle.signer.clone();
     let again = bundle.seal(Some(&other)).unwrap();
-    assert_eq!(verdict(&again, Some(other.public())).code, Reason::TestsPassed);
-    assert_eq!(verdict(&again, signer.clone()).code, Reason::BundleMismatch);
+    assert_eq!(verdict(&again, Some(other.public())).code(), Reason::TestsPassed);
+    assert_eq!(verdict(&again, signer.clone()).code(), Reason::BundleMismatch);
     let [mut mixed, theirs] = [PASS.as_bytes(), &again].map(|file| serde_json::from_slice::<Value>(file).unwrap());
     for signatures in [theirs["signatures"].clone(), json!([])] {
         mixed["signatures"] = signatures;
-        assert_eq!(verdict(mixed.to_string().as_bytes(), None).code, Reason::BundleDamaged);
+        assert_eq!(verdict(mixed.to_string().as_bytes(), None).code(), Reason::BundleDamaged);
     }
 }
 
@@ -154,13 +157,13 @@ fn an_edited_verdict_is_judged_again_though_every_digest_is_right() {
     bundle.trace =
         events::trace(&bundle.report, &bundle.record, &replay::replay(&bundle.report, &bundle.record).unwrap());
     let refusal = verdict(&bundle.seal(None).unwrap(), None);
-    assert!(refusal.code == Reason::BundleDamaged && refusal.reason.contains("give failure_hidden"), "{refusal}");
+    assert!(refusal.code() == Reason::BundleDamaged && refusal.reason.contains("give failure_hidden"), "{refusal}");
 
     bundle.record.grounds = None;
     assert!(verdict(&bundle.seal(None).unwrap(), None).reason.contains("no observations"));
     (bundle.record.is_an_evaluation, bundle.record.held_out) = (true, Some("any".into()));
     bundle.trace = events::trace(&bundle.report, &bundle.record, &[]);
-    assert_eq!(verdict(&bundle.seal(None).unwrap(), None).code, Reason::BundleMismatch);
+    assert_eq!(verdict(&bundle.seal(None).unwrap(), None).code(), Reason::BundleMismatch);
 }
 
 #[test]
@@ -190,7 +193,7 @@ fn each_part_of_an_unsigned_bundle_is_checked_against_the_others() {
     ] as [(String, _, _); _]
     {
         let refusal = verdict(&forged(&PASS, |evidence| *evidence.pointer_mut(&pointer).unwrap() = value), None);
-        assert!(refusal.code == Reason::BundleDamaged && refusal.reason.contains(named), "{pointer}: {refusal}");
+        assert!(refusal.code() == Reason::BundleDamaged && refusal.reason.contains(named), "{pointer}: {refusal}");
     }
 }
 
@@ -221,7 +224,7 @@ fn markup_stays_text_in_every_format_and_only_supported_passes() {
     (result.claim_id, result.reason) = (MARKUP.into(), MARKUP.into());
     (result.caught[0].text, result.caught[0].path) = (MARKUP.into(), Some(MARKUP.into()));
     for run in result.runs.iter_mut().filter(|run| run.role == Role::Candidate) {
-        let failure = crate::runners::TestResult { detail: MARKUP.into(), ..TestOutcome::Failed.into() };
+        let failure = crate::model::run::TestResult { detail: MARKUP.into(), ..TestOutcome::Failed.into() };
         run.tests.results.insert(MARKUP.into(), failure);
         (run.command, run.execution.as_mut().unwrap().stdout.tail) = (MARKUP.into(), MARKUP.into());
     }
@@ -273,7 +276,7 @@ fn an_evarness_bundle_passes_only_if_it_holds_and_adds_up() {
     let edited = |edits: Value| {
         let mut proof = holds.clone();
         edits.as_object().unwrap().iter().for_each(|(at, value)| *proof.pointer_mut(at).unwrap() = value.clone());
-        verdict(proof.to_string().as_bytes(), None).code
+        verdict(proof.to_string().as_bytes(), None).code()
     };
     let unreproduced = json!({"/scenarios/0/reproduced": false, "/verdict/reproduced": false, "/verdict/ok": false});
     let empty = json!({"/scenarios": [], "/verdict": {"scenarios": 0, "ok": true}});
@@ -294,7 +297,7 @@ fn an_evarness_bundle_passes_only_if_it_holds_and_adds_up() {
     let (key, mut signed) = (SigningKey::from_seed(&[1; 32]), holds.clone());
     let signature = BASE64_STANDARD.encode(key.sign(canonical_json(&holds).as_bytes()));
     signed["attestation"] = json!({"algorithm": "ed25519", "public_key": key.public(), "signature": signature});
-    let with_key = |proof: &Value| verdict(proof.to_string().as_bytes(), Some(key.public())).code;
+    let with_key = |proof: &Value| verdict(proof.to_string().as_bytes(), Some(key.public())).code();
     assert_eq!([with_key(&signed), with_key(&holds)], [Reason::InvariantsHeld, Reason::BundleMismatch]);
     signed["not_proven"] = json!(["more"]);
     assert_eq!(with_key(&signed), Reason::BundleDamaged);
@@ -323,7 +326,7 @@ proptest! {
         let signature = key.sign(format!("DSSEv1 28 application/vnd.in-toto+json {} {text}", text.len()).as_bytes());
         envelope["signatures"] = json!([{"sig": BASE64_STANDARD.encode(signature)}]);
         envelope["payload"] = BASE64_STANDARD.encode(&text).into();
-        prop_assert_eq!(verdict(envelope.to_string().as_bytes(), None).code, Reason::TestsPassed);
+        prop_assert_eq!(verdict(envelope.to_string().as_bytes(), None).code(), Reason::TestsPassed);
 
         let (target, mut all) = (if depth == 0 { &mut envelope } else { &mut statement }, Vec::new());
         pointers(target, String::new(), &mut all);

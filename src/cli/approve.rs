@@ -5,9 +5,9 @@ use clap::Args;
 
 use super::{Answer, Common, stored};
 use crate::{
-    claim::Finding,
-    daemon::{ApprovalRequest, Petitions},
-    report::terminal,
+    daemon::{ApprovalNote, PendingApprovals},
+    model::Error,
+    render::terminal,
 };
 
 #[derive(Args)]
@@ -23,11 +23,11 @@ pub struct Arguments {
     dry_run: bool,
 }
 
-pub async fn run(Arguments { id, note, dry_run }: Arguments, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(Arguments { id, note, dry_run }: Arguments, common: &Common) -> Result<Answer, Error> {
     let route = id.as_ref().map_or("/v1/approvals".into(), |id| format!("/v1/verifications/{id}/approval"));
-    let request = id.filter(|_| !dry_run).map(|_| ApprovalRequest { note: note.unwrap_or_default() });
+    let request = id.filter(|_| !dry_run).map(|_| ApprovalNote { note: note.unwrap_or_default() });
     let method = if request.is_some() { Method::POST } else { Method::GET };
-    let answer: Petitions = common.client().await?.call(method, &route, request).await?;
+    let answer: PendingApprovals = common.client().await?.call(method, &route, request).await?;
     let text = terminal::petitions(&answer.petitions);
     Ok(Answer::done(answer, text))
 }

@@ -9,11 +9,16 @@ use serde_json::json;
 
 use super::{Answer, files, submit};
 use crate::{
-    audit::{self, Audit, Severity, render},
-    claim::{Finding, Reason},
+    analysis::audit,
     judge,
-    report::{Head, terminal},
-    snapshot::{RelPath, Workspace, repository_root},
+    model::{
+        Error, Verdict,
+        audit::{Audit, Severity},
+        report::Head,
+        tree::RelPath,
+    },
+    render::{self, terminal},
+    snapshot::{Workspace, repository_root},
     text::counted,
 };
 
@@ -54,12 +59,7 @@ struct Document<'a> {
     audit: &'a Audit,
 }
 
-pub fn run(Arguments { folder, base, fail_on, format, sarif, markdown }: Arguments) -> Result<Answer, Finding> {
-    #[allow(unsafe_code, reason = "only the start of a command can know that nothing was parsed")]
-    // SAFETY: `main` calls this before it has parsed anything or started a thread.
-    unsafe {
-        crate::syntax::allocate_for_speed()
-    };
+pub fn run(Arguments { folder, base, fail_on, format, sarif, markdown }: Arguments) -> Result<Answer, Error> {
     let outputs: Vec<_> = [(sarif, Format::Sarif), (markdown, Format::Markdown)]
         .into_iter()
         .filter_map(|(path, format)| Some((path?, format)))
@@ -73,9 +73,9 @@ pub fn run(Arguments { folder, base, fail_on, format, sarif, markdown }: Argumen
         audit::of_workspace(&Workspace { root, base, own_files, ..Workspace::default() })
     });
     let head = Head::from(match (&audited, fail_on) {
-        (Err(finding), _) => finding.clone(),
-        (Ok(audit), Some(threshold)) => judge::of_audit(audit, threshold, noun).finding,
-        (Ok(audit), None) => Reason::Audited.because(format!(
+        (Err(error), _) => error.clone().into(),
+        (Ok(audit), Some(threshold)) => judge::of_audit(audit, threshold, noun).verdict().clone(),
+        (Ok(audit), None) => Verdict::audited(format!(
             "{} in {}, of which {} not examined. Without --fail-on, nothing fails.",
             counted(audit.findings.len(), noun),
             counted(audit.files_read, "file"),
@@ -85,8 +85,8 @@ pub fn run(Arguments { folder, base, fail_on, format, sarif, markdown }: Argumen
     // An error is written too, so that no earlier result is left standing.
     let audit = audited.unwrap_or_default();
     let rendered = |format| match format {
-        Format::Sarif => render::sarif(&head, &audit, &subfolder),
-        Format::Markdown => render::markdown(&head, &audit),
+        Format::Sarif => render::audit::sarif(&head, &audit, &subfolder),
+        Format::Markdown => render::audit::markdown(&head, &audit),
     };
     outputs.iter().try_for_each(|(path, format)| files::write(path, OFlags::TRUNC, rendered(*format)))?;
     let text = format.map_or_else(|| terminal::audit(&head, &audit), rendered);

@@ -20,12 +20,15 @@ use serde_json::json;
 
 use super::{Answer, Common, submit};
 use crate::{
-    claim::{Finding, Reason, Status},
     client::{Child, Line},
     daemon::DAY,
-    report::{Head, Report, evidence, to_json_line},
+    evidence,
+    model::{
+        Error, Reason, Status, Verdict,
+        report::{Head, Report},
+    },
     state::{StateDir, remove_older},
-    text::{self, sha256_hex},
+    text::{self, sha256_hex, to_json_line},
 };
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -71,7 +74,7 @@ struct Claim {
     forbidden_paths: Vec<String>,
 }
 
-pub async fn run(Arguments { file, jobs, resume, policy }: Arguments, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(Arguments { file, jobs, resume, policy }: Arguments, common: &Common) -> Result<Answer, Error> {
     let (claims, file) = (read(&file)?, submit::resolved(&file));
     // A daemon that is not there at all is an error at once.
     common.client().await?;
@@ -94,23 +97,22 @@ pub async fn run(Arguments { file, jobs, resume, policy }: Arguments, common: &C
         [Status::Supported, Status::Unsupported, Status::Inconclusive, Status::Invalid, Status::UnsupportedEnvironment];
     let (mut summary, bar) =
         (BTreeMap::from(every_verdict.map(|verdict| (verdict, 0))), ProgressBar::new(count as u64));
-    let mut gravest = Reason::TestsPassed;
+    let mut gravest: Option<Verdict> = None;
     let mut verdicts = stream::iter(claims).map(ask).buffer_unordered(jobs.get().into());
     while let Some((id, report)) = verdicts.next().await {
         let mut line = json!(report.head);
         (line["id"], line["verification_id"]) = (json!(id), json!(report.verification_id));
         bar.suspend(|| io::stdout().write_all(to_json_line(&line).as_bytes())).map_err(|error| {
-            Reason::InstrumentFault.because(format!("Cannot print a verdict: {error}. Run this again with --resume."))
+            Error::instrument_fault(format!("Cannot print a verdict: {error}. Run this again with --resume."))
         })?;
         bar.inc(1);
         *summary.entry(report.head.verdict).or_default() += 1;
-        if report.head.verdict >= gravest.status() {
-            gravest = report.head.reason_code;
-        }
+        gravest = Verdict::gravest([report.head.to_verdict()].into_iter().chain(gravest));
     }
     bar.finish_and_clear();
     let counts = every_verdict.map(|verdict| format!("{} {verdict}", summary[&verdict])).join(", ");
-    let mut json = json!(Head::from(gravest.because(format!("Of {count}: {counts}."))));
+    let gravest = gravest.expect("a batch has a claim");
+    let mut json = json!(Head::from(gravest.reworded(format!("Of {count}: {counts}."))));
     json["summary"] = json!(summary);
     let _ = writeln!(io::stderr(), "reprove: of {count}: {counts}");
     Ok(Answer { status: gravest.status(), text: to_json_line(&json), json })
@@ -143,11 +145,11 @@ async fn ask_once(child: &Child, line: &Line, key: &str) -> Report {
 }
 
 /// What the keys of this batch are made from.
-fn name_of(file: &Path, resume: bool) -> Result<String, Finding> {
+fn name_of(file: &Path, resume: bool) -> Result<String, Error> {
     let (state, saved) = (StateDir::open()?, format!("{BATCHES}/{}", sha256_hex(file.as_os_str().as_encoded_bytes())));
     if resume {
         return fs::read_to_string(state.path().join(saved))
-            .map_err(|_| Reason::BadInput.because("This file has no batch to resume. Leave --resume out."));
+            .map_err(|_| Error::bad_input("This file has no batch to resume. Leave --resume out."));
     }
     remove_older(&state.path().join(BATCHES), 90 * DAY);
     let name = evidence::stamp();
@@ -155,7 +157,7 @@ fn name_of(file: &Path, resume: bool) -> Result<String, Finding> {
 }
 
 /// All of it, so that a mistake on the last line is found before anything runs.
-fn read(file: &Path) -> Result<Vec<Claim>, Finding> {
+fn read(file: &Path) -> Result<Vec<Claim>, Error> {
     let parse = || {
         let mut bytes = Vec::new();
         File::open(file)
@@ -176,7 +178,7 @@ fn read(file: &Path) -> Result<Vec<Claim>, Finding> {
         }
         if claims.is_empty() { Err("it has no claims".into()) } else { Ok(claims) }
     };
-    parse().map_err(|problem: String| Reason::BadInput.because(format!("Cannot use {}: {problem}.", file.display())))
+    parse().map_err(|problem: String| Error::bad_input(format!("Cannot use {}: {problem}.", file.display())))
 }
 
 impl Claim {

@@ -12,11 +12,10 @@ use super::{
     stored, submit, trace,
 };
 use crate::{
-    bundle::{self, Bundle, Demands, Opened, PublicKey, render::Format},
-    claim::{Finding, Reason},
+    bundle::{self, Bundle, Demands, Opened, PublicKey},
     config::read_settings,
-    report::terminal,
-    snapshot::RelPath,
+    model::{Error, tree::RelPath},
+    render::{bundle::Format, terminal},
     text::{printable, sha256_hex},
 };
 
@@ -109,7 +108,7 @@ pub struct Export {
     sign_key: Option<PathBuf>,
 }
 
-pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(command: Command, common: &Common) -> Result<Answer, Error> {
     match command {
         Command::Verify(arguments) => verify(*arguments),
         Command::Render(arguments) => render(&arguments),
@@ -117,7 +116,7 @@ pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
     }
 }
 
-fn verify(arguments: Verify) -> Result<Answer, Finding> {
+fn verify(arguments: Verify) -> Result<Answer, Error> {
     let policy = |policy: String| match policy.to_lowercase().ends_with(".toml") {
         true => read_settings(Path::new(&policy), |text| Ok(sha256_hex(text))),
         false => Ok(policy),
@@ -145,12 +144,12 @@ fn verify(arguments: Verify) -> Result<Answer, Finding> {
     Ok(Answer { status: verified.head.verdict, text: terminal::verified(&verified), json: json!(verified) })
 }
 
-fn render(Render { bundle: path, format, renderings }: &Render) -> Result<Answer, Finding> {
+fn render(Render { bundle: path, format, renderings }: &Render) -> Result<Answer, Error> {
     let wanted = || renderings.wanted().map(|(path, _)| path.to_owned());
     files::require_distinct(wanted().chain([path.clone()]))?;
     let intact = bundle::read_file(path).and_then(|file| match bundle::open(&file)? {
         Opened::Ours(bundle) => bundle.check().map(|()| *bundle),
-        Opened::Evarness(_) => Err(Reason::BadInput.because("This is Evarness's bundle. Render it with Evarness.")),
+        Opened::Evarness(_) => Err(Error::bad_input("This is Evarness's bundle. Render it with Evarness.")),
     });
     let mut bundle = intact.or_else(|damage| {
         // So that no earlier pass is left standing in those files.
@@ -165,7 +164,7 @@ fn render(Render { bundle: path, format, renderings }: &Render) -> Result<Answer
     Ok(Answer::done(json!({"written": written, "bundle_verdict": bundle.report.head.verdict}), text))
 }
 
-async fn export(Export { id, out, sign_key }: Export, common: &Common) -> Result<Answer, Finding> {
+async fn export(Export { id, out, sign_key }: Export, common: &Common) -> Result<Answer, Error> {
     files::require_distinct(sign_key.iter().chain([&out]).cloned())?;
     let client = common.client().await?;
     let id = stored::named_or_newest(&client, id).await?;

@@ -7,19 +7,25 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, Common,
-    submit::{self, Job, Keeper, PEER_FOLDER},
+    submit::{self, EvidenceWriter, Job, PEER_FOLDER},
 };
 use crate::{
-    claim::{Finding, Reason, is_safe_run_id},
-    contract::{self, Check, Contract, generated},
-    environment::choice,
-    report::{
-        Progress, evidence,
-        peer::{self, Input, Local},
-        terminal, to_json,
+    ecosystems::choice,
+    evidence,
+    model::{
+        Error,
+        claim::is_safe_run_id,
+        contract::{self, Check, Contract},
+        tree::RelPath,
     },
-    snapshot::{RelPath, Workspace},
-    text::sha256_hex,
+    progress::Progress,
+    render::{
+        agentharness::{self, Input, LocalFiles},
+        terminal,
+    },
+    scaffold::generated,
+    snapshot::Workspace,
+    text::{sha256_hex, to_json},
 };
 
 #[derive(Args)]
@@ -52,25 +58,28 @@ pub struct Arguments {
     output_dir: Option<PathBuf>,
 }
 
-pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Error> {
     let commands = arguments.command.clone().map_or_else(|| choose_commands(&arguments), |command| Ok(vec![command]));
     let outputs = arguments.shared.outputs.clone();
     let verified = async { verify(arguments, &commands.clone()?, common).await }.await;
     let command = commands.unwrap_or_default().into_iter().next().unwrap_or_default();
-    Ok(verified.unwrap_or_else(|finding| {
-        let (report, local) = (outputs.refuse(finding.clone().into()), Local::default());
-        Answer { json: peer::check(&report, &local, &command, peer::verify_run(&report, &local)), ..finding.into() }
+    Ok(verified.unwrap_or_else(|error| {
+        let (report, local) = (outputs.refuse(error.clone().into()), LocalFiles::default());
+        Answer {
+            json: agentharness::check(&report, &local, &command, agentharness::verify_run(&report, &local)),
+            ..error.into()
+        }
     }))
 }
 
 impl Arguments {
-    fn workspace(&self) -> Result<PathBuf, Finding> {
+    fn workspace(&self) -> Result<PathBuf, Error> {
         submit::project_at(self.workspace.as_deref().or(self.command.as_ref().map(|_| Path::new("."))))
     }
 }
 
 /// From the base, so that the change cannot choose how it is tested. None if the base's contract says.
-fn choose_commands(arguments: &Arguments) -> Result<Vec<String>, Finding> {
+fn choose_commands(arguments: &Arguments) -> Result<Vec<String>, Error> {
     let (root, shared, progress) = (arguments.workspace()?, &arguments.shared, Progress::new());
     let workspace =
         Workspace { root, base: shared.base.clone(), candidate: shared.candidate.clone(), ..Workspace::default() };
@@ -92,7 +101,7 @@ fn choose_commands(arguments: &Arguments) -> Result<Vec<String>, Finding> {
     Ok(commands)
 }
 
-async fn verify(arguments: Arguments, commands: &[String], common: &Common) -> Result<Answer, Finding> {
+async fn verify(arguments: Arguments, commands: &[String], common: &Common) -> Result<Answer, Error> {
     let workspace = arguments.workspace()?;
     let stamp = evidence::stamp();
     // A repeat with the same key must be the same request.
@@ -100,26 +109,26 @@ async fn verify(arguments: Arguments, commands: &[String], common: &Common) -> R
         arguments.shared.idempotency_key.as_ref().map_or(stamp.clone(), |key| format!("{:.16}", sha256_hex(key)));
     let run_id = arguments.run_id.clone().unwrap_or_else(|| format!("check-{name}"));
     if commands.iter().any(|command| command.trim().is_empty()) {
-        return Err(Reason::BadInput.because("--command is blank. Give the command that is claimed to pass."));
+        return Err(Error::bad_input("--command is blank. Give the command that is claimed to pass."));
     } else if !is_safe_run_id(&run_id) {
-        return Err(Reason::BadInput.because("--run-id may not be blank, `.` or `..`, or contain a slash."));
+        return Err(Error::bad_input("--run-id may not be blank, `.` or `..`, or contain a slash."));
     }
-    let mut keeper = match &arguments.output_dir {
-        Some(folder) => Keeper::at(&output_folder(folder, &workspace)?)?,
-        None => Keeper::in_state(&stamp),
+    let mut evidence_writer = match &arguments.output_dir {
+        Some(folder) => EvidenceWriter::at(&output_folder(folder, &workspace)?)?,
+        None => EvidenceWriter::in_state(&stamp),
     };
 
     let (run, claims) = documents(&arguments, commands, &run_id, &workspace);
     let mut saved = |name: &str, document: &Value| {
         let text = to_json(document);
-        keeper.keep(|evidence| evidence.save(name, &text));
-        Some(Input { path: keeper.folder().map(|folder| folder.join(name)), sha256: sha256_hex(text) })
+        evidence_writer.keep(|evidence| evidence.save(name, &text));
+        Some(Input { path: evidence_writer.folder().map(|folder| folder.join(name)), sha256: sha256_hex(text) })
     };
-    let mut local = Local {
+    let mut local = LocalFiles {
         workspace: Some(workspace.clone()),
         run: saved(evidence::RUN, &run),
         claims: saved(evidence::CLAIMS, &claims),
-        ..Local::default()
+        ..LocalFiles::default()
     };
 
     let job = Job {
@@ -131,20 +140,20 @@ async fn verify(arguments: Arguments, commands: &[String], common: &Common) -> R
         never_rerun: false,
         own_files: Vec::new(),
     };
-    let report = submit::submit(job, arguments.shared, common, &mut keeper).await;
-    let verification = keeper.finish(&mut local, |local| peer::verify_run(&report, local))?;
+    let report = submit::submit(job, arguments.shared, common, &mut evidence_writer).await;
+    let verification = evidence_writer.finish(&mut local, |local| agentharness::verify_run(&report, local))?;
     let command = commands.first().map_or("", String::as_str);
     Ok(Answer {
         status: report.head.verdict,
-        json: if common.json { peer::check(&report, &local, command, verification) } else { Value::Null },
+        json: if common.json { agentharness::check(&report, &local, command, verification) } else { Value::Null },
         text: terminal::report(&report, &local, None),
     })
 }
 
-fn output_folder(folder: &Path, workspace: &Path) -> Result<PathBuf, Finding> {
+fn output_folder(folder: &Path, workspace: &Path) -> Result<PathBuf, Error> {
     let folder = submit::resolved(folder);
     if folder.starts_with(workspace) && !folder.starts_with(workspace.join(PEER_FOLDER)) {
-        return Err(Reason::BadInput.because(format!(
+        return Err(Error::bad_input(format!(
             "--output-dir is inside the workspace, where it would count as a change. Put it outside, or under {PEER_FOLDER}/."
         )));
     }

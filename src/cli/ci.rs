@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 
 use super::{Answer, Common, files, outputs::Outputs, submit};
 use crate::{
-    claim::{Finding, Reason, parse_json},
     client::Line,
-    environment::{Ecosystem, choice},
-    report::{Progress, Report, peer::Local, terminal},
-    snapshot::{Commit, RelPath, Workspace},
+    ecosystems::{self, choice},
+    model::{Error, claim::parse_json, report::Report, tree::RelPath},
+    progress::Progress,
+    render::{agentharness::LocalFiles, terminal},
+    snapshot::{Commit, Workspace},
 };
 
 /// Where the GitLab template fetches the target branch to.
@@ -40,9 +41,9 @@ pub struct Arguments {
     sign_key: Option<PathBuf>,
 }
 
-pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Error> {
     let outputs = Outputs::all_in(&arguments.output_dir, arguments.sign_key.clone());
-    let report = verify(&arguments, &outputs, common).await.unwrap_or_else(|finding| outputs.refuse(finding.into()));
+    let report = verify(&arguments, &outputs, common).await.unwrap_or_else(|error| outputs.refuse(error.into()));
     let summary = fs::read(arguments.output_dir.join(Outputs::SUMMARY)).unwrap_or_default();
     let verdict = format!("verdict={}\n", report.head.verdict).into_bytes();
     for (variable, text) in [("GITHUB_STEP_SUMMARY", summary), ("GITHUB_OUTPUT", verdict)] {
@@ -50,19 +51,19 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
     }
     Ok(Answer {
         status: report.head.verdict,
-        text: terminal::report(&report, &Local::default(), None),
+        text: terminal::report(&report, &LocalFiles::default(), None),
         json: json!(report),
     })
 }
 
-async fn verify(arguments: &Arguments, outputs: &Outputs, common: &Common) -> Result<Report, Finding> {
+async fn verify(arguments: &Arguments, outputs: &Outputs, common: &Common) -> Result<Report, Error> {
     outputs.begin(false)?;
     let root = submit::workspace_at(&arguments.workspace)?;
     let (base, head) = named_by_event()?;
     let (mut base, candidate) = (Commit::find(&root, &base)?.id, Commit::find(&root, "HEAD")?);
     // Under pull_request_target the checkout is the base, which would pass whatever the change is.
     if let Some(head) = head.as_ref().filter(|head| candidate.id != **head && !candidate.parents.contains(head)) {
-        return Err(Reason::BadInput.because(format!(
+        return Err(Error::bad_input(format!(
             "The checkout is {:.12}, which is neither the change, {head:.12}, nor its merge. Check the change out.",
             candidate.id
         )));
@@ -83,7 +84,7 @@ async fn verify(arguments: &Arguments, outputs: &Outputs, common: &Common) -> Re
     let suited =
         choice::ecosystem(arguments.command.as_deref().unwrap_or_default(), &at_base.files, &RelPath::default());
     let named = at_base.contract.as_ref().and_then(|contract| contract.image.as_deref());
-    if let Some(stock) = named.map_or(suited.or(Some(Ecosystem::Python)), Ecosystem::named) {
+    if let Some(stock) = named.map_or(suited.or(Some(ecosystems::DEFAULT)), ecosystems::named) {
         let is_embedded = common.socket().or(common.config()?.socket).is_none();
         let image = is_embedded.then(|| Line::new(&["image", "build", stock.name()]));
         for step in image.into_iter().chain([line(&["env", "build"]).with("image", [stock.name()])]) {
@@ -99,9 +100,9 @@ async fn verify(arguments: &Arguments, outputs: &Outputs, common: &Common) -> Re
 }
 
 /// The base, and the change's own commit.
-fn named_by_event() -> Result<(String, Option<String>), Finding> {
+fn named_by_event() -> Result<(String, Option<String>), Error> {
     let unusable = |problem: &str| {
-        Reason::BadInput.because(format!("{problem}. Run this for a pull request, a merge queue or a merge request."))
+        Error::bad_input(format!("{problem}. Run this for a pull request, a merge queue or a merge request."))
     };
     let (base, head) = if let Some(path) = set("GITHUB_EVENT_PATH") {
         let bytes = fs::read(path).map_err(|error| unusable(&format!("The event cannot be read: {error}")))?;

@@ -5,8 +5,9 @@ use clap::Args;
 
 use super::{Answer, Common};
 use crate::{
-    claim::{Finding, Options, Reason},
-    report::{Diagnosis, Progress, terminal},
+    model::{Error, Reason, claim::Options, report::Diagnosis},
+    progress::Progress,
+    render::terminal,
 };
 
 #[derive(Args)]
@@ -19,24 +20,24 @@ pub struct Arguments {
     policy: Option<String>,
 }
 
-pub async fn run(Arguments { image, policy }: Arguments, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(Arguments { image, policy }: Arguments, common: &Common) -> Result<Answer, Error> {
     let progress = Progress::new();
     progress.stage("starting a sandbox");
     let options = Options { image, policy, ..Options::default() };
     let asked = match common.client().await {
         Ok(client) => client.call(Method::POST, "/v1/doctor", Some(options)).await,
         // With no daemon, getting a client opens the state folder and its store.
-        Err(problem) if matches!(problem.code, Reason::InstrumentFault | Reason::StoreFull) => {
-            Err(Reason::NoStore.because(problem.reason))
+        Err(problem) if matches!(problem.code(), Reason::InstrumentFault | Reason::StoreFull) => {
+            Err(Error::no_store(problem.reason))
         }
         Err(problem) => Err(problem),
     };
     let mut diagnosis: Diagnosis = asked.unwrap_or_else(Diagnosis::from);
     // To `doctor`, whatever would stop a claim from running is a fault of the environment.
     match diagnosis.head.reason_code {
-        Reason::StoreFull => diagnosis.head = Reason::NoStore.because(diagnosis.head.reason).into(),
+        Reason::StoreFull => diagnosis.head = Error::no_store(diagnosis.head.reason).into(),
         Reason::InstrumentFault | Reason::Interrupted | Reason::BadConfiguration => {
-            diagnosis.head = Reason::NotReady.because(diagnosis.head.reason).into();
+            diagnosis.head = Error::not_ready(diagnosis.head.reason).into();
         }
         _ => {}
     }

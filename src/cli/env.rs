@@ -1,30 +1,25 @@
 //! `reprove env build`
 
-use std::{collections::BTreeSet, path::PathBuf, sync::LazyLock};
+use std::{collections::BTreeSet, path::PathBuf};
 
 use axum::http::Method;
 use clap::{Args, Subcommand};
-use regex::Regex;
 use serde_json::json;
 use tokio::task::block_in_place;
 
 use super::{Answer, Common, submit};
 use crate::{
-    claim::{Finding, Options, Reason},
-    contract::Contract,
     daemon::{Inquiry, Plan},
-    environment::{Ecosystem, Needs, choice, fetch::Fetcher, needs::is_a_manifest},
-    images::Pin,
-    report::Progress,
-    snapshot::{RelPath, Submission, Workspace},
+    ecosystems::{self, Fetcher, Needs, choice, fetch, needs::is_a_manifest},
+    model::{Error, claim::Options, contract::Contract, image::Pin, tree::RelPath},
+    progress::Progress,
+    snapshot::{Submission, Workspace},
     state::StateDir,
-    text::{counted, pattern, printable},
+    text::{counted, printable},
 };
 
 /// Build requirements, and what setup.py computes, show only when pip asks for them in the sandbox.
 const MAX_ROUNDS: usize = 12;
-static UNMET: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"No matching distribution found for ([A-Za-z0-9](?:[\w.\[\],<>=!~*+-]*[\w\]*])?)"));
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -57,7 +52,7 @@ pub struct Build {
     rebuild: bool,
 }
 
-pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<Answer, Error> {
     let state = StateDir::open()?;
     let mut workspace = Workspace {
         root: submit::workspace_at(&arguments.workspace)?,
@@ -70,31 +65,32 @@ pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<
     let contract = Contract::in_tree(&outline.0, &outline.1, "project")?;
     let first = contract.as_ref().map(|contract| contract.checks()[0].1.recorded());
     let working_dir = arguments.working_dir.or(first.clone().map(|own| own.working_dir)).unwrap_or(".".into());
-    let directory = RelPath::typed(&working_dir)
-        .map_err(|problem| Reason::BadInput.because(format!("The working folder {problem}.")))?;
+    let directory =
+        RelPath::typed(&working_dir).map_err(|problem| Error::bad_input(format!("The working folder {problem}.")))?;
     if !directory.is_root()
         && !outline.0.resolve(&directory).is_ok_and(|folder| folder.is_root() || outline.0.has_folder(&folder))
     {
-        return Err(Reason::BadInput.because(format!(
+        return Err(Error::bad_input(format!(
             "The working folder {directory} is not in the tree that is built for. Correct --working-dir, or commit the folder."
         )));
     }
     let ecosystem = match arguments.image.or(contract.and_then(|contract| contract.image)) {
-        Some(name) => Some(Ecosystem::named(&name.trim().to_lowercase()).ok_or_else(|| {
-            Reason::BadInput.because(format!("{name:?} is not a stock image. Give --image python, node, go or rust."))
+        Some(name) => Some(ecosystems::named(&name.trim().to_lowercase()).ok_or_else(|| {
+            Error::bad_input(format!("{name:?} is not a stock image. Give --image one of: {}.", ecosystems::names()))
         })?),
         None => choice::ecosystem(&first.map(|own| own.command).unwrap_or_default(), &outline.0, &directory),
     };
     let ecosystem = ecosystem.ok_or_else(|| {
-        Reason::BadInput.because(
-            "There is no manifest to choose a stock image by. Commit one, or give --image python, node, go or rust.",
-        )
+        Error::bad_input(format!(
+            "There is no manifest to choose a stock image by. Commit one, or give --image one of: {}.",
+            ecosystems::names()
+        ))
     })?;
     // A requirements file can include one of any name, which the outline then has to be read again for.
     let mut included = BTreeSet::new();
     let needs = loop {
         let needs = Needs::of(ecosystem, &outline.0, &outline.1, &directory)
-            .map_err(|problem| Reason::BadInput.because(format!("Cannot read what the project needs: {problem}.")))?;
+            .map_err(|problem| Error::bad_input(format!("Cannot read what the project needs: {problem}.")))?;
         if needs.included_files.iter().all(|path| is_a_manifest(path) || included.contains(path)) {
             break needs;
         }
@@ -113,6 +109,7 @@ pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<
     // Tools look for configuration in every folder above their own, and anyone can write to /tmp.
     let scratch = state.scratch()?;
     let fetcher = Fetcher {
+        ecosystem,
         needs: &needs,
         platform: &plan.platform.unwrap_or_default(),
         outline: &outline,
@@ -130,13 +127,11 @@ pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<
             Ok(image) => return Ok(built("Built", &image, true)),
             Err(failure) => failure,
         };
-        let unmet = UNMET.captures(&failure.reason).map(|found| found[1].to_owned());
-        match unmet
-            .filter(|unmet| ecosystem == Ecosystem::Python && asked.len() < MAX_ROUNDS && asked.insert(unmet.clone()))
-        {
+        let unmet = ecosystem.unmet_requirement(&failure.reason);
+        match unmet.filter(|unmet| asked.len() < MAX_ROUNDS && asked.insert(unmet.clone())) {
             Some(requirement) => {
                 progress.stage(&format!("downloading {requirement} too"));
-                block_in_place(|| fetcher.fetch_also(&requirement))?;
+                block_in_place(|| ecosystem.download_also(&fetcher, &requirement)).map_err(fetch::failed)?;
             }
             None => return Err(failure),
         }

@@ -8,11 +8,12 @@ use serde_json::Value;
 
 use super::{
     Answer, Common, files,
-    submit::{self, Job, Keeper},
+    submit::{self, EvidenceWriter, Job},
 };
 use crate::{
-    claim::{Finding, Reason, Suite},
-    report::{evaluation, evidence, peer::Local, terminal},
+    evidence,
+    model::{Error, claim::Suite},
+    render::{agentharness::LocalFiles, evaluation, terminal},
 };
 
 #[derive(Args)]
@@ -42,7 +43,7 @@ pub struct Arguments {
     trace_jsonl: Option<PathBuf>,
 }
 
-pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Error> {
     let started_at = Timestamp::now();
     let stem = arguments
         .suite
@@ -51,35 +52,40 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
         .map_or("held-out".into(), |stem| stem.to_string_lossy());
     let beside_run =
         arguments.write_report.then(|| arguments.run.with_extension(format!("{stem}.evaluation-report.json")));
-    let mut local = Local {
+    let mut local = LocalFiles {
         report_written: arguments.report_path.clone().or(beside_run),
         trace_path: arguments.trace_jsonl.as_deref().map(submit::resolved),
-        ..Local::default()
+        ..LocalFiles::default()
     };
-    let mut keeper = Keeper::in_state(&evidence::stamp());
+    let mut evidence_writer = EvidenceWriter::in_state(&evidence::stamp());
     let (mut suite_id, mut weights) = (arguments.shared.held_out.clone().unwrap_or_default(), Vec::new());
-    let report = match job(&arguments, &mut local, &mut keeper) {
+    let report = match job(&arguments, &mut local, &mut evidence_writer) {
         Ok(job) => {
             if let Ok(suite) = Suite::parse(&job.suite) {
                 (suite_id, weights) = (suite.suite_id, suite.weights);
             }
-            submit::submit(job, arguments.shared, common, &mut keeper).await
+            submit::submit(job, arguments.shared, common, &mut evidence_writer).await
         }
-        Err(finding) => arguments.shared.outputs.refuse(finding.into()),
+        Err(error) => arguments.shared.outputs.refuse(error.into()),
     };
 
-    let json = keeper.finish(&mut local, |local| evaluation::document(&report, local, &suite_id, &weights))?;
-    files::write_requested(&local, &json, &crate::report::peer::trace(&report, started_at, ["evaluate", "case"]))?;
+    let json = evidence_writer.finish(&mut local, |local| evaluation::document(&report, local, &suite_id, &weights))?;
+    files::write_requested(
+        &local,
+        &json,
+        &crate::render::agentharness::trace(&report, started_at, ["evaluate", "case"]),
+    )?;
     let score = evaluation::score(&report, &weights);
     Ok(Answer { status: report.head.verdict, json, text: terminal::report(&report, &local, score) })
 }
 
-fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<Job, Finding> {
-    let (run, workspace) = files::read_run(&arguments.run, arguments.workspace.as_deref(), local, keeper)?;
-    let suite = arguments.suite.as_ref().map(|path| files::read(path, evidence::SUITE, &mut local.claims, keeper));
+fn job(arguments: &Arguments, local: &mut LocalFiles, evidence_writer: &mut EvidenceWriter) -> Result<Job, Error> {
+    let (run, workspace) = files::read_run(&arguments.run, arguments.workspace.as_deref(), local, evidence_writer)?;
+    let suite =
+        arguments.suite.as_ref().map(|path| files::read(path, evidence::SUITE, &mut local.claims, evidence_writer));
     let suite = suite.transpose()?;
     if suite == Some(Value::Null) {
-        return Err(Reason::BadInput.because("Cannot use the suite: it must be an object, not null."));
+        return Err(Error::bad_input("Cannot use the suite: it must be an object, not null."));
     }
     let own_files =
         [&arguments.run].into_iter().chain(&arguments.suite).chain(&local.report_written).chain(&local.trace_path);

@@ -6,10 +6,9 @@ use serde_json::json;
 
 use super::{Answer, Common};
 use crate::{
-    claim::Finding,
     daemon::{Collected, DAY, GcRequest},
-    report::evidence::Limits,
-    snapshot::memory,
+    evidence::Limits,
+    model::Error,
     state::StateDir,
     store::Removed,
     text::{counted, printable},
@@ -25,7 +24,7 @@ pub struct Arguments {
     everyone: bool,
 }
 
-pub async fn run(Arguments { older_than, everyone }: Arguments, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(Arguments { older_than, everyone }: Arguments, common: &Common) -> Result<Answer, Error> {
     // First, since on a full disk this makes the room that the store needs to open.
     let (state, mut limits) = (StateDir::open()?, Limits::from(common.config()?.retention));
     if let Some(days) = older_than {

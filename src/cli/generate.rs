@@ -11,11 +11,9 @@ use serde_json::json;
 
 use super::{Answer, Cli};
 use crate::{
-    claim::{Finding, Reason, Status},
-    contract::Contract,
     daemon,
-    policy::Rules,
-    report::{Report, to_json},
+    model::{Error, Status, contract::Contract, policy::Rules, report::Report},
+    text::to_json,
 };
 
 #[derive(Subcommand)]
@@ -37,7 +35,7 @@ pub enum Described {
     Report,
 }
 
-pub fn run(command: Command) -> Result<Answer, Finding> {
+pub fn run(command: Command) -> Result<Answer, Error> {
     match command {
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -48,8 +46,7 @@ pub fn run(command: Command) -> Result<Answer, Finding> {
         Command::Man { folder } => {
             fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder)).map_err(
                 |error| {
-                    Reason::BadInput
-                        .because(format!("Cannot write in {}: {error}. Name another folder.", folder.display()))
+                    Error::bad_input(format!("Cannot write in {}: {error}. Name another folder.", folder.display()))
                 },
             )?;
             Ok(Answer::done(json!({}), String::new()))

@@ -13,12 +13,13 @@ use clap::Args;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::session::{Session, Start};
+use session::{Session, Start};
+
 use super::{Common, submit};
 use crate::{
-    claim::{Finding, Reason, Status, parse_json},
     client::Line,
-    report::{Report, brief},
+    model::{Error, Reason, Status, Verdict, claim::parse_json, report::Report},
+    render::brief,
     snapshot::{Commit, Inventory, Purpose, Workspace, Worktree, repository_root},
     state::StateDir,
 };
@@ -67,10 +68,10 @@ struct Work {
 }
 
 pub async fn run(arguments: Arguments, common: &Common) -> Value {
-    answer(arguments, common).await.unwrap_or_else(|finding| warning(&brief(&finding.into())))
+    answer(arguments, common).await.unwrap_or_else(|error| warning(&brief(&error.into())))
 }
 
-async fn answer(arguments: Arguments, common: &Common) -> Result<Value, Finding> {
+async fn answer(arguments: Arguments, common: &Common) -> Result<Value, Error> {
     let input = read_input()?;
     let mut session = Session::open(input.session_id.as_deref())?;
     let workspace = match (&arguments.workspace, &session.start) {
@@ -88,13 +89,13 @@ async fn answer(arguments: Arguments, common: &Common) -> Result<Value, Finding>
             let fingerprint = inventory(&workspace, Some(&base))?.fingerprint();
             return session.begin(Start { version: 1, workspace, base, fingerprint }).map(|()| json!({}));
         }
-        other => return Err(Reason::BadInput.because(format!("The hook is for SessionStart and Stop, not {other:?}."))),
+        other => return Err(Error::bad_input(format!("The hook is for SessionStart and Stop, not {other:?}."))),
     }
 
     let works = works(&arguments, &input, workspace, &mut session)?;
     let late = |_| {
         let reason = format!("There was no verdict in {} s. A test may hang.", arguments.timeout);
-        Some((Reason::TimedOut.because(reason).into(), works.iter().all(|work| work.is_untouched)))
+        Some((Error::timed_out(reason).into(), works.iter().all(|work| work.is_untouched)))
     };
     let checking = first_unverified(&works, &arguments, common);
     let unverified = tokio::time::timeout(Duration::from_secs(arguments.timeout), checking).await.unwrap_or_else(late);
@@ -113,22 +114,17 @@ async fn answer(arguments: Arguments, common: &Common) -> Result<Value, Finding>
     session.save().map(|()| answer)
 }
 
-fn read_input() -> Result<Input, Finding> {
+fn read_input() -> Result<Input, Error> {
     let mut bytes = Vec::new();
     let read = io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes);
-    read.map_err(|error| Reason::BadInput.because(format!("Cannot read the hook's input: {error}.")))?;
+    read.map_err(|error| Error::bad_input(format!("Cannot read the hook's input: {error}.")))?;
     let fields: serde_json::Map<_, _> = parse_json("the hook's input", &bytes)?;
     crate::input::from_value(Value::Object(fields))
-        .map_err(|error| Reason::BadInput.because(format!("Cannot use the hook's input: {error}.")))
+        .map_err(|error| Error::bad_input(format!("Cannot use the hook's input: {error}.")))
 }
 
 /// The working tree that the agent is in, and then each other one that it has been in and that has changed.
-fn works(
-    arguments: &Arguments,
-    input: &Input,
-    workspace: PathBuf,
-    session: &mut Session,
-) -> Result<Vec<Work>, Finding> {
+fn works(arguments: &Arguments, input: &Input, workspace: PathBuf, session: &mut Session) -> Result<Vec<Work>, Error> {
     let base = arguments.base.clone().or(session.start.as_ref().map(|start| start.base.clone()));
     let at_start = session.start.as_ref().map(|start| start.fingerprint.clone());
     let work = |workspace: PathBuf, base: Option<String>, is_linked: bool| {
@@ -146,7 +142,7 @@ fn works(
     let linked = |worktree: Worktree| {
         // By its id, since a name such as HEAD means another commit there.
         let base = base.as_ref().map(|base| worktree.base(&Commit::find(&workspace, base)?.id)).transpose()?;
-        Ok::<_, Finding>(work(worktree.workspace, base, true))
+        Ok::<_, Error>(work(worktree.workspace, base, true))
     };
 
     let current = input.cwd.as_ref().map(worktree_around).transpose()?.flatten();
@@ -186,13 +182,13 @@ async fn first_unverified(works: &[Work], arguments: &Arguments, common: &Common
 }
 
 /// The agent may have moved into a subfolder, so this looks upwards for the contract or the repository's root.
-fn project_of(cwd: Option<PathBuf>) -> Result<PathBuf, Finding> {
+fn project_of(cwd: Option<PathBuf>) -> Result<PathBuf, Error> {
     let named = cwd.or(std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from));
     let here = submit::workspace_at(named.as_deref().unwrap_or(Path::new(".")))?;
     Ok(submit::contract_above(&here).unwrap_or_else(|| repository_root(&here).unwrap_or(&here).into()))
 }
 
-fn inventory(workspace: &Path, base: Option<&str>) -> Result<Inventory, Finding> {
+fn inventory(workspace: &Path, base: Option<&str>) -> Result<Inventory, Error> {
     let own_files = vec![StateDir::open()?.path().into()];
     let workspace = Workspace { root: workspace.into(), base: base.map(Into::into), own_files, ..Workspace::default() };
     Inventory::of(workspace, Purpose::Reading)

@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::{Answer, Common};
 use crate::{
-    claim::{Finding, Reason},
     client::Client,
     daemon::{Images, PinStatus, Publication, Publications},
-    images::{BaseChoice, Builder, Pin, PinRequest, Stock, checked_name},
-    report::Progress,
-    sandbox::docker::Engine,
+    engine::Engine,
+    images::{BaseChoice, Builder, PinRequest, Stock, checked_name},
+    model::{Error, image::Pin},
+    progress::Progress,
     text::printable,
 };
 
@@ -52,7 +52,7 @@ pub struct Build {
     rebuild: bool,
 }
 
-pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(command: Command, common: &Common) -> Result<Answer, Error> {
     let client = common.client().await?;
     match command {
         Command::Build(arguments) => build(arguments, &client, common).await,
@@ -64,7 +64,7 @@ pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
     }
 }
 
-async fn build(arguments: Build, client: &Client, common: &Common) -> Result<Answer, Finding> {
+async fn build(arguments: Build, client: &Client, common: &Common) -> Result<Answer, Error> {
     let stock = Stock::named(&arguments.name)?;
     client.health().await?.require_administrator("build or pin images")?;
     let choice = match arguments.base_image {
@@ -88,11 +88,11 @@ async fn build(arguments: Build, client: &Client, common: &Common) -> Result<Ans
     Ok(pinned("Built and pinned", &pin(client, stock.name, request).await?, true))
 }
 
-async fn pin(client: &Client, name: &str, request: PinRequest) -> Result<Pin, Finding> {
+async fn pin(client: &Client, name: &str, request: PinRequest) -> Result<Pin, Error> {
     client.call(Method::PUT, &format!("/v1/images/{}", checked_name(name)?), Some(request)).await
 }
 
-async fn list(client: &Client) -> Result<Vec<PinStatus>, Finding> {
+async fn list(client: &Client) -> Result<Vec<PinStatus>, Error> {
     Ok(client.call::<Images>(Method::GET, "/v1/images", None::<()>).await?.images)
 }
 
@@ -105,16 +105,16 @@ fn pinned(verb: &str, pin: &Pin, changed: bool) -> Answer {
     Answer::done(json!({"image": pin, "changed": changed}), line + "\n")
 }
 
-fn published(all: &Publications) -> Result<Answer, Finding> {
+fn published(all: &Publications) -> Result<Answer, Error> {
     let line = |Publication { image, reference }: &Publication| {
         let kind = if image.environment.is_some() { "a project image on " } else { "" };
-        let missing = || Reason::NoImage.because(format!("{} The others were published.", image.missing().reason));
+        let missing = || Error::no_image(format!("{} The others were published.", image.missing().reason));
         let reference = reference.as_ref().ok_or_else(missing)?;
         Ok(printable(&format!("Published {kind}`{}` as {reference}.", image.name)) + "\n")
     };
     let text = match all.published.as_slice() {
         [] => NOTHING_PINNED.into(),
-        each => each.iter().map(line).collect::<Result<_, Finding>>()?,
+        each => each.iter().map(line).collect::<Result<_, Error>>()?,
     };
     Ok(Answer::done(json!(all), text))
 }

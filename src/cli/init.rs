@@ -7,11 +7,16 @@ use serde_json::json;
 
 use super::{Answer, submit};
 use crate::{
-    claim::{Finding, Reason},
-    contract::{self, Ci, Contract, generated, hook_settings},
-    environment::{Ecosystem, choice},
-    report::{Head, terminal},
-    snapshot::{RelPath, Workspace, repository_root},
+    ecosystems::{self, choice},
+    model::{
+        Error, Verdict,
+        contract::{self, Ci, Contract},
+        report::Head,
+        tree::RelPath,
+    },
+    render::terminal,
+    scaffold::{generated, hook_settings},
+    snapshot::{Workspace, repository_root},
     text::{counted, printable},
 };
 
@@ -51,12 +56,13 @@ pub enum Command {
     },
 }
 
-pub fn init(arguments: &Init) -> Result<Answer, Finding> {
+pub fn init(arguments: &Init) -> Result<Answer, Error> {
     let root = submit::workspace_at(&arguments.workspace)?;
     let existing = generated::read(&root, contract::FILE)?;
     if existing.is_some() && (arguments.command.is_some() || arguments.ci.is_some()) {
-        return Err(Reason::BadInput
-            .because("reprove.toml exists, and was left alone. Edit it instead of giving --command or --ci."));
+        return Err(Error::bad_input(
+            "reprove.toml exists, and was left alone. Edit it instead of giving --command or --ci.",
+        ));
     }
     let text = existing.clone().map_or_else(|| draft(arguments, &root), Ok)?;
     let contract = parsed(&text)?;
@@ -79,7 +85,11 @@ pub fn init(arguments: &Init) -> Result<Answer, Finding> {
     }
     lines.push(String::new());
     lines.extend(contract.checks().iter().map(|(name, check)| format!("The check `{name}` is `{}`.", check.command)));
-    let image = contract.image.as_deref().filter(|name| Ecosystem::named(name).is_some()).unwrap_or("python");
+    let image = contract
+        .image
+        .as_deref()
+        .filter(|name| ecosystems::named(name).is_some())
+        .unwrap_or(ecosystems::DEFAULT.name());
     lines.push(format!(
         "Next: `reprove image build {image}` if you have not, `reprove env build`, and `reprove check`."
     ));
@@ -96,11 +106,11 @@ pub fn init(arguments: &Init) -> Result<Answer, Finding> {
     ))
 }
 
-fn draft(arguments: &Init, root: &Path) -> Result<String, Finding> {
+fn draft(arguments: &Init, root: &Path) -> Result<String, Error> {
     let (tree, top) =
         (Workspace { root: root.into(), ..Workspace::default() }.outline(|_| false)?.0, RelPath::default());
     let command = arguments.command.as_deref().map_or_else(|| choice::command(None, &tree, &top), Ok)?;
-    let image = choice::ecosystem(command, &tree, &top).unwrap_or(Ecosystem::Python).name();
+    let image = choice::ecosystem(command, &tree, &top).unwrap_or(ecosystems::DEFAULT).name();
     let ci = match arguments.ci {
         Some(System::None) => None,
         // A CI system reads its files only at the repository's root.
@@ -121,20 +131,21 @@ fn draft(arguments: &Init, root: &Path) -> Result<String, Finding> {
     ))
 }
 
-fn parsed(text: &str) -> Result<Contract, Finding> {
+fn parsed(text: &str) -> Result<Contract, Error> {
     Contract::parse(text.as_bytes())
-        .map_err(|problem| Reason::BadConfiguration.because(format!("Cannot use reprove.toml: {problem}.")))
+        .map_err(|problem| Error::bad_configuration(format!("Cannot use reprove.toml: {problem}.")))
 }
 
-pub fn contract(Command::Check { workspace, write }: Command) -> Result<Answer, Finding> {
+pub fn contract(Command::Check { workspace, write }: Command) -> Result<Answer, Error> {
     let root = submit::workspace_at(&workspace)?;
-    let absent = || Reason::BadInput.because(format!("{} has no reprove.toml. Run `reprove init`.", root.display()));
+    let absent = || Error::bad_input(format!("{} has no reprove.toml. Run `reprove init`.", root.display()));
     let contract = parsed(&generated::read(&root, contract::FILE)?.ok_or_else(absent)?)?;
     if root.join(contract::FILE).is_symlink() {
-        return Err(Reason::BadConfiguration.because("reprove.toml is a symlink. Make it a file."));
+        return Err(Error::bad_configuration("reprove.toml is a symlink. Make it a file."));
     } else if let Some((name, _)) = contract.checks.iter().find(|(_, check)| !root.join(&check.working_dir).is_dir()) {
-        return Err(Reason::BadConfiguration
-            .because(format!("The `working_dir` of the check {name:?} is not a folder. Mend it.")));
+        return Err(Error::bad_configuration(format!(
+            "The `working_dir` of the check {name:?} is not a folder. Mend it."
+        )));
     }
     let files = contract.generated(&root)?;
     let stale: Vec<_> = files.iter().filter(|file| !file.is_current).collect();
@@ -149,12 +160,10 @@ pub fn contract(Command::Check { workspace, write }: Command) -> Result<Answer, 
     }
     let valid = format!("reprove.toml is valid, with {}.", counted(contract.checks.len(), "check"));
     let head = Head::from(match (stale.is_empty(), write) {
-        (true, _) => {
-            Reason::ContractCurrent.because(format!("{valid} The files that are written from it are up to date."))
-        }
-        (false, true) => Reason::ContractCurrent.because(format!("{valid} Wrote {all}.")),
+        (true, _) => Verdict::contract_current(format!("{valid} The files that are written from it are up to date.")),
+        (false, true) => Verdict::contract_current(format!("{valid} Wrote {all}.")),
         (false, false) => {
-            Reason::Drifted.because(format!("{valid} Out of date: {all}. Run `reprove contract check --write`."))
+            Verdict::drifted(format!("{valid} Out of date: {all}. Run `reprove contract check --write`."))
         }
     });
     let mut json = json!(head);

@@ -7,12 +7,7 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::{Answer, Common};
-use crate::{
-    bundle::SigningKey,
-    claim::{Finding, Reason},
-    daemon::Signer,
-    text::printable,
-};
+use crate::{bundle::SigningKey, daemon::Signer, model::Error, text::printable};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -26,7 +21,7 @@ pub enum Command {
     Show,
 }
 
-pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(command: Command, common: &Common) -> Result<Answer, Error> {
     let Command::New { out } = command else {
         let signer: Signer = common.client().await?.call(Method::GET, "/v1/key", None::<()>).await?;
         let text = signer.public_key.lines().map(|line| printable(line) + "\n").collect();
@@ -34,13 +29,11 @@ pub async fn run(command: Command, common: &Common) -> Result<Answer, Finding> {
     };
     let public = out.with_added_extension("pub");
     if let Some(taken) = [&out, &public].into_iter().find(|path| path.symlink_metadata().is_ok()) {
-        return Err(
-            Reason::BadInput.because(format!("{} exists, and was left alone. Name a new file.", taken.display()))
-        );
+        return Err(Error::bad_input(format!("{} exists, and was left alone. Name a new file.", taken.display())));
     }
     let key = SigningKey::create(&out).map(|key| key.public()).and_then(|key| key.write(&public).map(|()| key));
     let key = key.map_err(|error| {
-        Reason::BadInput.because(format!("Cannot write {}: {error}. Name a folder that you can write.", out.display()))
+        Error::bad_input(format!("Cannot write {}: {error}. Name a folder that you can write.", out.display()))
     })?;
     let [out, public] = [out, public].map(|path| path.display().to_string());
     let text = format!("Made the key {:.16}. Keep {out} secret, and give {public} to whoever verifies.", key.id());

@@ -17,9 +17,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Common, stored, submit};
 use crate::{
-    claim::{Finding, Reason},
     client::{Child, Line},
-    report::{Report, brief},
+    model::{Error, report::Report},
+    render::brief,
     snapshot::{Commit, Purpose, Workspace, Worktree, repository_root},
 };
 
@@ -73,10 +73,10 @@ struct Server {
     check: Line,
     workspace: PathBuf,
     /// Why there is no base, if so, is the answer to each call.
-    base: Result<Option<String>, Finding>,
+    base: Result<Option<String>, Error>,
 }
 
-pub async fn run(arguments: Arguments, common: &Common) -> Result<(), Finding> {
+pub async fn run(arguments: Arguments, common: &Common) -> Result<(), Error> {
     let root = submit::project_at(arguments.workspace.as_deref())?;
     let base = match &arguments.base {
         Some(revision) => Ok(Some(Commit::find(&root, revision)?.id)),
@@ -84,15 +84,14 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<(), Finding> {
     };
     let check = Line::new(&["check"]).with("policy", arguments.policy).with("image", arguments.image);
     let server = Server { child: common.child(false), check, workspace: root, base };
-    let broke =
-        |error: &dyn std::fmt::Display| Reason::BadInput.because(format!("The MCP session broke off: {error}."));
+    let broke = |error: &dyn std::fmt::Display| Error::bad_input(format!("The MCP session broke off: {error}."));
     let session = server.serve(rmcp::transport::stdio()).await.map_err(|error| broke(&error))?;
     session.waiting().await.map(drop).map_err(|error| broke(&error))
 }
 
 impl Server {
     /// The workspace and its base. An agent can name only a working tree of the project's own repository.
-    fn work_in(&self, worktree: Option<&Path>) -> Result<(PathBuf, Option<String>), Finding> {
+    fn work_in(&self, worktree: Option<&Path>) -> Result<(PathBuf, Option<String>), Error> {
         let base = self.base.clone()?;
         let Some(named) = worktree else { return Ok((self.workspace.clone(), base)) };
         let folder = submit::workspace_at(&self.workspace.join(named))?;
@@ -104,14 +103,14 @@ impl Server {
             None if repository_root(&folder).is_some_and(|root| Some(root) == repository_root(&self.workspace)) => {
                 Ok((self.workspace.clone(), base))
             }
-            None => Err(Reason::BadInput.because(format!(
+            None => Err(Error::bad_input(format!(
                 "{} is not a working tree of this project's repository. `git worktree list` shows those that are.",
                 folder.display()
             ))),
         }
     }
 
-    fn line(&self, tool: &str, arguments: Map<String, Value>) -> Option<Result<Line, Finding>> {
+    fn line(&self, tool: &str, arguments: Map<String, Value>) -> Option<Result<Line, Error>> {
         let verify = |asked: Verify| {
             let (workspace, base) = self.work_in(asked.worktree.as_deref())?;
             let line = self.check.clone().with("workspace", [workspace]).with("base", base);
@@ -121,8 +120,7 @@ impl Server {
         };
         let show = |asked: GetResult| {
             let id = asked.verification_id.as_deref().map(stored::id).transpose();
-            let id =
-                id.map_err(|problem| Reason::BadInput.because(format!("Cannot use `verification_id`: {problem}.")))?;
+            let id = id.map_err(|problem| Error::bad_input(format!("Cannot use `verification_id`: {problem}.")))?;
             Ok(Line::new(&["show"].into_iter().chain(id.as_deref()).collect::<Vec<_>>()))
         };
         match tool {
@@ -168,15 +166,15 @@ impl ServerHandler for Server {
         let report =
             match line.ok_or_else(|| ErrorData::invalid_params("The tools are `verify` and `get_result`.", None))? {
                 Ok(line) => context.ct.run_until_cancelled(self.child.report(line)).await,
-                Err(finding) => Some(finding.into()),
+                Err(error) => Some(error.into()),
             };
-        Ok(result_of(&report.unwrap_or_else(|| Reason::Cancelled.because("The call was cancelled.").into())).into())
+        Ok(result_of(&report.unwrap_or_else(|| Error::cancelled("The call was cancelled.").into())).into())
     }
 }
 
-fn parsed<T: DeserializeOwned>(arguments: Map<String, Value>) -> Result<T, Finding> {
+fn parsed<T: DeserializeOwned>(arguments: Map<String, Value>) -> Result<T, Error> {
     crate::input::from_value(Value::Object(arguments))
-        .map_err(|error| Reason::BadInput.because(format!("Cannot use the arguments: {error}.")))
+        .map_err(|error| Error::bad_input(format!("Cannot use the arguments: {error}.")))
 }
 
 /// A verdict against the work is an answer. Only having none is an error of the tool's.
@@ -188,7 +186,7 @@ fn result_of(report: &Report) -> CallToolResult {
     let mut answer = json!(report.head);
     answer["verification_id"] = json!(report.verification_id);
     (answer["results"], answer["not_proven"]) = (claims.collect(), json!(report.not_proven));
-    let has_none = report.head.verdict >= crate::claim::Status::Invalid;
+    let has_none = report.head.verdict >= crate::model::Status::Invalid;
     let mut result =
         if has_none { CallToolResult::structured_error(answer) } else { CallToolResult::structured(answer) };
     result.content.insert(0, ContentBlock::text(brief(report)));

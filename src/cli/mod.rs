@@ -1,12 +1,12 @@
 //! The command line: one file for each command.
 
+mod agent_loop;
 mod approve;
 mod audit;
 mod batch;
 mod bundle;
 mod check;
 mod ci;
-mod cycle;
 mod doctor;
 mod env;
 mod evaluate;
@@ -36,14 +36,18 @@ use std::{
 use clap::{Args, Parser, Subcommand, error::ContextKind};
 use tokio::runtime::Builder;
 
-use self::runtime::{block_on, block_on_threads};
+use runtime::{block_on, block_on_threads};
+
 use crate::{
-    claim::{Finding, Reason, Status},
     client::{Child, Client},
     config::Config,
     daemon,
-    report::{Done, Head, Report, terminal, to_json},
-    text::printable,
+    model::{
+        Error, Reason, Status, Verdict,
+        report::{Done, Head, Report},
+    },
+    render::terminal,
+    text::{printable, to_json},
 };
 
 const EXIT_CODES: &str =
@@ -105,7 +109,7 @@ enum Command {
     RunPlan(run_plan::Arguments),
     /// Have an agent work on a goal until its change is accepted
     #[command(after_help = EXIT_CODES)]
-    Loop(cycle::Arguments),
+    Loop(agent_loop::Arguments),
     /// Check each claim of a JSON Lines file, and print a line for each verdict
     #[command(after_help = EXIT_CODES)]
     Batch(batch::Arguments),
@@ -161,10 +165,10 @@ impl Answer {
     }
 }
 
-impl From<Finding> for Answer {
-    fn from(finding: Finding) -> Self {
-        let text = terminal::error(&Head::from(finding.clone()));
-        Self { status: finding.status(), json: serde_json::json!(Report::from(finding)), text }
+impl From<Error> for Answer {
+    fn from(error: Error) -> Self {
+        let text = terminal::error(&Head::from(error.clone()));
+        Self { status: error.status(), json: serde_json::json!(Report::from(error)), text }
     }
 }
 
@@ -174,7 +178,7 @@ impl Common {
         self.socket.clone().or_else(|| std::env::var_os("REPROVE_SOCKET").map(PathBuf::from))
     }
 
-    fn config(&self) -> Result<Config, Finding> {
+    fn config(&self) -> Result<Config, Error> {
         Config::load(self.config.clone().or_else(|| std::env::var_os("REPROVE_CONFIG").map(PathBuf::from)).as_deref())
     }
 
@@ -182,7 +186,7 @@ impl Common {
         Child { socket: self.socket.clone(), config: self.config.clone(), shows_progress }
     }
 
-    async fn client(&self) -> Result<Client, Finding> {
+    async fn client(&self) -> Result<Client, Error> {
         Client::connect(self.socket(), self.config()?).await
     }
 }
@@ -212,7 +216,7 @@ pub fn main() -> ExitCode {
         }),
         Command::Mcp(arguments) => return ended(block_on(mcp::run(arguments, &common))),
         Command::RunPlan(arguments) => block_on(run_plan::run(arguments, &common)),
-        Command::Loop(arguments) => block_on(cycle::run(arguments, &common)),
+        Command::Loop(arguments) => block_on(agent_loop::run(arguments, &common)),
         Command::Batch(arguments) => match block_on(batch::run(arguments, &common)) {
             // Its last line is JSON Lines like the others, with or without --json.
             Ok(answer) => return show(&answer, false),
@@ -232,7 +236,7 @@ pub fn main() -> ExitCode {
         Command::Gc(arguments) => block_on(gc::run(arguments, &common)),
         Command::Generate(command) => generate::run(command),
         Command::Serve(arguments) => match serve::run(&arguments, &common) {
-            Err(finding) if common.json => Err(finding),
+            Err(error) if common.json => Err(error),
             outcome => return ended(outcome),
         },
         Command::Validate => return daemon::schema::child().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
@@ -241,10 +245,10 @@ pub fn main() -> ExitCode {
 }
 
 /// For a server, whose standard output is not for people.
-fn ended(outcome: Result<(), Finding>) -> ExitCode {
-    let Err(finding) = outcome else { return ExitCode::SUCCESS };
-    let _ = writeln!(io::stderr(), "reprove: {}", printable(&finding.reason));
-    finding.status().exit_code().into()
+fn ended(outcome: Result<(), Error>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let _ = writeln!(io::stderr(), "reprove: {}", printable(&error.reason));
+    error.status().exit_code().into()
 }
 
 fn show(answer: &Answer, json: bool) -> ExitCode {
@@ -278,5 +282,5 @@ fn bad_usage(error: &clap::Error) -> ExitCode {
     let explanation = error.to_string();
     let problem = explanation.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
     let problem = problem.split_whitespace().collect::<Vec<_>>().join(" ");
-    show(&Reason::BadInput.because(format!("Bad usage: {problem}. See --help.")).into(), true)
+    show(&Error::bad_input(format!("Bad usage: {problem}. See --help.")).into(), true)
 }

@@ -7,10 +7,10 @@ use rustix::fs::OFlags;
 
 use super::files;
 use crate::{
-    bundle::{self, Bundle, Opened, SigningKey, render::Format},
-    claim::{Finding, Reason},
+    bundle::{self, Bundle, Opened, SigningKey},
     client::{Client, Line},
-    report::Report,
+    model::{Error, Reason, report::Report},
+    render::bundle::Format,
 };
 
 #[derive(Args, Clone)]
@@ -51,7 +51,7 @@ impl Renderings {
     }
 
     /// Tries each, so that one which cannot be written leaves no other out of date.
-    pub fn write(&self, bundle: &Bundle) -> Result<(), Finding> {
+    pub fn write(&self, bundle: &Bundle) -> Result<(), Error> {
         self.wanted()
             .map(|(path, format)| files::write(path, OFlags::TRUNC, bundle.render(format)))
             .fold(Ok(()), Result::and)
@@ -84,16 +84,16 @@ impl Outputs {
     }
 
     /// Until there is a verdict the files say that there is none, so a command that is killed leaves no earlier pass.
-    pub fn begin(&self, detaches: bool) -> Result<(), Finding> {
+    pub fn begin(&self, detaches: bool) -> Result<(), Error> {
         files::require_distinct(self.own_files())?;
         if detaches && self.written().next().is_some() {
             let reason = "With --detach there is no verdict to write yet. Run `reprove bundle export` once there is.";
-            return Err(Reason::BadInput.because(reason));
+            return Err(Error::bad_input(reason));
         }
-        self.write_refusal(&Reason::Interrupted.because("reprove ended before it had a verdict. Ask again.").into())
+        self.write_refusal(&Error::interrupted("reprove ended before it had a verdict. Ask again.").into())
     }
 
-    pub fn admit(&self, client: &Client) -> Result<(), Finding> {
+    pub fn admit(&self, client: &Client) -> Result<(), Error> {
         key_for(client, self.sign_key.as_deref()).map(drop)
     }
 
@@ -114,7 +114,7 @@ impl Outputs {
         let Err(failure) = write.await else { return report };
         let reason =
             format!("The verdict of {id} is {}, and its files were not written. {failure}", report.head.verdict);
-        let mut failed = Report::from(failure.code.because(reason));
+        let mut failed = Report::from(failure.reworded(reason));
         (failed.run_id, failed.verification_id) = (report.run_id, Some(id));
         self.refuse(failed)
     }
@@ -125,12 +125,12 @@ impl Outputs {
             return report;
         }
         if let Err(failure) = self.write_refusal(&report) {
-            crate::report::Progress::new().note(&failure.reason);
+            crate::progress::Progress::new().note(&failure.reason);
         }
         report
     }
 
-    fn write_refusal(&self, report: &Report) -> Result<(), Finding> {
+    fn write_refusal(&self, report: &Report) -> Result<(), Error> {
         if self.written().next().is_none() {
             return Ok(());
         }
@@ -142,20 +142,21 @@ impl Outputs {
     }
 }
 
-fn key_for(client: &Client, path: Option<&Path>) -> Result<Option<SigningKey>, Finding> {
+fn key_for(client: &Client, path: Option<&Path>) -> Result<Option<SigningKey>, Error> {
     if path.is_some() && matches!(client, Client::Socket(_)) {
-        return Err(Reason::BadInput
-            .because("A daemon signs with its own key, which `reprove key show` prints. Leave --sign-key out."));
+        return Err(Error::bad_input(
+            "A daemon signs with its own key, which `reprove key show` prints. Leave --sign-key out.",
+        ));
     }
     path.map(SigningKey::read).transpose()
 }
 
 /// The file, and what it says.
-pub async fn export(client: &Client, id: &str, key: Option<&Path>) -> Result<(Vec<u8>, Bundle), Finding> {
+pub async fn export(client: &Client, id: &str, key: Option<&Path>) -> Result<(Vec<u8>, Bundle), Error> {
     let key = key_for(client, key)?;
     let file = client.download(&format!("/v1/verifications/{id}/bundle"), bundle::MAX_BUNDLE_BYTES).await?;
     let Opened::Ours(mut bundle) = bundle::open(&file)? else {
-        return Err(Reason::InstrumentFault.because("The daemon sent another tool's bundle. Check the socket."));
+        return Err(Error::instrument_fault("The daemon sent another tool's bundle. Check the socket."));
     };
     Ok((key.map_or(Ok(file), |key| bundle.seal(Some(&key)))?, *bundle))
 }

@@ -7,11 +7,17 @@ use jiff::Timestamp;
 
 use super::{
     Answer, Common, files,
-    submit::{self, Keeper, PEER_FOLDER},
+    submit::{self, EvidenceWriter, PEER_FOLDER},
 };
 use crate::{
-    claim::{Finding, Options, Plan, Reason},
-    report::{Progress, evidence, peer::Local, plan::PlanReport, terminal},
+    evidence,
+    model::{
+        Error,
+        claim::{Options, Plan},
+        report::plan::PlanReport,
+    },
+    progress::Progress,
+    render::{agentharness::LocalFiles, terminal},
     snapshot::{Submission, Workspace},
     state::StateDir,
 };
@@ -41,20 +47,20 @@ pub struct Arguments {
     trace_jsonl: Option<PathBuf>,
 }
 
-pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Error> {
     let started_at = Timestamp::now();
     let beside_plan = arguments.write_report.then(|| arguments.plan.with_extension("resilience-report.json"));
-    let mut local = Local {
+    let mut local = LocalFiles {
         report_written: arguments.report_path.clone().or(beside_plan),
         trace_path: arguments.trace_jsonl.as_deref().map(submit::resolved),
-        ..Local::default()
+        ..LocalFiles::default()
     };
-    let mut keeper = Keeper::in_state(&evidence::stamp());
-    keeper.retain_as_configured(common);
-    let mut report = ask(arguments, common, &mut local, &mut keeper).await.unwrap_or_else(PlanReport::from);
+    let mut evidence_writer = EvidenceWriter::in_state(&evidence::stamp());
+    evidence_writer.retain_as_configured(common);
+    let mut report = ask(arguments, common, &mut local, &mut evidence_writer).await.unwrap_or_else(PlanReport::from);
     let logs = std::mem::take(&mut report.logs);
-    logs.iter().for_each(|log| keeper.keep(|evidence| evidence.save_log(log)));
-    let json = keeper.finish(&mut local, |local| report.document(local))?;
+    logs.iter().for_each(|log| evidence_writer.keep(|evidence| evidence.save_log(log)));
+    let json = evidence_writer.finish(&mut local, |local| report.document(local))?;
     files::write_requested(&local, &json, &report.trace(started_at))?;
     Ok(Answer { status: report.head.verdict, json, text: terminal::plan(&report, &logs, &local) })
 }
@@ -62,10 +68,10 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Findin
 async fn ask(
     arguments: Arguments,
     common: &Common,
-    local: &mut Local,
-    keeper: &mut Keeper,
-) -> Result<PlanReport, Finding> {
-    let run = files::read(&arguments.plan, evidence::PLAN, &mut local.run, keeper)?;
+    local: &mut LocalFiles,
+    evidence_writer: &mut EvidenceWriter,
+) -> Result<PlanReport, Error> {
+    let run = files::read(&arguments.plan, evidence::PLAN, &mut local.run, evidence_writer)?;
     let plan = Plan::parse(&run)?;
     let named = submit::resolved(&arguments.plan).with_file_name(".").join(&plan.workspace);
     let root = local.workspace.insert(submit::workspace_at(&arguments.workspace.unwrap_or(named))?).clone();
@@ -74,8 +80,9 @@ async fn ask(
         plan.targets().find(|target| !root.join(OsStr::from_bytes(target.working_dir.as_bytes())).is_dir())
     {
         let (name, folder) = (&target.name, &target.working_dir);
-        return Err(Reason::BadInput
-            .because(format!("The target {name:?} runs in {folder}, which is not a folder. Mend the plan.")));
+        return Err(Error::bad_input(format!(
+            "The target {name:?} runs in {folder}, which is not a folder. Mend the plan."
+        )));
     }
     let own_files = local.report_written.iter().chain(&local.trace_path).map(|path| submit::resolved(path));
     let own_files = own_files.chain([root.join(PEER_FOLDER), StateDir::open()?.path().into()]).collect();

@@ -4,20 +4,20 @@ use std::{panic, thread};
 
 use tokio::runtime::Builder;
 
-use crate::claim::{Finding, Reason};
+use crate::model::Error;
 
 const WORKER: &str = "reprove-worker";
 
-pub fn block_on<T>(work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {
+pub fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     block_on_threads(Builder::new_multi_thread(), work)
 }
 
-pub fn block_on_threads<T>(mut threads: Builder, work: impl Future<Output = Result<T, Finding>>) -> Result<T, Finding> {
+pub fn block_on_threads<T>(mut threads: Builder, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let runtime = threads
         .thread_name(WORKER)
         .enable_all()
         .build()
-        .map_err(|error| Reason::InstrumentFault.because(format!("Cannot start threads: {error}.")))?;
+        .map_err(|error| Error::instrument_fault(format!("Cannot start threads: {error}.")))?;
     let outcome = runtime.block_on(work);
     // A task in `block_in_place` outlives the runtime, and tokio ends it with a panic at its next timer.
     let report = panic::take_hook();

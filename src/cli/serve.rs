@@ -7,10 +7,9 @@ use tracing_subscriber::EnvFilter;
 
 use super::{Common, block_on};
 use crate::{
-    claim::{Finding, Reason},
+    config::Policies,
     daemon::{self, Service},
-    policy::Policies,
-    report::Mode,
+    model::{Error, report::Mode},
     state::StateDir,
 };
 
@@ -21,15 +20,16 @@ pub struct Arguments {
     check: bool,
 }
 
-pub fn run(arguments: &Arguments, common: &Common) -> Result<(), Finding> {
+pub fn run(arguments: &Arguments, common: &Common) -> Result<(), Error> {
     if arguments.check {
         return Policies::load(&common.config()?).map(drop);
     }
     daemon::privileges::drop_all()?;
     // This changes the environment, so it comes before any thread.
     let inherited = listenfd::ListenFd::from_env().take_unix_listener(0).map_err(|error| {
-        Reason::BadConfiguration
-            .because(format!("Cannot use the socket from systemd: {error}. Give it ListenStream= and a path."))
+        Error::bad_configuration(format!(
+            "Cannot use the socket from systemd: {error}. Give it ListenStream= and a path."
+        ))
     })?;
     share_allocator_arenas();
     // At the usual soft limit, a few callers' connections would use up every descriptor.

@@ -6,11 +6,12 @@ use serde_json::json;
 
 use super::{Answer, Common, submit::show_progress};
 use crate::{
-    claim::{Finding, Reason},
     client::Client,
     daemon::{Event, Page, Tickets},
-    report::{Progress, Report, peer::Local, terminal},
-    store::{State, Ticket},
+    model::{Error, Reason, report::Report},
+    progress::Progress,
+    render::{agentharness::LocalFiles, terminal},
+    store::{State, VerificationRow},
     text::{first_characters, printable},
 };
 
@@ -58,43 +59,43 @@ pub fn id(typed: &str) -> Result<String, &'static str> {
     if is_plain { Ok(id) } else { Err("an id is 16 hexadecimal digits, as `reprove list` shows them") }
 }
 
-async fn page(client: &Client, before: Option<String>, limit: u16) -> Result<Tickets, Finding> {
+async fn page(client: &Client, before: Option<String>, limit: u16) -> Result<Tickets, Error> {
     let query = serde_urlencoded::to_string(Page { before, limit: Some(limit) }).unwrap_or_default();
     client.call(Method::GET, &format!("/v1/verifications?{query}"), None::<()>).await
 }
 
-pub async fn named_or_newest(client: &Client, id: Option<String>) -> Result<String, Finding> {
+pub async fn named_or_newest(client: &Client, id: Option<String>) -> Result<String, Error> {
     match id {
         Some(id) => Ok(id),
         None => {
-            let newest = page(client, None, 1).await?.verifications.pop().map(|ticket| ticket.id);
-            newest.ok_or_else(|| Reason::NotFound.because("You have no verification yet. Run `reprove check`."))
+            let newest = page(client, None, 1).await?.verifications.pop().map(|row| row.id);
+            newest.ok_or_else(|| Error::not_found("You have no verification yet. Run `reprove check`."))
         }
     }
 }
 
-pub async fn list(List { limit, before }: List, common: &Common) -> Result<Answer, Finding> {
-    let tickets = page(&common.client().await?, before, limit).await?;
+pub async fn list(List { limit, before }: List, common: &Common) -> Result<Answer, Error> {
+    let rows = page(&common.client().await?, before, limit).await?;
     let row = |[id, time, verdict, reason, command]: [&str; 5]| {
         printable(&format!("{id:<16}  {time:<20}  {verdict:<12}  {reason:<20}  {command}")) + "\n"
     };
-    let rows = tickets.verifications.iter().map(|ticket| {
-        let (verdict, reason) = match ticket.state {
+    let rows = rows.verifications.iter().map(|row| {
+        let (verdict, reason) = match row.state {
             State::Queued => ("queued".into(), String::new()),
             State::Running => ("running".into(), String::new()),
-            State::Finished => (ticket.verdict.to_string(), ticket.reason_code.to_string()),
+            State::Finished => (row.verdict.to_string(), row.reason_code.to_string()),
         };
-        let what = first_characters(ticket.command.as_ref().unwrap_or(&ticket.run_id), 40);
-        row([&ticket.id, &format!("{:.0}", ticket.accepted_at), &verdict, &reason, &what])
+        let what = first_characters(row.command.as_ref().unwrap_or(&row.run_id), 40);
+        row([&row.id, &format!("{:.0}", row.accepted_at), &verdict, &reason, &what])
     });
-    let text = match tickets.verifications[..] {
+    let text = match rows.verifications[..] {
         [] => "There are none.\n".into(),
         _ => row(["ID", "ACCEPTED", "VERDICT", "REASON", "COMMAND"]) + &rows.collect::<String>(),
     };
-    Ok(Answer::done(tickets, text))
+    Ok(Answer::done(rows, text))
 }
 
-pub async fn show(Show { id, wait }: Show, common: &Common) -> Result<Answer, Finding> {
+pub async fn show(Show { id, wait }: Show, common: &Common) -> Result<Answer, Error> {
     let client = common.client().await?;
     let id = named_or_newest(&client, id).await?;
     let report: Report = if wait {
@@ -105,18 +106,19 @@ pub async fn show(Show { id, wait }: Show, common: &Common) -> Result<Answer, Fi
     };
     Ok(Answer {
         status: report.head.verdict,
-        text: terminal::report(&report, &Local::default(), None),
+        text: terminal::report(&report, &LocalFiles::default(), None),
         json: json!(report),
     })
 }
 
-pub async fn logs(Logs { id, only }: Logs, common: &Common) -> Result<Answer, Finding> {
+pub async fn logs(Logs { id, only }: Logs, common: &Common) -> Result<Answer, Error> {
     let (client, progress) = (common.client().await?, Progress::new());
     let (id, mut logs) = (named_or_newest(&client, id).await?, Vec::new());
     let hear = |event| match event {
         // After a restart, the stream starts over.
         Event::Log(log)
-            if log.name.contains(&only) && logs.iter().all(|seen: &crate::report::Log| seen.name != log.name) =>
+            if log.name.contains(&only)
+                && logs.iter().all(|seen: &crate::model::report::Log| seen.name != log.name) =>
         {
             logs.push(log)
         }
@@ -124,25 +126,23 @@ pub async fn logs(Logs { id, only }: Logs, common: &Common) -> Result<Answer, Fi
     };
     let report = client.follow(&id, hear).await?;
     if let Some(error) = report.error.as_ref().filter(|_| logs.is_empty()) {
-        return Err(report.head.reason_code.because(error));
+        return Err(Error::new(report.head.reason_code, error));
     }
     let text = terminal::logs(&report, &logs);
     Ok(Answer::done(json!({"verification_id": id, "logs": logs}), text))
 }
 
-pub async fn cancel(Cancel { id }: Cancel, common: &Common) -> Result<Answer, Finding> {
+pub async fn cancel(Cancel { id }: Cancel, common: &Common) -> Result<Answer, Error> {
     let route = format!("/v1/verifications/{id}/cancel");
-    let tickets: Tickets = common.client().await?.call(Method::POST, &route, None::<()>).await?;
-    let text = match tickets.verifications.first() {
-        Some(Ticket { reason_code: Reason::Cancelled, .. }) => format!("Cancelled {id}.\n"),
-        Some(Ticket { state: State::Finished, verdict, reason_code, .. }) => {
+    let rows: Tickets = common.client().await?.call(Method::POST, &route, None::<()>).await?;
+    let text = match rows.verifications.first() {
+        Some(VerificationRow { reason_code: Reason::Cancelled, .. }) => format!("Cancelled {id}.\n"),
+        Some(VerificationRow { state: State::Finished, verdict, reason_code, .. }) => {
             format!("{id} had already ended: {verdict} ({reason_code}).\n")
         }
         _ => {
-            return Err(
-                Reason::Pending.because("The daemon is stopping, and has kept the request. Cancel it once it is back.")
-            );
+            return Err(Error::pending("The daemon is stopping, and has kept the request. Cancel it once it is back."));
         }
     };
-    Ok(Answer::done(tickets, text))
+    Ok(Answer::done(rows, text))
 }

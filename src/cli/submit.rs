@@ -10,17 +10,20 @@ use serde_json::Value;
 
 use super::{Common, outputs::Outputs};
 use crate::{
-    claim::{Claims, Finding, Options, Reason, RunRecord, Suite},
     client::Delivery,
     daemon::Event,
-    report::{
-        Progress, Report,
-        evidence::{self, Evidence},
-        peer::Local,
-        to_json,
+    evidence::{self, Evidence},
+    model::{
+        Error,
+        claim::{Claims, Options, RunRecord, Suite},
+        report::Report,
+        tree::RelPath,
     },
-    snapshot::{RelPath, Submission, Workspace, repository_root},
+    progress::Progress,
+    render::agentharness::LocalFiles,
+    snapshot::{Submission, Workspace, repository_root},
     state::StateDir,
+    text::to_json,
 };
 
 /// Where agentharness keeps its files. They are records of the work, not part of it.
@@ -89,19 +92,19 @@ pub struct Job {
 }
 
 /// Saves what it can. A verdict does not depend on the caller's disk, unless a flag asked for the files.
-pub struct Keeper {
-    evidence: Result<Evidence, Finding>,
+pub struct EvidenceWriter {
+    evidence: Result<Evidence, Error>,
     is_required: bool,
     /// Until the configuration has been read, nothing is removed.
     limits: Option<evidence::Limits>,
 }
 
-impl Keeper {
+impl EvidenceWriter {
     pub fn in_state(stamp: &str) -> Self {
         Self { evidence: Evidence::in_state(stamp), is_required: false, limits: None }
     }
 
-    pub fn at(folder: &Path) -> Result<Self, Finding> {
+    pub fn at(folder: &Path) -> Result<Self, Error> {
         Ok(Self { evidence: Ok(Evidence::at(folder)?), is_required: true, limits: None })
     }
 
@@ -114,14 +117,14 @@ impl Keeper {
         self.evidence.as_ref().ok().map(|evidence| evidence.folder.clone())
     }
 
-    pub fn keep(&mut self, save: impl FnOnce(&Evidence) -> Result<(), Finding>) {
+    pub fn keep(&mut self, save: impl FnOnce(&Evidence) -> Result<(), Error>) {
         if let Some(failure) = self.evidence.as_ref().ok().and_then(|evidence| save(evidence).err()) {
             self.evidence = Err(failure);
         }
     }
 
     /// Saves the report, and returns it.
-    pub fn finish(mut self, local: &mut Local, render: impl Fn(&Local) -> Value) -> Result<Value, Finding> {
+    pub fn finish(mut self, local: &mut LocalFiles, render: impl Fn(&LocalFiles) -> Value) -> Result<Value, Error> {
         local.evidence = self.folder();
         let document = render(local);
         self.keep(|evidence| evidence.save(evidence::REPORT, to_json(&document)));
@@ -140,7 +143,7 @@ impl Keeper {
     }
 }
 
-pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mut Keeper) -> Report {
+pub async fn submit(job: Job, arguments: Arguments, common: &Common, evidence_writer: &mut EvidenceWriter) -> Report {
     let Job { workspace: root, run, claims, suite, timeout_seconds, never_rerun, mut own_files } = job;
     let Arguments {
         base,
@@ -158,7 +161,7 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
         idempotency_key,
         outputs: files,
     } = arguments;
-    keeper.retain_as_configured(common);
+    evidence_writer.retain_as_configured(common);
     let parse = || {
         files.begin(detach)?;
         let record = RunRecord::parse(&run)?;
@@ -170,11 +173,11 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
             None if held_out.is_some() => Default::default(),
             None => Suite::parse(&suite).map(|suite| (suite.paths(), suite.cases))?,
         };
-        Ok::<_, Finding>((record, outputs, listed))
+        Ok::<_, Error>((record, outputs, listed))
     };
     let (record, outputs, listed) = match parse() {
         Ok(parsed) => parsed,
-        Err(finding) => return files.refuse(finding.into()),
+        Err(error) => return files.refuse(error.into()),
     };
     own_files.extend([root.join(PEER_FOLDER)].into_iter().chain(StateDir::open().map(|state| state.path().into())));
     own_files.extend(files.own_files().chain(hidden_tests.clone()));
@@ -200,7 +203,7 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
     let hear = |event| match event {
         // The JSON needs these patterns. They take milliseconds to compile, which the wait for the run hides.
         Event::Accepted(_) if common.json => drop(tokio::task::spawn_blocking(|| crate::secrets::mask_text(""))),
-        Event::Log(log) => keeper.keep(|evidence| evidence.save_log(&log)),
+        Event::Log(log) => evidence_writer.keep(|evidence| evidence.save_log(&log)),
         event => show_progress(&progress, &event),
     };
     let delivery = Delivery { detach, idempotency_key };
@@ -209,8 +212,8 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, keeper: &mu
         files.admit(&client)?;
         Ok(files.write(client.verify(workspace, submission, &delivery, hear).await?, &client).await)
     };
-    verified.await.unwrap_or_else(|finding| {
-        let mut report = Report::refused(finding, &listed);
+    verified.await.unwrap_or_else(|error| {
+        let mut report = Report::refused(error, &listed);
         report.run_id = record.run_id;
         files.refuse(report)
     })
@@ -224,16 +227,15 @@ pub fn show_progress(progress: &Progress, event: &Event) {
     }
 }
 
-pub fn workspace_at(path: &Path) -> Result<PathBuf, Finding> {
+pub fn workspace_at(path: &Path) -> Result<PathBuf, Error> {
     // Going through `.` fails unless it is a folder.
     fs::canonicalize(path.join(".")).map_err(|error| {
-        Reason::BadInput
-            .because(format!("Cannot use {} as the workspace: {error}. Name a folder that exists.", path.display()))
+        Error::bad_input(format!("Cannot use {} as the workspace: {error}. Name a folder that exists.", path.display()))
     })
 }
 
 /// The folder that was named. Otherwise the nearest with a contract, from here up to the repository's root, or here.
-pub fn project_at(named: Option<&Path>) -> Result<PathBuf, Finding> {
+pub fn project_at(named: Option<&Path>) -> Result<PathBuf, Error> {
     let here = workspace_at(named.unwrap_or(Path::new(".")))?;
     Ok(contract_above(&here).filter(|_| named.is_none()).unwrap_or(here))
 }
@@ -241,7 +243,7 @@ pub fn project_at(named: Option<&Path>) -> Result<PathBuf, Finding> {
 pub fn contract_above(folder: &Path) -> Option<PathBuf> {
     let root = repository_root(folder).unwrap_or(folder);
     let mut inside = folder.ancestors().take_while(|own| own.starts_with(root));
-    inside.find(|own| own.join(crate::contract::FILE).exists()).map(Into::into)
+    inside.find(|own| own.join(crate::model::contract::FILE).exists()).map(Into::into)
 }
 
 /// The absolute path, with the symlinks of as much of it as exists resolved.

@@ -8,13 +8,16 @@ use serde_json::Value;
 
 use super::{
     Answer, Common, files,
-    submit::{self, Job, Keeper},
+    submit::{self, EvidenceWriter, Job},
 };
 use crate::{
-    claim::{Assertion, Claim, Claims, Finding, Reason},
-    report::{
-        evidence,
-        peer::{self, Local},
+    evidence,
+    model::{
+        Error,
+        claim::{Assertion, Claim, Claims},
+    },
+    render::{
+        agentharness::{self, LocalFiles},
         terminal,
     },
     snapshot::repository_root,
@@ -56,30 +59,30 @@ enum Rerun {
     Never,
 }
 
-pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Finding> {
+pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Error> {
     let started_at = Timestamp::now();
     let beside_run = arguments.write_report.then(|| arguments.run.with_extension("verify-report.json"));
-    let mut local = Local {
+    let mut local = LocalFiles {
         report_written: arguments.report_path.clone().or(beside_run),
         trace_path: arguments.trace_jsonl.as_deref().map(submit::resolved),
         never_rerun: arguments.reexecute_tests == Rerun::Never,
-        ..Local::default()
+        ..LocalFiles::default()
     };
-    let mut keeper = Keeper::in_state(&evidence::stamp());
+    let mut evidence_writer = EvidenceWriter::in_state(&evidence::stamp());
     // Even a torn input gets a report file, so that an earlier one is never left standing for this run.
-    let report = match job(&arguments, &mut local, &mut keeper) {
-        Ok(job) => submit::submit(job, arguments.shared, common, &mut keeper).await,
-        Err(finding) => arguments.shared.outputs.refuse(finding.into()),
+    let report = match job(&arguments, &mut local, &mut evidence_writer) {
+        Ok(job) => submit::submit(job, arguments.shared, common, &mut evidence_writer).await,
+        Err(error) => arguments.shared.outputs.refuse(error.into()),
     };
 
-    let json = keeper.finish(&mut local, |local| peer::verify_run(&report, local))?;
-    files::write_requested(&local, &json, &peer::trace(&report, started_at, ["verify_run", "claim"]))?;
+    let json = evidence_writer.finish(&mut local, |local| agentharness::verify_run(&report, local))?;
+    files::write_requested(&local, &json, &agentharness::trace(&report, started_at, ["verify_run", "claim"]))?;
     Ok(Answer { status: report.head.verdict, json, text: terminal::report(&report, &local, None) })
 }
 
-fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<Job, Finding> {
-    let (run, workspace) = files::read_run(&arguments.run, arguments.workspace.as_deref(), local, keeper)?;
-    let claims = files::read(&arguments.claims, evidence::CLAIMS, &mut local.claims, keeper)?;
+fn job(arguments: &Arguments, local: &mut LocalFiles, evidence_writer: &mut EvidenceWriter) -> Result<Job, Error> {
+    let (run, workspace) = files::read_run(&arguments.run, arguments.workspace.as_deref(), local, evidence_writer)?;
+    let claims = files::read(&arguments.claims, evidence::CLAIMS, &mut local.claims, evidence_writer)?;
     if arguments.workspace.is_none() && arguments.shared.base.is_some() {
         refuse_narrowing(&workspace, &claims)?;
     }
@@ -97,13 +100,13 @@ fn job(arguments: &Arguments, local: &mut Local, keeper: &mut Keeper) -> Result<
 }
 
 /// The claimant writes the run file, and could point it at a part of the repository that it left alone.
-fn refuse_narrowing(workspace: &Path, claims: &Value) -> Result<(), Finding> {
+fn refuse_narrowing(workspace: &Path, claims: &Value) -> Result<(), Error> {
     let here = submit::workspace_at(Path::new("."))?;
     let is_narrower = |root: &Path| workspace.starts_with(root) && workspace != root && workspace != here;
     let is_about_scope =
         |claim: &Claim| matches!(claim.assertion, Ok(Assertion::OnlyChanged(_) | Assertion::NotChanged(_)));
     if repository_root(&here).is_some_and(is_narrower) && Claims::parse(claims)?.claims.iter().any(is_about_scope) {
-        return Err(Reason::BadInput.because(format!(
+        return Err(Error::bad_input(format!(
             "The run file's workspace is {}, only a part of this repository, so changes outside it would go unseen. \
              Name the folder to verify with --workspace.",
             workspace.display()

@@ -6,10 +6,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::{
-    claim::{Finding, Reason, Status},
-    report::Report,
-};
+use crate::model::{Error, Status, report::Report};
 
 #[derive(Clone)]
 pub struct Child {
@@ -51,12 +48,12 @@ impl Child {
     }
 
     /// For a command that either succeeds or says why not.
-    pub async fn run(&self, line: Line) -> Result<(), Finding> {
+    pub async fn run(&self, line: Line) -> Result<(), Error> {
         let answer = self.answer(line).await?;
         if answer["ok"] == true { Ok(()) } else { Err(read(&answer)?) }
     }
 
-    async fn answer(&self, line: Line) -> Result<Value, Finding> {
+    async fn answer(&self, line: Line) -> Result<Value, Error> {
         let line = line.with("socket", &self.socket).with("config", &self.config).flag("json", true);
         let mut command = Command::new("/proc/self/exe");
         command.arg0("reprove").args(line.0).stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
@@ -68,10 +65,10 @@ impl Child {
     }
 }
 
-fn read<T: DeserializeOwned>(answer: &Value) -> Result<T, Finding> {
+fn read<T: DeserializeOwned>(answer: &Value) -> Result<T, Error> {
     Deserialize::deserialize(answer).map_err(broke)
 }
 
-fn broke(cause: impl std::fmt::Display) -> Finding {
-    Reason::InstrumentFault.because(format!("reprove gave no answer ({cause}). Run `reprove doctor`."))
+fn broke(cause: impl std::fmt::Display) -> Error {
+    Error::instrument_fault(format!("reprove gave no answer ({cause}). Run `reprove doctor`."))
 }

@@ -28,11 +28,13 @@ pub use child::{Child, Line};
 use upload::Target;
 
 use crate::{
-    claim::{Finding, Reason},
     config::Config,
     daemon::{self, EVENT_STREAM, Event, Health, IDEMPOTENCY_KEY, RESPOND_ASYNC, Service},
-    policy::Caller,
-    report::{Head, Mode, Report},
+    model::{
+        Error, Reason,
+        policy::Caller,
+        report::{Head, Mode, Report},
+    },
     snapshot::{Submission, Workspace},
 };
 
@@ -55,7 +57,7 @@ pub struct Delivery {
 
 impl Client {
     /// With a socket, the daemon must answer: there is no falling back to an embedded run.
-    pub async fn connect(socket: Option<PathBuf>, config: Config) -> Result<Self, Finding> {
+    pub async fn connect(socket: Option<PathBuf>, config: Config) -> Result<Self, Error> {
         let Some(path) = socket.or_else(|| config.socket.clone()) else {
             let service = Service::new(config, Mode::Embedded)?;
             service.start().await;
@@ -64,13 +66,13 @@ impl Client {
         let client = Self::Socket(path);
         match tokio::time::timeout(GREETING, client.health()).await {
             Ok(Ok(_)) => Ok(client),
-            Ok(Err(finding)) if matches!(finding.code, Reason::NoDaemon | Reason::OverLimit) => Err(finding),
+            Ok(Err(error)) if matches!(error.code(), Reason::NoDaemon | Reason::OverLimit) => Err(error),
             Ok(Err(_)) => Err(client.unreachable("what answers is not reprove")),
             Err(_) => Err(client.unreachable(format!("no answer in {} s", GREETING.as_secs()))),
         }
     }
 
-    pub async fn health(&self) -> Result<Health, Finding> {
+    pub async fn health(&self) -> Result<Health, Error> {
         self.call(Method::GET, "/v1/health", None::<()>).await
     }
 
@@ -79,12 +81,12 @@ impl Client {
         method: Method,
         route: &str,
         body: Option<impl Serialize>,
-    ) -> Result<T, Finding> {
-        let body = body.map_or_else(Body::empty, |body| crate::report::to_json(&body).into());
+    ) -> Result<T, Error> {
+        let body = body.map_or_else(Body::empty, |body| crate::text::to_json(&body).into());
         read_json(self.send(method, route, &[], body).await?).await
     }
 
-    pub async fn download(&self, route: &str, most_bytes: u64) -> Result<Vec<u8>, Finding> {
+    pub async fn download(&self, route: &str, most_bytes: u64) -> Result<Vec<u8>, Error> {
         let body = self.send(Method::GET, route, &[], Body::empty()).await?;
         axum::body::to_bytes(body, most_bytes as usize).await.map(Into::into).map_err(broke_off)
     }
@@ -95,7 +97,7 @@ impl Client {
         route: &'static str,
         workspace: Workspace,
         submission: Submission,
-    ) -> Result<T, Finding> {
+    ) -> Result<T, Error> {
         let target = Target { route, headers: &[], is_incremental: false };
         read_json(self.upload(&target, workspace, submission).await?.0).await
     }
@@ -106,11 +108,9 @@ impl Client {
         submission: Submission,
         delivery: &Delivery,
         mut hear: impl FnMut(Event),
-    ) -> Result<Report, Finding> {
+    ) -> Result<Report, Error> {
         if delivery.detach && matches!(self, Self::Embedded(_)) {
-            return Err(
-                Reason::BadInput.because("--detach needs a daemon to carry on. Give --socket, or leave it out.")
-            );
+            return Err(Error::bad_input("--detach needs a daemon to carry on. Give --socket, or leave it out."));
         }
         let manner = if delivery.detach { ("prefer", RESPOND_ASYNC) } else { ("accept", EVENT_STREAM) };
         let key = delivery.idempotency_key.as_deref().map(|key| (IDEMPOTENCY_KEY, key));
@@ -139,7 +139,7 @@ impl Client {
     }
 
     /// Waits for an accepted request, through the daemon's restarts.
-    pub async fn follow(&self, id: &str, mut hear: impl FnMut(Event)) -> Result<Report, Finding> {
+    pub async fn follow(&self, id: &str, mut hear: impl FnMut(Event)) -> Result<Report, Error> {
         let (route, mut last_heard, mut has_said) = (format!("/v1/verifications/{id}/events"), Instant::now(), false);
         while let Some(left) = RESTART.checked_sub(last_heard.elapsed()) {
             match tokio::time::timeout(left, self.send(Method::GET, &route, &[], Body::empty())).await {
@@ -147,7 +147,7 @@ impl Client {
                     Some(report) => return Ok(report),
                     None => (last_heard, has_said) = (Instant::now(), false),
                 },
-                Ok(Err(finding)) if finding.code == Reason::NotFound => return Err(finding),
+                Ok(Err(error)) if error.code() == Reason::NotFound => return Err(error),
                 _ if !std::mem::replace(&mut has_said, true) => hear(Event::Stage("waiting for the daemon".into())),
                 _ => {}
             }
@@ -155,12 +155,12 @@ impl Client {
         }
         let reason =
             format!("The daemon has gone, and has kept the request. Once it is back, run `reprove show {id} --wait`.");
-        let mut report = Report::from(Reason::Pending.because(reason));
+        let mut report = Report::from(Error::pending(reason));
         report.verification_id = Some(id.into());
         Ok(report)
     }
 
-    async fn send(&self, method: Method, route: &str, headers: &[(&str, &str)], body: Body) -> Result<Body, Finding> {
+    async fn send(&self, method: Method, route: &str, headers: &[(&str, &str)], body: Body) -> Result<Body, Error> {
         let request = Request::builder().method(method).uri(route).header(header::HOST, "reprove");
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let request = request.body(body).map_err(broke_off)?;
@@ -180,15 +180,15 @@ impl Client {
         }
         let refusal: Head = read_json(Body::new(body)).await?;
         let Head { ok, reason_code: code, reason, retry_after_seconds, .. } = refusal;
-        Err(if ok { broke_off(parts.status) } else { Finding { code, reason, retry_after_seconds } })
+        Err(if ok { broke_off(parts.status) } else { Error::new(code, reason).retry_after(retry_after_seconds) })
     }
 
-    fn unreachable(&self, cause: impl Display) -> Finding {
+    fn unreachable(&self, cause: impl Display) -> Error {
         let place = match self {
             Self::Socket(path) => path.display().to_string(),
             Self::Embedded(_) => "the embedded service".into(),
         };
-        Reason::NoDaemon.because(format!(
+        Error::no_daemon(format!(
             "No daemon answers on {place:?}: {cause}. Start `reprove serve`, or check the path and your right to use it."
         ))
     }
@@ -217,11 +217,12 @@ async fn read_events(answer: Body, id: &mut Option<String>, hear: &mut impl FnMu
     }
 }
 
-async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, Finding> {
+async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, Error> {
     serde_json::from_slice(&axum::body::to_bytes(body, MAX_ANSWER_BYTES).await.map_err(broke_off)?).map_err(broke_off)
 }
 
-fn broke_off(cause: impl Display) -> Finding {
-    Reason::InstrumentFault
-        .because(format!("The daemon's answer is missing or unreadable: {cause}. See its log, and ask again."))
+fn broke_off(cause: impl Display) -> Error {
+    Error::instrument_fault(format!(
+        "The daemon's answer is missing or unreadable: {cause}. See its log, and ask again."
+    ))
 }

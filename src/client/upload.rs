@@ -17,9 +17,9 @@ use tokio::{
 
 use super::{Client, broke_off, read_json};
 use crate::{
-    claim::{Finding, Reason},
     daemon::{Lacking, MAX_DIGESTS_ASKED},
-    snapshot::{Digest, Inventory, Kept, Purpose, Submission, Workspace, progress},
+    model::{Error, Reason, tree::Digest},
+    snapshot::{Inventory, Kept, Purpose, Submission, Workspace, progress},
 };
 
 const STALL: Duration = Duration::from_secs(60);
@@ -38,14 +38,14 @@ impl Client {
         target: &Target<'_>,
         workspace: Workspace,
         submission: Submission,
-    ) -> Result<(Body, Inventory), Finding> {
+    ) -> Result<(Body, Inventory), Error> {
         let claims = submission.claims_digest();
         let read = move || Inventory::of(workspace, claims.as_deref().map_or(Purpose::Reading, Purpose::Claims));
         let inventory = unless_stuck(spawn_blocking(read)).await??;
         let kept = if target.is_incremental { self.ask(inventory.digests()).await? } else { Kept::NotAsked };
         let (answer, inventory) = match self.post(target, inventory, submission.clone(), kept).await? {
             // It was removed after the question.
-            (Err(finding), inventory) if finding.code == Reason::ContentMissing => {
+            (Err(error), inventory) if error.code() == Reason::ContentMissing => {
                 self.post(target, inventory, submission, Kept::Nothing).await?
             }
             answered => answered,
@@ -53,13 +53,13 @@ impl Client {
         Ok((answer?, inventory))
     }
 
-    async fn ask(&self, digests: Vec<Digest>) -> Result<Kept, Finding> {
+    async fn ask(&self, digests: Vec<Digest>) -> Result<Kept, Error> {
         let mut all = HashSet::new();
         for digests in digests.chunks(MAX_DIGESTS_ASKED) {
             let body = digests.as_flattened().to_vec().into();
             let Lacking { lacking } = match self.send(Method::POST, "/v1/contents/lacking", &[], body).await {
                 // An earlier release has no such route, and may hang up on the question.
-                Err(finding) if matches!(finding.code, Reason::NotFound | Reason::InstrumentFault) => {
+                Err(error) if matches!(error.code(), Reason::NotFound | Reason::InstrumentFault) => {
                     return Ok(Kept::NotAsked);
                 }
                 answer => read_json(answer?).await?,
@@ -76,7 +76,7 @@ impl Client {
         inventory: Inventory,
         submission: Submission,
         kept: Kept,
-    ) -> Result<(Result<Body, Finding>, Inventory), Finding> {
+    ) -> Result<(Result<Body, Error>, Inventory), Error> {
         let (sender, mut receiver) = mpsc::channel(4);
         let packing = spawn_blocking(move || {
             let mut output = BufWriter::with_capacity(256 << 10, Chunks(sender));
@@ -89,13 +89,13 @@ impl Client {
         let answer = self.send(Method::POST, target.route, target.headers, body).await;
         // If the workspace could not be read, that is the cause, and the daemon saw only an upload cut short.
         match unless_stuck(packing).await? {
-            (Err(finding), _) if answer.is_ok() || finding.code != Reason::InstrumentFault => Err(finding),
+            (Err(error), _) if answer.is_ok() || error.code() != Reason::InstrumentFault => Err(error),
             (_, inventory) => Ok((answer, inventory)),
         }
     }
 }
 
-async fn unless_stuck<T>(mut reading: JoinHandle<T>) -> Result<T, Finding> {
+async fn unless_stuck<T>(mut reading: JoinHandle<T>) -> Result<T, Error> {
     loop {
         let before = progress::steps();
         match timeout(STALL, &mut reading).await {
@@ -103,7 +103,7 @@ async fn unless_stuck<T>(mut reading: JoinHandle<T>) -> Result<T, Finding> {
             Err(_) if progress::steps() > before => {}
             Err(_) => {
                 let reason = "Reading the workspace made no progress. Look for a FIFO in .git, or a hung disk.";
-                return Err(Reason::BadInput.because(reason));
+                return Err(Error::bad_input(reason));
             }
         }
     }

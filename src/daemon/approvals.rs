@@ -7,26 +7,28 @@ use serde_json::json;
 
 use super::Service;
 use crate::{
-    claim::{Finding, Reason},
-    judge::Approval,
-    policy::{Caller, Policy},
-    report::Mode,
+    model::{
+        Error,
+        policy::{Caller, Policy},
+        report::{Approval, Mode, PendingApproval},
+    },
     secrets::mask_text,
-    store::Asked,
 };
 
 const MAX_NOTE_BYTES: usize = 1000;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ApprovalRequest")]
 #[serde(default, deny_unknown_fields)]
-pub struct ApprovalRequest {
+pub struct ApprovalNote {
     /// Kept in the evidence.
     pub note: String,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Petitions {
-    pub petitions: Vec<Asked>,
+#[schemars(rename = "Petitions")]
+pub struct PendingApprovals {
+    pub petitions: Vec<PendingApproval>,
 }
 
 impl Service {
@@ -39,7 +41,7 @@ impl Service {
         self.mode == Mode::Daemon && caller.uid == requester
     }
 
-    pub(super) async fn waiting_for(&self, caller: &Caller) -> Result<Petitions, Finding> {
+    pub(super) async fn waiting_for(&self, caller: &Caller) -> Result<PendingApprovals, Error> {
         let (settings, mut petitions) = (self.settings(), Vec::new());
         for policy in settings.policies.iter() {
             if self.approves_under(caller, policy) {
@@ -47,47 +49,48 @@ impl Service {
             }
         }
         petitions.retain(|asked| !self.is_own(caller, asked.caller_uid));
-        Ok(Petitions { petitions })
+        Ok(PendingApprovals { petitions })
     }
 
     /// To anyone but the requester and an approver, there is no such verification.
-    pub(super) async fn petitions_in(&self, caller: &Caller, id: &str) -> Result<Petitions, Finding> {
+    pub(super) async fn petitions_in(&self, caller: &Caller, id: &str) -> Result<PendingApprovals, Error> {
         let petitions = self.store.asked_in(id).await?;
-        if let Ok(own) = self.store.ticket(caller, id).await {
+        if let Ok(own) = self.store.row(caller, id).await {
             if self.is_own(caller, own.caller_uid) {
-                return Err(Reason::NotPermitted
-                    .because("You cannot approve your own request. Ask one of the policy's `callers.approvers`."));
+                return Err(Error::not_permitted(
+                    "You cannot approve your own request. Ask one of the policy's `callers.approvers`.",
+                ));
             } else if petitions.is_empty() {
-                return Err(Reason::BadInput.because(format!(
+                return Err(Error::bad_input(format!(
                     "There is nothing to approve: it is {} ({}), which no approval can change.",
                     own.verdict, own.reason_code
                 )));
             }
         }
         let settings = self.settings();
-        let is_theirs = |asked: &Asked| {
+        let is_theirs = |asked: &PendingApproval| {
             settings.policies.iter().any(|policy| policy.name == asked.policy && self.approves_under(caller, policy))
         };
         if !petitions.first().is_some_and(is_theirs) {
-            return Err(Reason::NotFound.because(
+            return Err(Error::not_found(
                 "No verification with that id awaits your approval. Run `reprove approve` to see those that do.",
             ));
         }
-        Ok(Petitions { petitions })
+        Ok(PendingApprovals { petitions })
     }
 
     pub(super) async fn approve(
         &self,
         caller: &Caller,
         id: &str,
-        request: ApprovalRequest,
-    ) -> Result<Petitions, Finding> {
+        request: ApprovalNote,
+    ) -> Result<PendingApprovals, Error> {
         if request.note.len() > MAX_NOTE_BYTES {
-            return Err(Reason::TooLarge.because(format!("The note is over {MAX_NOTE_BYTES} bytes. Shorten it.")));
+            return Err(Error::too_large(format!("The note is over {MAX_NOTE_BYTES} bytes. Shorten it.")));
         }
-        let Petitions { petitions } = self.petitions_in(caller, id).await?;
+        let PendingApprovals { petitions } = self.petitions_in(caller, id).await?;
         let (requester, approver_name, note) = (petitions[0].caller_uid, caller.name(), mask_text(&request.note));
-        let approval = |asked: &Asked| Approval {
+        let approval = |asked: &PendingApproval| Approval {
             petition: asked.petition.clone(),
             verification_id: id.into(),
             approver_uid: caller.uid,

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    runners::TestResults,
-    sandbox::{Ending, Executed, Isolation, Outcome, Task, docker::PAYLOAD_DIGEST},
+    model::run::{Executed, ExitInfo, Isolation, Outcome, TestResults},
+    sandbox::{Task, docker::PAYLOAD_DIGEST},
     secrets,
     state::StateDir,
     text::sha256_hex,
@@ -30,7 +30,7 @@ struct Entry {
     tests: TestResults,
 }
 
-pub struct Slot<'a> {
+pub struct CachedRun<'a> {
     state: &'a StateDir,
     caller: u32,
     name: String,
@@ -40,10 +40,10 @@ pub fn remove_older(state: &StateDir, caller: u32, age: Duration) {
     crate::state::remove_older(&state.path().join(format!("{FOLDER}/{caller}")), age);
 }
 
-impl<'a> Slot<'a> {
+impl<'a> CachedRun<'a> {
     /// The name covers the caller and everything that could change the run.
     pub fn for_task(state: &'a StateDir, caller: u32, task: &Task, is_pod: bool) -> Self {
-        let Task { image, runtime, limits, environment, tree, spool: _, command, directory, orders } = task;
+        let Task { image, runtime, limits, environment, tree, blobs: _, command, directory, orders } = task;
         let key = (
             &image.id,
             runtime,
@@ -65,23 +65,23 @@ impl<'a> Slot<'a> {
         let Entry { version: VERSION, isolation, started_at, duration_ms, exit_code, tests } = entry else {
             return None;
         };
-        let ending = Ending { exit_code: Some(exit_code), duration_ms, ..Ending::default() };
+        let ending = ExitInfo { exit_code: Some(exit_code), duration_ms, ..ExitInfo::default() };
         let outcome = Outcome::Ended { started_at, ending, stdout: Vec::new(), stderr: Vec::new() };
-        Some((Executed::recalled(isolation, outcome)?, tests))
+        Some((Executed::new(isolation, outcome)?, tests))
     }
 
     pub fn write(&self, executed: &Executed, tests: &TestResults) {
         let Outcome::Ended { started_at, ending, .. } = &executed.outcome else { return };
-        let Ending { exit_code: Some(exit_code), duration_ms, stdout_bytes, stderr_bytes, .. } = *ending else {
+        let ExitInfo { exit_code: Some(exit_code), duration_ms, stdout_bytes, stderr_bytes, .. } = *ending else {
             return;
         };
         if *ending
-            != (Ending { exit_code: Some(exit_code), duration_ms, stdout_bytes, stderr_bytes, ..Ending::default() })
+            != (ExitInfo { exit_code: Some(exit_code), duration_ms, stdout_bytes, stderr_bytes, ..ExitInfo::default() })
             || tests.is_truncated
         {
             return;
         }
-        let isolation = executed.proof.isolation().clone();
+        let isolation = executed.isolation().clone();
         let entry = Entry {
             version: VERSION,
             isolation,

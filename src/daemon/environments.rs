@@ -12,19 +12,22 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Service, upload::Upload};
 use crate::{
-    claim::{Finding, Options, Reason, RecordedCommand},
-    environment::{Ecosystem, Environment, Needs, Package, Platform, layer, needs::BUILD},
-    images::{Owner, Pin, PinRequest, ProjectRecord},
-    judge::Setting,
-    policy::{Caller, Limits, Terms},
-    runners::Orders,
-    sandbox::{
-        Host, Outcome, Task, Watcher,
-        docker::{Kind, Parents},
+    ecosystems::{self, Ecosystem, Needs, Platform, needs::BUILD},
+    engine::tags::{Kind, Parents},
+    images::{Owner, PinRequest, ProjectRecord, layer},
+    model::{
+        Error,
+        claim::{Options, RecordedCommand},
+        image::{Environment, ImageSelection, Package, Pin},
+        policy::{Caller, EffectivePolicy, Limits},
+        run::Outcome,
+        tree::{Entry, RelPath, Snapshot, Tree},
     },
-    snapshot::{Entry, RelPath, Snapshot, Spool, Tree},
+    runners::AdapterOptions,
+    sandbox::{Host, Task, Watcher, docker::HeldImage},
+    snapshot::RequestBlobs,
     state::unwritable,
-    text::{last_lines, some_of, without_credentials},
+    text::{abbreviated_list, last_lines, without_credentials},
 };
 
 /// Where an installation finds the downloads, and leaves its archive.
@@ -48,9 +51,9 @@ pub struct Plan {
 
 impl Service {
     /// The caller's own, or else an administrator's.
-    fn environment(&self, caller: &Caller, digest: &str) -> Result<Option<Pin>, Finding> {
+    fn environment(&self, caller: &Caller, digest: &str) -> Result<Option<HeldImage>, Error> {
         if !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(Reason::BadInput.because("An environment's digest is in hexadecimal."));
+            return Err(Error::bad_input("An environment's digest is in hexadecimal."));
         }
         for owner in [Owner::Caller(caller.uid), Owner::Everyone] {
             let record = ProjectRecord::at(&self.state, owner, digest);
@@ -63,25 +66,29 @@ impl Service {
     }
 
     /// Only a stock image has environments. A candidate that asks for other packages runs only once a person has built them.
-    pub(super) fn setting(
+    pub(super) fn selection(
         &self,
         caller: &Caller,
-        terms: &Terms,
+        effective: &EffectivePolicy,
         command: &RecordedCommand,
         snapshot: &Snapshot,
-        spool: &Spool,
-    ) -> Result<Setting, Finding> {
-        let (Some(ecosystem), Ok(directory)) = (Ecosystem::named(&terms.image), RelPath::typed(&command.working_dir))
+        blobs: &RequestBlobs,
+    ) -> Result<(ImageSelection, Option<HeldImage>), Error> {
+        let (Some(ecosystem), Ok(directory)) =
+            (ecosystems::named(&effective.image), RelPath::typed(&command.working_dir))
         else {
-            return Ok(Setting::default());
+            return Ok(Default::default());
         };
-        let needs = |tree| Needs::of(ecosystem, tree, spool, &directory);
+        let needs = |tree| Needs::of(ecosystem, tree, blobs, &directory);
         let (asked, at_base) = (needs(&snapshot.candidate), snapshot.base.as_ref().and_then(|base| needs(base).ok()));
         let (unread, asked) = (asked.as_ref().err().cloned(), asked.ok());
         let built =
             |needs: &Option<Needs>| needs.as_ref().map_or(Ok(None), |needs| self.environment(caller, &needs.digest()));
         if let Some(image) = built(&asked)? {
-            return Ok(Setting { is_stock: true, image: Some(image), changed_packages: Vec::new() });
+            return Ok((
+                ImageSelection { is_stock: true, image: Some(image.pin.clone()), changed_packages: Vec::new() },
+                Some(image),
+            ));
         }
         let image = built(&at_base)?;
         let changed = at_base.zip(asked).into_iter().flat_map(|(before, after)| before.changed_in(&after));
@@ -90,21 +97,28 @@ impl Service {
             changed.chain(unread.filter(|_| image.is_some()).map(|problem| format!("unknown ones, since {problem}")));
         // A stock image does not install the project, so how it is built changes nothing there.
         let changed_packages = changed.filter(|name| image.is_some() || !name.starts_with(BUILD)).collect();
-        Ok(Setting { is_stock: true, image, changed_packages })
+        Ok((
+            ImageSelection { is_stock: true, image: image.as_ref().map(|held| held.pin.clone()), changed_packages },
+            image,
+        ))
     }
 
-    fn admit_builder(&self, caller: &Caller, options: &Options) -> Result<(Terms, Ecosystem), Finding> {
-        let terms = self.terms(caller, options)?;
-        if !self.health(caller).administrator && !caller.is_among(&terms.policy.rules.environments.builders) {
-            return Err(Reason::NotPermitted.because(format!(
+    fn admit_builder(
+        &self,
+        caller: &Caller,
+        options: &Options,
+    ) -> Result<(EffectivePolicy, &'static dyn Ecosystem), Error> {
+        let effective = self.effective(caller, options)?;
+        if !self.health(caller).administrator && !caller.is_among(&effective.policy.rules.environments.builders) {
+            return Err(Error::not_permitted(format!(
                 "The policy `{}` does not let uid {} build environments. Ask an administrator to build this one, or to \
                  add you to `environments.builders`.",
-                terms.policy.name, caller.uid
+                effective.policy.name, caller.uid
             )));
         }
         let not_stock =
-            || Reason::BadInput.because("An environment is built on a stock image: python, node, go or rust.");
-        Ecosystem::named(&terms.image).map(|ecosystem| (terms, ecosystem)).ok_or_else(not_stock)
+            || Error::bad_input(format!("An environment is built on a stock image: {}.", ecosystems::names()));
+        ecosystems::named(&effective.image).map(|ecosystem| (effective, ecosystem)).ok_or_else(not_stock)
     }
 
     pub(super) async fn plan_environment(
@@ -112,18 +126,18 @@ impl Service {
         caller: &Caller,
         inquiry: Inquiry,
         cancel: &CancellationToken,
-    ) -> Result<Plan, Finding> {
+    ) -> Result<Plan, Error> {
         if let Some(image) =
             inquiry.digest.as_ref().map(|digest| self.environment(caller, digest)).transpose()?.flatten()
             && self.has_image(&image).await?
         {
-            return Ok(Plan { image: Some(image), platform: None });
+            return Ok(Plan { image: Some(image.pin), platform: None });
         }
-        let (terms, _) = self.admit_builder(caller, &inquiry.options)?;
-        let (host, stock) = self.image(&terms.image).await?;
-        let (tree, spool, directory) = (&Tree::default(), &self.spool(), &RelPath::default());
-        let site = Site { service: self, host: &host, terms: &terms, tree, spool, directory, cancel };
-        let _seat = self.seat(caller, &terms, |rules| rules.environments.memory_mib, cancel).await?;
+        let (effective, _) = self.admit_builder(caller, &inquiry.options)?;
+        let (host, stock) = self.image(&effective.image).await?;
+        let (tree, blobs, directory) = (&Tree::default(), &self.blobs(), &RelPath::default());
+        let site = Site { service: self, host: &host, effective: &effective, tree, blobs, directory, cancel };
+        let _slot = self.slot(caller, &effective, |rules| rules.environments.memory_mib, cancel).await?;
         let output = site.run(&stock, Platform::COMMAND, None).await?;
         Ok(Plan { image: None, platform: Some(Platform::parse(&output)) })
     }
@@ -133,7 +147,7 @@ impl Service {
         caller: &Caller,
         upload: Upload,
         cancel: &CancellationToken,
-    ) -> Result<Pin, Finding> {
+    ) -> Result<Pin, Error> {
         let built = self.install_environment(caller, upload, cancel).await;
         // This frees the image that was replaced, or the steps of a build that failed.
         self.retain_images().await;
@@ -145,19 +159,19 @@ impl Service {
         caller: &Caller,
         upload: Upload,
         cancel: &CancellationToken,
-    ) -> Result<Pin, Finding> {
-        let Upload { request, snapshot, spool } = upload;
-        let (terms, ecosystem) = self.admit_builder(caller, &request.options)?;
-        let _seat = self.seat(caller, &terms, |rules| rules.environments.memory_mib, cancel).await?;
-        let unusable =
-            |problem: String| Reason::BadInput.because(format!("Cannot read what the project needs: {problem}."));
+    ) -> Result<Pin, Error> {
+        let Upload { request, snapshot, blobs } = upload;
+        let (effective, ecosystem) = self.admit_builder(caller, &request.options)?;
+        let _slot = self.slot(caller, &effective, |rules| rules.environments.memory_mib, cancel).await?;
+        let unusable = |problem: String| Error::bad_input(format!("Cannot read what the project needs: {problem}."));
         let directory = RelPath::typed(request.run["working_dir"].as_str().unwrap_or_default()).map_err(unusable)?;
-        let needs = Needs::of(ecosystem, &snapshot.candidate, &spool, &directory).map_err(unusable)?;
-        let (tree, packages) = block_in_place(|| self.stage(&needs, &snapshot, &spool))?;
+        let needs = Needs::of(ecosystem, &snapshot.candidate, &blobs, &directory).map_err(unusable)?;
+        let (tree, packages) = block_in_place(|| self.stage(ecosystem, &needs, &snapshot, &blobs))?;
 
-        let (host, stock) = self.image(&terms.image).await?;
+        let (host, stock) = self.image(&effective.image).await?;
         let directory = &RelPath::typed(&needs.root).map_err(unusable)?;
-        let site = Site { service: self, host: &host, terms: &terms, tree: &tree, spool: &spool, directory, cancel };
+        let site =
+            Site { service: self, host: &host, effective: &effective, tree: &tree, blobs: &blobs, directory, cancel };
         let (engine, digest, mut image) = (self.engine()?, needs.digest(), stock.clone());
         let has_debian = packages.iter().any(|package| package.file.ends_with(".deb"));
         let environment =
@@ -165,7 +179,7 @@ impl Service {
         // Debian's packages come first, since the others may be compiled against them.
         for step in ["debian"].into_iter().filter(|_| has_debian).chain([ecosystem.name()]) {
             let layer = site.install(&image, step).await?;
-            let provisional = stock.require_hold()?.provisional_tag(Kind::Project)?.to_string();
+            let provisional = stock.hold.provisional_tag(Kind::Project)?.to_string();
             let reference = self.sandboxes.commit_layer(&engine, &image.id, layer, &provisional).await?;
             let mut made = Pin::resolve(&engine, &stock.name, PinRequest { reference, built: None }).await?;
             made.environment = Some(environment.clone());
@@ -182,43 +196,41 @@ impl Service {
         }
         ProjectRecord::write(&self.state, owner, &digest, &image)?;
         tracing::info!(caller = caller.uid, digest, id = image.id, "environment built");
-        Ok(image)
+        Ok(image.pin)
     }
 
     /// The project with the downloads beside it, each checked against the lock files.
-    fn stage(&self, needs: &Needs, snapshot: &Snapshot, spool: &Spool) -> Result<(Tree, Vec<Package>), Finding> {
+    fn stage(
+        &self,
+        ecosystem: &dyn Ecosystem,
+        needs: &Needs,
+        snapshot: &Snapshot,
+        blobs: &RequestBlobs,
+    ) -> Result<(Tree, Vec<Package>), Error> {
         let (mut tree, mut packages, mut refused) = (snapshot.candidate.clone(), Vec::new(), Vec::new());
         let folder = RelPath::typed(PACKAGES).unwrap_or_default();
         // Whatever the project itself has at that path must not pass for a download.
         tree.put(&folder, Some(Entry::Symlink(Box::default())));
         let mut add = |name: &[u8], entry| {
-            folder
-                .join(name)
-                .map(|path| tree.put(&path, Some(entry)))
-                .map_err(|problem| Reason::BadInput.because(problem))
+            folder.join(name).map(|path| tree.put(&path, Some(entry))).map_err(|problem| Error::bad_input(problem))
         };
         for (path, entry) in snapshot.packages.iter() {
             let Entry::File { blob, .. } = entry else { continue };
             let package = Package { file: path.to_string(), sha256: hex::encode(blob.digest) };
-            refused.extend(needs.refuses(&package.file, &package.sha256, || spool.read(blob).unwrap_or_default()));
-            packages.extend(
-                (package.file != "digest" && (!package.file.starts_with("proxy/") || package.file.ends_with(".zip")))
-                    .then_some(package),
-            );
+            if !package.file.ends_with(".deb") {
+                let read = || blobs.read(blob).unwrap_or_default();
+                refused.extend(ecosystem.refuses_download(needs, &package.file, &package.sha256, &read));
+            }
+            if package.file != "digest" && ecosystem.is_a_package_file(&package.file) {
+                packages.push(package);
+            }
             add(path.as_bytes(), entry.clone())?;
         }
         if !refused.is_empty() {
-            return Err(Reason::BadInput.because(format!("{}. Check your index, or lock again.", some_of(refused))));
+            return Err(Error::bad_input(format!("{}. Check your index, or lock again.", abbreviated_list(refused))));
         }
-        let extras = needs.extras.iter().cloned().collect();
-        for (name, lines) in [
-            ("requirements", needs.python_requirements("")),
-            ("constraints", needs.python_constraints()),
-            ("extras", extras),
-            ("members", needs.members.iter().cloned().collect()),
-            ("root", vec![needs.root.clone()]),
-        ] {
-            let blob = spool.add(lines.join("\n").as_bytes()).map_err(unwritable(self.state.path()))?;
+        for (name, lines) in ecosystem.install_lists(needs).into_iter().chain([("root", vec![needs.root.clone()])]) {
+            let blob = blobs.add(lines.join("\n").as_bytes()).map_err(unwritable(self.state.path()))?;
             add(format!("{name}.txt").as_bytes(), Entry::File { blob, executable: false })?;
         }
         Ok((tree, packages))
@@ -228,15 +240,15 @@ impl Service {
 struct Site<'a> {
     service: &'a Service,
     host: &'a Host,
-    terms: &'a Terms,
+    effective: &'a EffectivePolicy,
     tree: &'a Tree,
-    spool: &'a Spool,
+    blobs: &'a RequestBlobs,
     directory: &'a RelPath,
     cancel: &'a CancellationToken,
 }
 
 impl Site<'_> {
-    async fn install(&self, image: &Pin, step: &str) -> Result<File, Finding> {
+    async fn install(&self, image: &HeldImage, step: &str) -> Result<File, Error> {
         let state = self.service.state.path();
         let mut archive = tempfile::tempfile_in(state).map_err(unwritable(state))?;
         self.run(image, &format!("sh /reprove/env/install.sh {step}"), Some(&archive)).await?;
@@ -247,24 +259,24 @@ impl Site<'_> {
             layer.rewind().map(|()| layer)
         };
         block_in_place(&mut sanitise)
-            .map_err(|error| Reason::BadInput.because(format!("What was installed cannot be kept: {error}.")))
+            .map_err(|error| Error::bad_input(format!("What was installed cannot be kept: {error}.")))
     }
 
     /// What the command printed, if it succeeded.
-    async fn run(&self, image: &Pin, command: &str, archive: Option<&fs::File>) -> Result<String, Finding> {
-        let rules = &self.terms.policy.rules;
+    async fn run(&self, image: &HeldImage, command: &str, archive: Option<&fs::File>) -> Result<String, Error> {
+        let rules = &self.effective.policy.rules;
         let (timeout_seconds, memory_mib, disk_mib) =
             (rules.environments.timeout_seconds, rules.environments.memory_mib, rules.environments.disk_mib);
         let task = Task {
             image,
-            limits: Limits { timeout_seconds, memory_mib, disk_mib, kept_output_kib: 1024, ..self.terms.limits },
+            limits: Limits { timeout_seconds, memory_mib, disk_mib, kept_output_kib: 1024, ..self.effective.limits },
             runtime: &rules.sandbox.runtime,
             environment: &rules.environment,
             tree: self.tree,
-            spool: self.spool,
+            blobs: self.blobs,
             command,
             directory: self.directory,
-            orders: &Orders { archive: archive.map(|_| LAYER), ..Orders::default() },
+            orders: &AdapterOptions { archive: archive.map(|_| LAYER), ..AdapterOptions::default() },
         };
         let mut receiver = Receiver { archive, written: Ok(()) };
         let executed = self
@@ -272,7 +284,7 @@ impl Site<'_> {
             .sandboxes
             .run(self.host, &task, None, &mut receiver, self.cancel)
             .await
-            .map_err(|aborted| aborted.finding)?;
+            .map_err(|aborted| aborted.error)?;
         receiver.written.map_err(unwritable(self.service.state.path()))?;
         let problem = match executed.outcome {
             Outcome::Ended { ending, stdout, .. } if ending.exit_code == Some(0) => {
@@ -287,7 +299,7 @@ impl Site<'_> {
             }
             _ => "it ran out of time, memory or disk. Raise the limits under `environments` in the policy".into(),
         };
-        Err(Reason::MissingDependency.because(format!("Installing failed, with the network denied: {problem}")))
+        Err(Error::missing_dependency(format!("Installing failed, with the network denied: {problem}")))
     }
 }
 

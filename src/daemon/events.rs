@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
 use crate::{
-    report::{Log, Report},
+    model::report::{Log, Report},
     runners::Collector,
     sandbox::Watcher,
     store::ResultWriter,

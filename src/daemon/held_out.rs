@@ -4,10 +4,14 @@ use std::{fs, io};
 
 use super::Service;
 use crate::{
-    claim::{Finding, Reason, Suite, parse_json},
     config::HeldOutSuite,
-    policy::Caller,
-    snapshot::{Spool, Tree, read_held_out},
+    model::{
+        Error,
+        claim::{Suite, parse_json},
+        policy::Caller,
+        tree::Tree,
+    },
+    snapshot::{RequestBlobs, read_held_out},
     state::{create_private_dir, unwritable},
 };
 
@@ -17,37 +21,35 @@ pub struct Registered {
 }
 
 impl Service {
-    fn registration(&self, name: &str) -> Result<HeldOutSuite, Finding> {
+    fn registration(&self, name: &str) -> Result<HeldOutSuite, Error> {
         self.settings().config.held_out.get(name).cloned().ok_or_else(|| {
-            Reason::NotPermitted
-                .because(format!("No held-out suite is registered as {name:?}. Ask the operator for its name."))
+            Error::not_permitted(format!("No held-out suite is registered as {name:?}. Ask the operator for its name."))
         })
     }
 
     /// The cause of a fault could quote the suite, so it goes to the log alone.
-    pub(super) fn held_out(&self, name: &str, spool: &Spool) -> Result<Registered, Finding> {
+    pub(super) fn held_out(&self, name: &str, blobs: &RequestBlobs) -> Result<Registered, Error> {
         let registration = self.registration(name)?;
         let read_suite = |path| {
-            let bytes = fs::read(path).map_err(|error| Reason::BadInput.because(error.to_string()))?;
+            let bytes = fs::read(path).map_err(|error| Error::bad_input(error.to_string()))?;
             let suite = Suite::parse(&parse_json("the suite", &bytes)?)?;
-            let errors = suite.gating_errors(None).into_iter().map(|error| Reason::BadInput.because(error));
+            let errors = suite.gating_errors(None).into_iter().map(|error| Error::bad_input(error));
             let error =
                 errors.chain(suite.cases.iter().filter_map(|case| case.assertion.as_ref().err().cloned())).next();
             error.map_or(Ok(suite), Err)
         };
         let read = || {
-            let tests = registration.tests.as_ref().map(|folder| read_held_out(folder, spool)).transpose()?;
+            let tests = registration.tests.as_ref().map(|folder| read_held_out(folder, blobs)).transpose()?;
             Ok(Registered { tests, suite: registration.suite.as_ref().map(read_suite).transpose()? })
         };
-        read().map_err(|error: Finding| {
+        read().map_err(|error: Error| {
             tracing::error!(name, %error, "cannot read a held-out suite");
-            Reason::BadConfiguration
-                .because(format!("The held-out suite {name:?} cannot be read. The daemon's log says why."))
+            Error::bad_configuration(format!("The held-out suite {name:?} cannot be read. The daemon's log says why."))
         })
     }
 
     /// Each attempt is a file, made before the run and only if absent, so neither a crash nor a race gives one more.
-    pub(super) fn spend_attempt(&self, name: &str, caller: &Caller) -> Result<(), Finding> {
+    pub(super) fn spend_attempt(&self, name: &str, caller: &Caller) -> Result<(), Error> {
         let allowed = self.registration(name)?.attempts.get();
         let folder = self.state.path().join(format!("held-out-attempts/{name}/{}", caller.uid));
         create_private_dir(&folder).map_err(unwritable(&folder))?;
@@ -57,7 +59,7 @@ impl Service {
                 made => return made.and_then(|_| fs::File::open(&folder)?.sync_all()).map_err(unwritable(&folder)),
             }
         }
-        Err(Reason::NotPermitted.because(format!(
+        Err(Error::not_permitted(format!(
             "All {allowed} attempts at the held-out suite {name:?} are used. Ask the operator for more."
         )))
     }

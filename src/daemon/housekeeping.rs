@@ -9,9 +9,8 @@ use tokio::time::{sleep, timeout};
 
 use super::{Service, base_cache};
 use crate::{
-    claim::Finding,
     images::Owner,
-    policy::Caller,
+    model::{Error, policy::Caller},
     store::{Removed, Rule},
 };
 
@@ -77,7 +76,7 @@ impl Service {
         }
     }
 
-    pub(super) async fn collect_garbage(&self, caller: &Caller, request: GcRequest) -> Result<Collected, Finding> {
+    pub(super) async fn collect_garbage(&self, caller: &Caller, request: GcRequest) -> Result<Collected, Error> {
         let (rule, mut removed) = (self.rule(request.older_than_days, Duration::ZERO), Removed::default());
         if request.everyone {
             self.health(caller).require_administrator("remove other callers' results")?;
@@ -95,7 +94,7 @@ impl Service {
         // Results can be removed with no engine.
         let (images, images_problem) = match self.remove_unused_images(rule.max_age, is_the_callers).await {
             Ok(images) => (images, None),
-            Err(finding) => (0, Some(finding.reason)),
+            Err(error) => (0, Some(error.reason)),
         };
         let collected = Collected { results: removed, images, images_problem };
         // Afterwards, since the disk may have been full.
@@ -113,16 +112,16 @@ impl Service {
         Rule { max_age, max_bytes: u64::from(retention.mib.get()) << 20, min_age }
     }
 
-    async fn retain(&self, uids: &[u32], rule: &Rule, removed: &mut Removed) -> Result<(), Finding> {
+    async fn retain(&self, uids: &[u32], rule: &Rule, removed: &mut Removed) -> Result<(), Error> {
         for uid in uids {
             self.store.retain(*uid, rule, removed).await?;
             base_cache::remove_older(&self.state, *uid, rule.max_age);
-            self.store.remove_shelf_older(*uid, if self.most_kept() > 0 { rule.max_age } else { Duration::ZERO });
+            self.store.remove_blob_cache_older(*uid, if self.most_kept() > 0 { rule.max_age } else { Duration::ZERO });
         }
         Ok(())
     }
 
-    async fn remove_orphans(&self) -> Result<(), Finding> {
+    async fn remove_orphans(&self) -> Result<(), Error> {
         self.sandboxes.remove_orphans(&self.host()?).await
     }
 }

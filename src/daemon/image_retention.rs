@@ -7,9 +7,13 @@ use tokio::time::sleep;
 
 use super::Service;
 use crate::{
-    claim::Finding,
-    images::{Owner, Pin, ProjectRecord},
-    sandbox::docker::{Engine, Holder, Kind, LayerRecord, Parents, Subject, Tag, is_on_top, layers_of},
+    engine::{
+        Engine,
+        tags::{Kind, Parents, Subject, Tag},
+    },
+    images::{Owner, ProjectRecord},
+    model::{Error, image::Pin},
+    sandbox::docker::{Holder, LayerRecord, is_on_top, layers_of},
     state::{is_older, unwritable},
 };
 
@@ -20,7 +24,7 @@ const REMOVAL_TRIES: u32 = 15;
 const BETWEEN_TRIES: Duration = Duration::from_millis(200);
 
 impl Service {
-    pub(super) fn holder(&self) -> Result<Holder, Finding> {
+    pub(super) fn holder(&self) -> Result<Holder, Error> {
         self.sandboxes.holder(self.settings().config.retention.days.get())
     }
 
@@ -40,7 +44,7 @@ impl Service {
         &self,
         max_age: Duration,
         includes: impl Fn(Owner) -> bool,
-    ) -> Result<u64, Finding> {
+    ) -> Result<u64, Error> {
         let (engine, holder) = (self.engine()?, self.holder()?);
         for pin in self.pins.all()? {
             self.tag_image(&pin).await?;
@@ -83,7 +87,7 @@ impl Service {
     }
 
     /// Returns the image as it was before, if the engine has it.
-    pub(super) async fn tag_image(&self, pin: &Pin) -> Result<Option<ImageInspect>, Finding> {
+    pub(super) async fn tag_image(&self, pin: &Pin) -> Result<Option<ImageInspect>, Error> {
         let (engine, holder) = (self.engine()?, self.holder()?);
         let Some(image) = engine.image(&pin.id).await? else { return Ok(None) };
         holder.tag(&engine, &image, pin.kind(), Subject::of(&pin.id)).await?;
@@ -97,7 +101,7 @@ impl Service {
     }
 
     /// Also takes over an image that the first release built, which tagged each step by builder and digest.
-    pub(super) async fn tag_project_image(&self, record: &ProjectRecord) -> Result<(), Finding> {
+    pub(super) async fn tag_project_image(&self, record: &ProjectRecord) -> Result<(), Error> {
         let Some(pin) = record.read()? else { return Ok(()) };
         let (Some(image), Some(environment)) = (self.tag_image(&pin).await?, &pin.environment) else { return Ok(()) };
         if !Tag::all_on(&image).is_empty() {
@@ -115,7 +119,7 @@ impl Service {
         Ok(())
     }
 
-    async fn forget_if_unused(&self, holder: &Holder, record: &ProjectRecord, age: Duration) -> Result<(), Finding> {
+    async fn forget_if_unused(&self, holder: &Holder, record: &ProjectRecord, age: Duration) -> Result<(), Error> {
         // Which image a request needs is known only once it runs.
         let callers = self.store.callers_in_queue().await?;
         let may_be_awaited = match record.owner {
@@ -133,12 +137,12 @@ impl Service {
     }
 
     /// A record that cannot be read is an error, since any image may be the one that it names.
-    fn needed(&self, holder: &Holder) -> Result<HashSet<Subject>, Finding> {
+    fn needed(&self, holder: &Holder) -> Result<HashSet<Subject>, Error> {
         Ok(self.all_images()?.iter().flat_map(|pin| holder.subjects_of(pin)).collect())
     }
 
     /// Returns how many images went with the tag. `kept_image` is one that keeps a tag of this state folder.
-    async fn release(&self, engine: &Engine, tag: &Tag, id: &str, kept_image: Option<&str>) -> Result<u64, Finding> {
+    async fn release(&self, engine: &Engine, tag: &Tag, id: &str, kept_image: Option<&str>) -> Result<u64, Error> {
         let Some(image) = engine.image(id).await? else { return Ok(0) };
         let (name, is_last) = (tag.to_string(), image.repo_tags.as_ref().is_none_or(|tags| tags.len() <= 1));
         // Untagged, it would stay for the sake of the image above it, and no later clean-up would find it.
@@ -172,7 +176,7 @@ impl Service {
 }
 
 /// Returns whether the engine deleted the image.
-async fn remove_layer(engine: &Engine, tag: &str) -> Result<bool, Finding> {
+async fn remove_layer(engine: &Engine, tag: &str) -> Result<bool, Error> {
     for _ in 0..REMOVAL_TRIES {
         let is_deleted = engine.remove_tag(tag, Parents::Keep).await?;
         if is_deleted || engine.image(tag).await?.is_none() {

@@ -6,13 +6,10 @@ use serde_json::json;
 
 use super::Service;
 use crate::{
-    claim::{Finding, Reason},
-    images::{Pin, PinRequest, ProjectRecord},
-    policy::Caller,
-    sandbox::{
-        Host,
-        docker::{Kind, Subject},
-    },
+    engine::tags::{Kind, Subject},
+    images::{PinRequest, ProjectRecord},
+    model::{Error, image::Pin, policy::Caller},
+    sandbox::{Host, docker::HeldImage},
 };
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -36,7 +33,7 @@ pub struct Publication {
 
 impl Service {
     /// A dead engine is the first thing to put right, so it is named before a missing pin.
-    pub(super) async fn image(&self, name: &str) -> Result<(Host, Pin), Finding> {
+    pub(super) async fn image(&self, name: &str) -> Result<(Host, HeldImage), Error> {
         let (host, pin) = (self.host()?, self.held_pin(name));
         if pin.is_err() {
             host.answers().await?;
@@ -44,18 +41,17 @@ impl Service {
         Ok((host, pin?))
     }
 
-    /// Only a held pin can be run.
-    pub(super) fn held_pin(&self, name: &str) -> Result<Pin, Finding> {
+    pub(super) fn held_pin(&self, name: &str) -> Result<HeldImage, Error> {
         let held = self.holder()?.hold_recorded(|| self.pins.get(name).map(Some))?;
         Ok(held.expect("a missing pin is an error"))
     }
 
-    pub(super) async fn has_image(&self, pin: &Pin) -> Result<bool, Finding> {
+    pub(super) async fn has_image(&self, pin: &Pin) -> Result<bool, Error> {
         let is_published = self.cluster.as_ref().is_some_and(|own| self.sandboxes.is_published(own, pin));
         Ok(is_published || self.engine()?.image(&pin.id).await?.is_some())
     }
 
-    pub(super) async fn pin(&self, caller: &Caller, name: &str, request: PinRequest) -> Result<Pin, Finding> {
+    pub(super) async fn pin(&self, caller: &Caller, name: &str, request: PinRequest) -> Result<Pin, Error> {
         self.health(caller).require_administrator("build or pin images")?;
         let (engine, holder) = (self.engine()?, self.holder()?);
         let pin = holder.hold(Pin::resolve(&engine, name, request).await?)?;
@@ -74,10 +70,10 @@ impl Service {
         self.sandboxes.pool.empty(None);
         tracing::info!(caller = caller.uid, name = pin.name, id = pin.id, "image pinned");
         self.retain_images().await;
-        Ok(pin)
+        Ok(pin.pin)
     }
 
-    pub(super) async fn list_pins(&self) -> Result<Vec<PinStatus>, Finding> {
+    pub(super) async fn list_pins(&self) -> Result<Vec<PinStatus>, Error> {
         let mut listed = Vec::new();
         for pin in self.pins.all()? {
             // `image build` asks this first, so a pin that has no tag yet gets one before a rebuild takes its old one.
@@ -92,11 +88,12 @@ impl Service {
     }
 
     /// Every pinned image and every project image.
-    pub(super) async fn publish(&self, caller: &Caller) -> Result<Publications, Finding> {
+    pub(super) async fn publish(&self, caller: &Caller) -> Result<Publications, Error> {
         self.health(caller).require_administrator("publish images")?;
         let cluster = self.cluster.clone().ok_or_else(|| {
-            Reason::BadConfiguration
-                .because("Images are published only for a cluster. Add `[kubernetes]` to the configuration.")
+            Error::bad_configuration(
+                "Images are published only for a cluster. Add `[kubernetes]` to the configuration.",
+            )
         })?;
         let mut published = Vec::new();
         for image in self.all_images()? {
@@ -106,13 +103,13 @@ impl Service {
                 reference = Some(self.sandboxes.publish(&cluster, &image).await?);
                 self.store.audit(caller.uid, "published", json!({"image": image.id, "reference": reference}))?;
             }
-            published.push(Publication { image, reference });
+            published.push(Publication { image: image.pin, reference });
         }
         Ok(Publications { published })
     }
 
     /// The pinned ones, and then the projects'.
-    pub(super) fn all_images(&self) -> Result<Vec<Pin>, Finding> {
+    pub(super) fn all_images(&self) -> Result<Vec<Pin>, Error> {
         let mut images = self.pins.all()?;
         for record in ProjectRecord::all(&self.state) {
             images.extend(record.read()?);

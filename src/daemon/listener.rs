@@ -27,9 +27,8 @@ use tokio_util::task::TaskTracker;
 
 use super::{Service, serve_connection};
 use crate::{
-    claim::{Finding, Reason},
     config::Config,
-    policy::Caller,
+    model::{Error, policy::Caller},
 };
 
 /// For callers to read their last answers.
@@ -42,11 +41,10 @@ pub async fn listen(
     service: Arc<Service>,
     path: &Path,
     inherited: Option<unix::net::UnixListener>,
-    read_config: impl Fn() -> Result<Config, Finding>,
-) -> Result<(), Finding> {
+    read_config: impl Fn() -> Result<Config, Error>,
+) -> Result<(), Error> {
     let cannot = |error: io::Error| {
-        Reason::BadConfiguration
-            .because(format!("Cannot listen on {}: {error}. Give --socket another path.", path.display()))
+        Error::bad_configuration(format!("Cannot listen on {}: {error}. Give --socket another path.", path.display()))
     };
     let [terminate, interrupt, hang_up] = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
         .map(|kind| signal(kind).map_err(cannot));
@@ -92,7 +90,7 @@ pub async fn listen(
         let _ = fs::remove_file(path);
     }
     drop(listener);
-    tracing::info!(running = service.seats.taken(), "shutting down");
+    tracing::info!(running = service.scheduler.taken(), "shutting down");
     connections.close();
     service.tasks.close();
     let grace = Duration::from_secs(service.settings().config.shutdown_grace_seconds.into());

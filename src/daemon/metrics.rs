@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt::Display, sync::Mutex, time::Duration};
 
 use super::Service;
-use crate::claim::{Finding, Reason, Status};
+use crate::model::{Error, Reason, Status};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4";
 
@@ -40,7 +40,7 @@ impl Metrics {
 }
 
 impl Service {
-    pub(super) fn exposition(&self) -> Result<String, Finding> {
+    pub(super) fn exposition(&self) -> Result<String, Error> {
         let gauge = |name, help, value: u64| family(name, "gauge", help, [(String::new(), value)]);
         let (ready, changing) = self.sandboxes.pool.counts();
         let gauges = [
@@ -49,7 +49,7 @@ impl Service {
                 "Accepted requests that are waiting or running.",
                 self.live().len() as u64,
             ),
-            gauge("seats_taken", "Sandboxes that are admitted.", self.seats.taken() as u64),
+            gauge("seats_taken", "Sandboxes that are admitted.", self.scheduler.taken() as u64),
             gauge("pool_ready", "Sandboxes that wait for a run.", ready as u64),
             gauge("pool_changing", "Sandboxes that are being started ahead, or removed.", changing as u64),
             gauge("store_free_bytes", "Free space on the state folder's disk.", self.store.free_bytes()?),

@@ -2,10 +2,10 @@
 //!
 //! `reprove serve` puts it behind a socket. Without one, the client talks to it in its own process.
 
+mod admission;
 mod approvals;
 mod base_cache;
 mod bundles;
-mod docket;
 mod doctor;
 mod environments;
 mod events;
@@ -14,8 +14,8 @@ mod housekeeping;
 mod http;
 mod image_retention;
 mod images;
-mod kept;
 mod listener;
+mod masking;
 mod metrics;
 mod outage;
 mod plans;
@@ -23,19 +23,20 @@ pub mod privileges;
 mod queue;
 mod quota;
 mod runs;
+mod scheduler;
 pub mod schema;
-mod seats;
 mod service;
 mod upload;
+mod upload_cache;
 mod verification;
 
-pub use approvals::{ApprovalRequest, Petitions};
+pub use approvals::{ApprovalNote, PendingApprovals};
 pub use bundles::Signer;
 pub use environments::{Inquiry, Plan};
 pub use events::Event;
 pub use housekeeping::{Collected, DAY, GcRequest};
 pub use http::{EVENT_STREAM, IDEMPOTENCY_KEY, Images, Page, RESPOND_ASYNC, Tickets, openapi, serve_connection};
 pub use images::{PinStatus, Publication, Publications};
-pub use kept::{Lacking, MAX_DIGESTS_ASKED};
 pub use listener::listen;
 pub use service::{Health, Service};
+pub use upload_cache::{Lacking, MAX_DIGESTS_ASKED};

@@ -7,21 +7,26 @@ use serde_json::json;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use super::{Service, events::Events, upload::Upload, verification::masking::Masker};
+use super::{Service, admission::Admission, events::Events, masking::Masker, upload::Upload};
 use crate::{
-    claim::{Finding, Plan, Reason, RecordedCommand, Status, Step, Target},
-    judge::{self, Role, Run, Wanted},
-    policy::{Caller, Limits},
-    report::{
-        RunReport,
-        plan::{Attempt, PlanReport, StepReport},
+    judge,
+    model::{
+        Error, Status, Verdict,
+        claim::{Plan, RecordedCommand, Step, Target},
+        policy::{Caller, Limits},
+        report::{
+            RunReport,
+            plan::{Attempt, PlanReport, StepReport},
+        },
+        run::{Outcome, Role, Run, RunKey},
     },
-    runners::{Collector, Orders},
-    sandbox::{Outcome, Sandbox, Task, WORKSPACE, unless_cancelled},
+    protocol::WORKSPACE,
+    runners::{AdapterOptions, Collector},
+    sandbox::{Sandbox, Task, unless_cancelled},
     text::counted,
 };
 
-/// A plan holds its seat throughout, so it gets this many of the policy's time-outs in all.
+/// A plan holds its slot throughout, so it gets this many of the policy's time-outs in all.
 const TIMEOUTS_IN_ALL: u64 = 6;
 const KEPT_OUTPUT_KIB: u64 = 64;
 
@@ -42,63 +47,69 @@ impl Service {
         caller: &Caller,
         upload: Upload,
         cancel: &CancellationToken,
-    ) -> Result<PlanReport, Finding> {
-        let Upload { mut request, snapshot, spool } = upload;
+    ) -> Result<PlanReport, Error> {
+        let Upload { mut request, snapshot, blobs } = upload;
         let plan = Plan::parse(&request.run)?;
         let first = plan.targets().next().expect("a plan has a target");
         request.options.exit_code_only = true;
         request.options.timeout_seconds = None;
-        let (terms, setting) =
-            block_in_place(|| self.admit(caller, &mut request, Some(&recorded(first)), &snapshot, &spool))?;
-        let longest = terms.limits.timeout_seconds;
+        let Admission { effective, image, .. } =
+            block_in_place(|| self.admit(caller, &mut request, Some(&recorded(first)), &snapshot, &blobs))?;
+        let longest = effective.limits.timeout_seconds;
         for target in plan.targets() {
-            terms.policy.admit_command(&target.command)?;
+            effective.policy.admit_command(&target.command)?;
             let problem = snapshot.candidate.resolve(&target.working_dir).err();
-            problem
-                .map_or(Ok(()), |problem| Err(Reason::BadInput.because(format!("The working folder {problem}."))))?;
+            problem.map_or(Ok(()), |problem| Err(Error::bad_input(format!("The working folder {problem}."))))?;
         }
-        let _seat = self.seat(caller, &terms, |rules| rules.limits.memory_mib, cancel).await?;
-        let (host, stock) = self.image(&terms.image).await?;
-        let image = setting.image.unwrap_or(stock);
-        self.store.audit(caller.uid, "plan_started", json!({"plan_id": plan.plan_id, "policy": terms.policy.name}))?;
+        let _slot = self.slot(caller, &effective, |rules| rules.limits.memory_mib, cancel).await?;
+        let (host, stock) = self.image(&effective.image).await?;
+        let image = image.unwrap_or(stock);
+        self.store.audit(
+            caller.uid,
+            "plan_started",
+            json!({"plan_id": plan.plan_id, "policy": effective.policy.name}),
+        )?;
 
-        let mut report = PlanReport::from(Reason::Pending.because(""));
+        let mut report = PlanReport::from(Error::pending(""));
         let task = Task {
             image: &image,
-            runtime: &terms.policy.rules.sandbox.runtime,
-            limits: Limits { kept_output_kib: terms.limits.kept_output_kib.min(KEPT_OUTPUT_KIB), ..terms.limits },
-            environment: &terms.policy.rules.environment,
+            runtime: &effective.policy.rules.sandbox.runtime,
+            limits: Limits {
+                kept_output_kib: effective.limits.kept_output_kib.min(KEPT_OUTPUT_KIB),
+                ..effective.limits
+            },
+            environment: &effective.policy.rules.environment,
             tree: &snapshot.candidate,
-            spool: &spool,
+            blobs: &blobs,
             command: "",
             directory: &first.working_dir,
-            orders: &Orders::default(),
+            orders: &AdapterOptions::default(),
         };
-        let finding = match self.sandboxes.open(&host, &task, cancel).await {
+        let verdict = match self.sandboxes.open(&host, &task, cancel).await {
             Ok(sandbox) => {
                 report.isolation = Some(sandbox.proof.isolation().clone());
                 let deadline = Instant::now() + Duration::from_secs(TIMEOUTS_IN_ALL * longest);
-                let masker = Masker::of(&snapshot, &spool);
+                let masker = Masker::of(&snapshot, &blobs);
                 let mut runner =
                     Runner { sandbox, task, report: &mut report, masker, deadline, limits_hit: (0, 0), cancel };
                 let outcome = runner.run(&plan).await;
                 runner.sandbox.remove().await;
-                outcome.unwrap_or_else(|finding| finding)
+                outcome.unwrap_or_else(|verdict| verdict)
             }
             Err(aborted) => {
                 report.isolation = aborted.isolation;
-                aborted.finding
+                aborted.error.into()
             }
         };
-        (report.head, report.plan_id, report.mode) = (finding.into(), plan.plan_id.clone(), Some(self.mode));
-        (report.policy, report.image) = (Some((&terms).into()), Some(image));
+        (report.head, report.plan_id, report.mode) = (verdict.into(), plan.plan_id.clone(), Some(self.mode));
+        (report.policy, report.image) = (Some((&effective).into()), Some(image.pin));
         report.not_proven = vec!["That any test passed: a plan goes by exit statuses alone.".into()];
         Ok(report)
     }
 }
 
 impl Runner<'_> {
-    async fn run(&mut self, plan: &Plan) -> Result<Finding, Finding> {
+    async fn run(&mut self, plan: &Plan) -> Result<Verdict, Verdict> {
         for step in &plan.steps {
             let mut own =
                 StepReport { step_id: step.id.clone(), description: step.description.clone(), ..StepReport::default() };
@@ -106,10 +117,10 @@ impl Runner<'_> {
             self.report.steps.push(own);
             outcome?;
         }
-        Ok(Reason::ExitedZero.because(format!("The plan's {} succeeded.", counted(plan.steps.len(), "step"))))
+        Ok(Verdict::exited_zero(format!("The plan's {} succeeded.", counted(plan.steps.len(), "step"))))
     }
 
-    async fn step(&mut self, step: &Step, own: &mut StepReport) -> Result<(), Finding> {
+    async fn step(&mut self, step: &Step, own: &mut StepReport) -> Result<(), Verdict> {
         let mut obstacle = None;
         for target in &step.targets {
             for number in 1.. {
@@ -124,7 +135,7 @@ impl Runner<'_> {
                 own.attempts.push(attempt);
                 own.notes.extend(limit.iter().map(|limit| format!("{}, attempt {number}: {limit}", target.name)));
                 if let Some(malformed) = limit.clone().filter(|limit| limit.status() == Status::Invalid) {
-                    return Err(malformed);
+                    return Err(malformed.into());
                 }
                 obstacle = obstacle.or(limit);
                 if own.ok {
@@ -139,18 +150,18 @@ impl Runner<'_> {
         let failed = format!("No target of the step {:?} succeeded.", step.id);
         // A target that a limit stopped might have.
         Err(obstacle
-            .map_or(Reason::CommandFailed.because(&failed), |limit| limit.code.because(format!("{failed} {limit}"))))
+            .map_or(Verdict::command_failed(&failed), |limit| limit.reworded(format!("{failed} {limit}")).into()))
     }
 
     /// With the limit that it hit, if any.
-    async fn attempt(&mut self, target: &Target, number: u64) -> Result<(Attempt, Option<Finding>), Finding> {
+    async fn attempt(&mut self, target: &Target, number: u64) -> Result<(Attempt, Option<Error>), Error> {
         let timeout_seconds =
             target.timeout_seconds.min(self.task.limits.timeout_seconds).min(self.time_left_after(Duration::ZERO)?);
         let limits = Limits { timeout_seconds, ..self.task.limits };
         let task = Task { command: &target.command, directory: &target.working_dir, limits, ..self.task };
         let mut watcher = Events::muted().watch(String::new(), Collector::default());
         let mut executed =
-            self.sandbox.execute(&task, &mut watcher, self.cancel).await.map_err(|aborted| aborted.finding)?;
+            self.sandbox.execute(&task, &mut watcher, self.cancel).await.map_err(|aborted| aborted.error)?;
         if let Outcome::Ended { ending, .. } = &mut executed.outcome {
             // A Pod shows only whether the process limit was ever reached, so that counts for every later attempt.
             let counted = if self.sandbox.recipe.host.is_cluster() { 0 } else { ending.forks_refused };
@@ -159,7 +170,7 @@ impl Runner<'_> {
                 (ending.oom_kills.saturating_sub(before.0), ending.forks_refused.saturating_sub(before.1));
         }
         let limit = judge::limit_hit(&executed.outcome, &limits);
-        let wanted = Wanted { role: Role::Candidate, number: number as usize };
+        let wanted = RunKey { role: Role::Candidate, number: number as usize };
         let mut run = Run {
             recorded: recorded(target),
             wanted,
@@ -172,7 +183,7 @@ impl Runner<'_> {
             block_in_place(|| RunReport::new(run, &format!("attempt-{}", self.report.logs.len() / 2 + 1)));
         self.report.logs.extend(logs);
         let Some(execution) = run.execution else {
-            return Err(limit.unwrap_or_else(|| Reason::InstrumentFault.because("The sandbox reported no end.")));
+            return Err(limit.unwrap_or_else(|| Error::instrument_fault("The sandbox reported no end.")));
         };
         let attempt = Attempt {
             target_name: target.name.clone(),
@@ -194,11 +205,11 @@ impl Runner<'_> {
     }
 
     /// In whole seconds.
-    fn time_left_after(&self, wait: Duration) -> Result<u64, Finding> {
+    fn time_left_after(&self, wait: Duration) -> Result<u64, Error> {
         let left = self.deadline.saturating_duration_since(Instant::now()).saturating_sub(wait).as_secs();
         Some(left).filter(|left| *left > 0).ok_or_else(|| {
             let most = TIMEOUTS_IN_ALL * self.task.limits.timeout_seconds;
-            Reason::TimedOut.because(format!(
+            Error::timed_out(format!(
                 "A plan may take {most} s in all, waits included. Shorten it, or raise `limits.timeout_seconds`."
             ))
         })

@@ -2,10 +2,10 @@
 
 use caps::{CapSet, Capability};
 
-use crate::claim::{Finding, Reason};
+use crate::model::Error;
 
 /// Capabilities belong to threads, so this must run before any other thread starts.
-pub fn drop_all() -> Result<(), Finding> {
+pub fn drop_all() -> Result<(), Error> {
     let drop = || -> Result<(), Box<dyn std::error::Error>> {
         if caps::has_cap(None, CapSet::Effective, Capability::CAP_SETPCAP)? {
             caps::clear(None, CapSet::Bounding)?;
@@ -16,6 +16,6 @@ pub fn drop_all() -> Result<(), Finding> {
         Ok(rustix::thread::set_no_new_privs(true)?)
     };
     drop().map_err(|error| {
-        Reason::InstrumentFault.because(format!("Cannot drop capabilities: {error}. Start the daemon without any."))
+        Error::instrument_fault(format!("Cannot drop capabilities: {error}. Start the daemon without any."))
     })
 }

@@ -1,4 +1,4 @@
-//! An accepted request's life: stored, given a seat, judged, and stored again before anyone hears the verdict.
+//! An accepted request's life: stored, given a slot, judged, and stored again before anyone hears the verdict.
 
 use std::{
     collections::HashMap,
@@ -20,18 +20,21 @@ use tracing::Instrument;
 use super::{
     Event, Service,
     events::Events,
-    kept::Novelty,
     quota::{Place, within_storage},
-    seats::Seat,
+    scheduler::Slot,
     upload::{Arrival, Upload},
+    upload_cache::Novelty,
 };
 use crate::{
-    claim::{Finding, Reason},
-    policy::{Caller, Policy},
-    report::Mode,
+    model::{
+        Error, Reason,
+        policy::{Caller, Policy},
+        report::Mode,
+        tree::{Snapshot, Tree},
+    },
     secrets::mask_text,
-    snapshot::{Shelf, Snapshot, Tree},
-    store::{Admission, State, Ticket, Unfinished},
+    snapshot::BlobCache,
+    store::{Admission, State, Unfinished, VerificationRow},
     text::{first_characters, sha256_hex},
 };
 
@@ -60,7 +63,7 @@ impl Service {
         arrival: Arrival,
         key: Option<String>,
         cancel: CancellationToken,
-    ) -> Result<(String, Progress), Finding> {
+    ) -> Result<(String, Progress), Error> {
         let Arrival { upload, blob, place } = arrival;
         let settings = self.settings();
         let policy = settings.policies.get(upload.request.options.policy.as_deref(), &caller)?;
@@ -72,7 +75,7 @@ impl Service {
 
         // Otherwise the key would give the same error until retention removed its row.
         if let Some(key) = idempotency_key
-            && let Some(earlier) = self.store.ticket_with_key(&caller, key).await?
+            && let Some(earlier) = self.store.row_with_key(&caller, key).await?
             && earlier.fingerprint == *fingerprint
             && block_in_place(|| self.store.has_lost_result(&earlier))
         {
@@ -89,26 +92,26 @@ impl Service {
         }
         self.live().remove(&id);
         accepted?;
-        match self.store.ticket_with_key(&caller, idempotency_key.as_deref().unwrap_or_default()).await? {
+        match self.store.row_with_key(&caller, idempotency_key.as_deref().unwrap_or_default()).await? {
             Some(earlier) if earlier.fingerprint == *fingerprint => {
                 self.store.audit(caller.uid, "repeated", json!({"id": id, "of": earlier.id}))?;
                 let progress = self.progress_of(&earlier.id);
                 Ok((earlier.id, progress))
             }
-            Some(_) => Err(Reason::BadInput
-                .because("You have used this idempotency key with other files, options or policy. Use a new key.")),
-            None => Err(Reason::Interrupted.because("The request with this key has just ended undecided. Ask again.")),
+            Some(_) => Err(Error::bad_input(
+                "You have used this idempotency key with other files, options or policy. Use a new key.",
+            )),
+            None => Err(Error::interrupted("The request with this key has just ended undecided. Ask again.")),
         }
     }
 
     /// Takes up what dead processes had accepted.
-    pub(super) async fn recover(self: &Arc<Self>) -> Result<(), Finding> {
+    pub(super) async fn recover(self: &Arc<Self>) -> Result<(), Error> {
         // Nobody may see a request as ours before it is live.
         let _recovering = self.recovering.lock().await;
         for work in self.store.adopt_abandoned().await? {
             if work.mode == Mode::Embedded {
-                self.end(&work, &Reason::Interrupted.because("The command that was running it ended. Ask again."))
-                    .await;
+                self.end(&work, &Error::interrupted("The command that was running it ended. Ask again.")).await;
                 continue;
             }
             tracing::info!(id = work.id, "taken up again");
@@ -124,7 +127,8 @@ impl Service {
 
     fn enqueue(self: &Arc<Self>, work: Unfinished, upload: Option<Upload>, place: Place) {
         let (service, live) = (Arc::clone(self), self.live()[&work.id].clone());
-        let turn = self.seats.ask(self.demand(&work.caller, work.policy.as_deref(), |rules| rules.limits.memory_mib));
+        let turn =
+            self.scheduler.ask(self.demand(&work.caller, work.policy.as_deref(), |rules| rules.limits.memory_mib));
         // A request that has to wait holds no memory, and is read from the disk again.
         let upload = upload.filter(|_| !turn.is_empty()).map(Box::new);
         if turn.is_empty() {
@@ -133,12 +137,12 @@ impl Service {
         let span = tracing::info_span!("verification", id = work.id, caller = work.caller.uid);
         let carry_out = async move {
             let outcome = AssertUnwindSafe(service.carry_out(&work, upload, turn, &live)).catch_unwind().await;
-            let crashed = |_| Err(Reason::InstrumentFault.because("reprove crashed on this request. See its log."));
+            let crashed = |_| Err(Error::instrument_fault("reprove crashed on this request. See its log."));
             let mut novelty = None;
             match outcome.unwrap_or_else(crashed) {
                 Ok(new) => novelty = new,
-                Err(finding) if finding.code == Reason::Pending => drop(service.store.put_back(&work.id).await),
-                Err(finding) => service.end(&work, &finding).await,
+                Err(error) if error.code() == Reason::Pending => drop(service.store.put_back(&work.id).await),
+                Err(error) => service.end(&work, &error).await,
             }
             let announce = || drop((place, live, service.live().remove(&work.id)));
             service.keep_after(announce, work.caller.uid, novelty).await;
@@ -152,43 +156,39 @@ impl Service {
         &self,
         work: &Unfinished,
         upload: Option<Box<Upload>>,
-        turn: oneshot::Receiver<Seat>,
+        turn: oneshot::Receiver<Slot>,
         live: &Live,
-    ) -> Result<Option<Novelty>, Finding> {
+    ) -> Result<Option<Novelty>, Error> {
         let queued_at = Instant::now();
-        let kept = || Reason::Pending.because("");
+        let kept = || Error::pending("");
         let stopped = || {
-            if self.abort.is_cancelled() {
-                kept()
-            } else {
-                Reason::Cancelled.because("Its caller cancelled it, or left.")
-            }
+            if self.abort.is_cancelled() { kept() } else { Error::cancelled("Its caller cancelled it, or left.") }
         };
-        let seat = tokio::select! {
+        let slot = tokio::select! {
             biased;
             () = live.cancel.cancelled() => return Err(stopped()),
             () = self.draining.cancelled() => return Err(kept()),
-            seat = turn => seat.map_err(|_| kept())?,
+            slot = turn => slot.map_err(|_| kept())?,
         };
         if self.store.start(&work.id).await? > MAX_STARTS {
             let reason = format!("The daemon died while this ran, {MAX_STARTS} times. See its log, and ask again.");
-            return Err(Reason::Interrupted.because(reason));
+            return Err(Error::interrupted(reason));
         }
         // The results of those before it in the queue count too.
         within_storage(self.store.stored_bytes(work.caller.uid).await?, &self.settings().config.per_caller)?;
         let (started_at, result) = (Instant::now(), self.store.new_result());
         let upload = match upload {
             Some(upload) => *upload,
-            None => self.read_upload(self.store.open_upload(&work.upload)?, &mut Shelf::default())?,
+            None => self.read_upload(self.store.open_upload(&work.upload)?, &mut BlobCache::default())?,
         };
-        let (novelty, spool) = (Novelty::of(&upload), Arc::clone(&upload.spool));
+        let (novelty, blobs) = (Novelty::of(&upload), Arc::clone(&upload.blobs));
         tracing::info!(files = upload.snapshot.candidate.iter().len(), "started");
         // Boxed, so that a waiting request does not hold room for it.
         let (mut report, record) =
-            Box::pin(self.verify(&work.caller, upload, &seat, Events::new(&live.progress, &result), &live.cancel))
+            Box::pin(self.verify(&work.caller, upload, &slot, Events::new(&live.progress, &result), &live.cancel))
                 .await;
-        if spool.is_shelf_damaged() {
-            self.store.remove_shelf_older(work.caller.uid, Duration::ZERO);
+        if blobs.is_blob_cache_damaged() {
+            self.store.remove_blob_cache_older(work.caller.uid, Duration::ZERO);
         }
         if live.cancel.is_cancelled() {
             return Err(stopped());
@@ -200,12 +200,12 @@ impl Service {
         Ok(novelty)
     }
 
-    async fn end(&self, work: &Unfinished, finding: &Finding) {
-        match self.store.end(work, finding).await {
-            Ok(()) => self.note_end(work, finding.code),
+    async fn end(&self, work: &Unfinished, error: &Error) {
+        match self.store.end(work, error).await {
+            Ok(()) => self.note_end(work, error.code()),
             Err(error) => {
                 tracing::error!(%error, "cannot record the end of a request yet");
-                self.unrecorded.lock().expect("no panic under this lock").push((work.clone(), finding.clone()));
+                self.unrecorded.lock().expect("no panic under this lock").push((work.clone(), error.clone()));
                 self.untidy.notify_one();
             }
         }
@@ -213,8 +213,8 @@ impl Service {
 
     pub(super) async fn record_late_ends(&self) {
         let unrecorded = std::mem::take(&mut *self.unrecorded.lock().expect("no panic under this lock"));
-        for (work, finding) in unrecorded {
-            self.end(&work, &finding).await;
+        for (work, error) in unrecorded {
+            self.end(&work, &error).await;
         }
     }
 
@@ -233,21 +233,22 @@ impl Service {
     }
 
     /// Waits until the request is finished, or until the daemon is stopping and has left it for its next start.
-    pub(super) async fn settled(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Ticket, Finding> {
+    pub(super) async fn settled(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<VerificationRow, Error> {
         loop {
             let recovering = self.recovering.lock().await;
-            let (progress, ticket) = (self.progress_of(id), self.store.ticket(caller, id).await?);
+            let (progress, row) = (self.progress_of(id), self.store.row(caller, id).await?);
             drop(recovering);
             match progress {
-                _ if ticket.state == State::Finished => return Ok(ticket),
+                _ if row.state == State::Finished => return Ok(row),
                 Some(mut progress) => while progress.recv().await != Err(broadcast::error::RecvError::Closed) {},
-                None if self.draining.is_cancelled() => return Ok(ticket),
-                None if self.store.is_ours(&ticket) => {
-                    return Err(Reason::StoreFull
-                        .because("The verdict could not be stored. Check the daemon's disk, and ask again."));
+                None if self.draining.is_cancelled() => return Ok(row),
+                None if self.store.is_ours(&row) => {
+                    return Err(Error::store_full(
+                        "The verdict could not be stored. Check the daemon's disk, and ask again.",
+                    ));
                 }
                 // Only a daemon would take it up, if its own has died.
-                None if (self.mode, ticket.mode) == (Mode::Embedded, Mode::Daemon) => return Ok(ticket),
+                None if (self.mode, row.mode) == (Mode::Embedded, Mode::Daemon) => return Ok(row),
                 None => {
                     tokio::time::sleep(POLL_ANOTHER_PROCESS).await;
                     self.recover().await?;
@@ -256,17 +257,15 @@ impl Service {
         }
     }
 
-    pub(super) async fn cancel(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Ticket, Finding> {
-        let ticket = self.store.ticket(caller, id).await?;
+    pub(super) async fn cancel(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<VerificationRow, Error> {
+        let row = self.store.row(caller, id).await?;
         let live = self.live().get(id).map(|live| live.cancel.clone());
         if let Some(cancel) = live {
             // Even if the log cannot be written: cancelling frees the disk.
             let _ = self.store.audit(caller.uid, "cancelled", json!({"id": id}));
             cancel.cancel();
-        } else if ticket.state != State::Finished && !self.store.is_ours(&ticket) {
-            return Err(
-                Reason::BadInput.because("Another process has this request. Stop that command, or ask its daemon.")
-            );
+        } else if row.state != State::Finished && !self.store.is_ours(&row) {
+            return Err(Error::bad_input("Another process has this request. Stop that command, or ask its daemon."));
         }
         self.settled(caller, id).await
     }

@@ -6,10 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{
-    claim::{Finding, Reason},
-    config::PerCaller,
-};
+use crate::{config::PerCaller, model::Error};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const LOGGED_REFUSALS_PER_MINUTE: u32 = 20;
@@ -46,12 +43,12 @@ pub struct Place {
 }
 
 /// `what` says what the caller has too much of.
-pub fn over_limit(key: &str, what: &str, seconds: u32) -> Finding {
+pub fn over_limit(key: &str, what: &str, seconds: u32) -> Error {
     let reason = format!("{what}, which is the limit `per_caller.{key}`. Try again in {seconds} s.");
-    Finding { retry_after_seconds: Some(seconds), ..Reason::OverLimit.because(reason) }
+    Error::over_limit(reason).retry_after(Some(seconds))
 }
 
-pub fn within_storage(bytes: u64, limits: &PerCaller) -> Result<(), Finding> {
+pub fn within_storage(bytes: u64, limits: &PerCaller) -> Result<(), Error> {
     if bytes <= u64::from(limits.stored_mib.get()) << 20 {
         return Ok(());
     }
@@ -83,7 +80,7 @@ impl Quotas {
         Connection { quotas: self.clone(), uid, count }
     }
 
-    pub fn request(&self, uid: u32, limits: &PerCaller, now: Instant) -> Result<(), Finding> {
+    pub fn request(&self, uid: u32, limits: &PerCaller, now: Instant) -> Result<(), Error> {
         let rate = limits.requests_per_minute.get();
         self.with(uid, |usage| usage.requests.admit(rate, now)).map_err(|wait| {
             let what = format!("You are making {rate} requests a minute");
@@ -96,7 +93,7 @@ impl Quotas {
         self.with(uid, |usage| usage.logged_refusals.admit(LOGGED_REFUSALS_PER_MINUTE, Instant::now())).is_ok()
     }
 
-    pub fn place(&self, uid: u32, most: u32) -> Result<Place, Finding> {
+    pub fn place(&self, uid: u32, most: u32) -> Result<Place, Error> {
         self.with(uid, |usage| {
             if usage.places >= most {
                 return Err(over_limit("queued", &format!("You have {most} unfinished requests"), 5));

@@ -11,19 +11,24 @@ use std::{
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, Service, base_cache::Slot, events::Events, seats::Seat};
+use super::{Event, Service, base_cache::CachedRun, events::Events, scheduler::Slot};
 use crate::{
-    audit::Audit,
-    claim::{Finding, Reason, RecordedCommand, Status},
-    images::Pin,
-    judge::{Case, Role, Run, Wanted},
-    policy::{Caller, Limits},
-    report::Mode,
-    runners::{Budget, Collector, Orders, TestOutcome, TestResults},
-    sandbox::{Aborted, Executed, Filling, Pooling, Task},
+    analysis::Trees,
+    judge::JudgeContext,
+    model::{
+        Error, Reason, Status,
+        analysis::Analysis,
+        audit::Audit,
+        claim::RecordedCommand,
+        policy::{Caller, Limits},
+        report::Mode,
+        run::{Aborted, Executed, Role, Run, RunKey, TestOutcome, TestResults},
+        tree::{RelPath, Tree},
+    },
+    runners::{AdapterOptions, Budget, Collector},
+    sandbox::{Pooling, Preload, Task, docker::HeldImage},
     secrets::mask_text,
-    snapshot::{RelPath, Spool, Tree},
-    study::{Study, Trees},
+    snapshot::RequestBlobs,
 };
 
 const MAX_RUNS: usize = 300;
@@ -32,20 +37,20 @@ const MAX_ENGINE_FAULTS: usize = 4;
 pub struct Runs<'a> {
     pub service: &'a Service,
     pub caller: &'a Caller,
-    pub case: &'a Case<'a>,
-    pub spool: &'a Spool,
-    pub filling: &'a Filling,
-    pub seat: &'a Seat,
+    pub context: &'a JudgeContext<'a>,
+    pub blobs: &'a RequestBlobs,
+    pub preload: &'a Preload,
+    pub slot: &'a Slot,
     pub events: Events<'a>,
     pub cancel: &'a CancellationToken,
     /// Looked up once, so that every run of a request uses the image that its report names.
-    pub image: OnceCell<Pin>,
+    pub image: OnceCell<HeldImage>,
     /// Once one sandbox could not be proved, nothing else is tried.
     pub refusal: OnceLock<Aborted>,
     pub started: AtomicUsize,
     pub budget: Budget,
     /// Every claim that asks for one gets the same.
-    pub audit: OnceLock<Result<Audit, Finding>>,
+    pub audit: OnceLock<Result<Audit, Error>>,
     /// Kept where there is a contract, since a caller often claims one of its commands too.
     pub done: Option<Mutex<Vec<(RelPath, Run)>>>,
 }
@@ -54,13 +59,13 @@ pub struct Runs<'a> {
 pub struct Prepared {
     pub recorded: RecordedCommand,
     pub directory: RelPath,
-    pub study: Study,
+    pub analysis: Analysis,
     pub trees: Trees,
 }
 
 impl Runs<'_> {
     /// `usual_ms` is how long the candidate took, if that is known.
-    pub async fn run(&self, prepared: &Prepared, wanted: Wanted, usual_ms: u64) -> Run {
+    pub async fn run(&self, prepared: &Prepared, wanted: RunKey, usual_ms: u64) -> Run {
         let done = || self.done.as_ref().map(|done| done.lock().expect("no panic under this lock"));
         let is_the_same = |(directory, run): &&(RelPath, Run)| {
             (directory, &run.recorded.command, run.wanted) == (&prepared.directory, &prepared.recorded.command, wanted)
@@ -75,12 +80,12 @@ impl Runs<'_> {
         run
     }
 
-    async fn run_afresh(&self, prepared: &Prepared, wanted: Wanted, usual_ms: u64) -> Run {
+    async fn run_afresh(&self, prepared: &Prepared, wanted: RunKey, usual_ms: u64) -> Run {
         let mut run = Run {
             recorded: prepared.recorded.clone(),
             wanted,
             is_cached: false,
-            attempt: Err(Reason::NotRun.because("").into()),
+            attempt: Err(Error::not_run("").into()),
             tests: TestResults::default(),
         };
         run.attempt = self.attempt(prepared, usual_ms, &mut run).await;
@@ -91,7 +96,7 @@ impl Runs<'_> {
             run.attempt = self.attempt(prepared, usual_ms, &mut run).await;
         }
         if let Some(aborted) =
-            run.attempt.as_ref().err().filter(|aborted| aborted.finding.status() == Status::UnsupportedEnvironment)
+            run.attempt.as_ref().err().filter(|aborted| aborted.error.status() == Status::UnsupportedEnvironment)
         {
             self.refusal.get_or_init(|| aborted.clone());
         }
@@ -100,7 +105,7 @@ impl Runs<'_> {
 
     /// The command cannot reach its supervisor, so it cannot earn itself a second chance this way.
     async fn may_try_again(&self, run: &Run) -> bool {
-        let is_the_engines = |aborted: &Aborted| match aborted.finding.code {
+        let is_the_engines = |aborted: &Aborted| match aborted.error.code() {
             Reason::InstrumentFault => true,
             // A cluster has been waited for already.
             Reason::NoEngine => self.service.cluster.is_none(),
@@ -117,56 +122,53 @@ impl Runs<'_> {
     }
 
     async fn attempt(&self, prepared: &Prepared, usual_ms: u64, run: &mut Run) -> Result<Executed, Aborted> {
-        let (terms, role) = (self.case.terms, run.wanted.role);
+        let (effective, role) = (self.context.effective, run.wanted.role);
         self.refusal.get().cloned().map_or(Ok(()), Err)?;
         if self.started.fetch_add(1, Ordering::Relaxed) >= MAX_RUNS {
             let reason = format!("A request may start {MAX_RUNS} sandboxes. Split the claims, or repeat them less.");
-            return Err(Reason::TooLarge.because(reason).into());
+            return Err(Error::too_large(reason).into());
         }
-        let look_up = async || match &self.case.setting.image {
-            Some(image) => Ok(image.clone()),
-            None => self.service.image(&terms.image).await.map(|(_, pin)| pin),
-        };
+        let look_up = async || self.service.image(&effective.image).await.map(|(_, image)| image);
         let (host, image) = (&self.service.host()?, self.image.get_or_try_init(look_up).await?);
         let task = Task {
             image,
-            limits: if role == Role::Mutant { for_a_mutant(terms.limits, usual_ms) } else { terms.limits },
-            runtime: &terms.policy.rules.sandbox.runtime,
-            environment: &terms.policy.rules.environment,
+            limits: if role == Role::Mutant { for_a_mutant(effective.limits, usual_ms) } else { effective.limits },
+            runtime: &effective.policy.rules.sandbox.runtime,
+            environment: &effective.policy.rules.environment,
             tree: &*self.tree(prepared, run.wanted)?,
-            spool: self.spool,
+            blobs: self.blobs,
             command: &prepared.recorded.command,
             directory: &prepared.directory,
             orders: &self.orders(prepared, role)?,
         };
         // Repeats are asked for to see whether results vary, which a cached one cannot show.
-        let slot = (role == Role::Base && terms.repeat == 1)
-            .then(|| Slot::for_task(&self.service.state, self.caller.uid, &task, host.is_cluster()));
-        if let Some((executed, tests)) = slot.as_ref().and_then(Slot::read) {
+        let cached = (role == Role::Base && effective.repeat == 1)
+            .then(|| CachedRun::for_task(&self.service.state, self.caller.uid, &task, host.is_cluster()));
+        if let Some((executed, tests)) = cached.as_ref().and_then(CachedRun::read) {
             (run.tests, run.is_cached) = (tests, true);
             return Ok(executed);
         }
 
-        let secret = terms.held_out.as_ref().filter(|_| role == Role::Hidden);
+        let secret = effective.held_out.as_ref().filter(|_| role == Role::Hidden);
         secret.iter().try_for_each(|name| self.service.spend_attempt(name, self.caller))?;
-        let label = run.wanted.label(&mask_text(task.command), terms.repeat);
+        let label = run.wanted.label(&mask_text(task.command), effective.repeat);
         let budget = if role == Role::Mutant { Budget::default() } else { self.budget.clone() };
         let mut watcher =
             if secret.is_some() { Events::muted() } else { self.events }.watch(label, Collector::within(budget));
-        let pooling = Pooling { policy_sha256: &terms.policy.sha256, filling: self.filling };
+        let pooling = Pooling { policy_sha256: &effective.policy.sha256, preload: self.preload };
         let attempt = self.service.sandboxes.run(host, &task, Some(pooling), &mut watcher, self.cancel).await;
         run.tests = watcher.collector.finish();
         if role == Role::Mutant {
             let failures = run.tests.with(TestOutcome::is_failure).take(5);
             run.tests.results = failures.map(|(id, result)| (id.clone(), result.clone())).collect();
         }
-        slot.iter().zip(&attempt).for_each(|(slot, executed)| slot.write(executed, &run.tests));
+        cached.iter().zip(&attempt).for_each(|(cached, executed)| cached.write(executed, &run.tests));
         attempt
     }
 
-    fn tree<'t>(&'t self, prepared: &'t Prepared, wanted: Wanted) -> Result<Cow<'t, Tree>, Finding> {
-        let snapshot = self.case.snapshot;
-        let missing = || Reason::InstrumentFault.because(format!("There is no tree for the {:?} run.", wanted.role));
+    fn tree<'t>(&'t self, prepared: &'t Prepared, wanted: RunKey) -> Result<Cow<'t, Tree>, Error> {
+        let snapshot = self.context.snapshot;
+        let missing = || Error::instrument_fault(format!("There is no tree for the {:?} run.", wanted.role));
         Ok(Cow::Borrowed(match wanted.role {
             Role::Candidate => &snapshot.candidate,
             Role::Base => snapshot.base.as_ref().ok_or_else(missing)?,
@@ -174,28 +176,32 @@ impl Runs<'_> {
             Role::Red => &prepared.trees.red,
             Role::Hidden => &prepared.trees.hidden,
             Role::Mutant => {
-                let mutant =
-                    prepared.study.comparison.iter().flat_map(|comparison| &comparison.mutants).nth(wanted.number - 1);
-                let tree = mutant.ok_or_else(missing)?.applied_to(&snapshot.candidate, self.spool);
+                let mutant = prepared
+                    .analysis
+                    .comparison
+                    .iter()
+                    .flat_map(|comparison| &comparison.mutants)
+                    .nth(wanted.number - 1);
+                let tree = mutant.ok_or_else(missing)?.applied_to(&snapshot.candidate, self.blobs);
                 return tree.map(Cow::Owned).map_err(crate::state::unwritable(self.service.state.path()));
             }
         }))
     }
 
-    fn orders(&self, prepared: &Prepared, role: Role) -> Result<Orders, Finding> {
+    fn orders(&self, prepared: &Prepared, role: Role) -> Result<AdapterOptions, Error> {
         let only =
-            prepared.study.held_out.as_ref().filter(|_| role == Role::Hidden).map(|held_out| held_out.files.clone());
-        if only.iter().flatten().map(|file| file.len() + 1).sum::<usize>() > Orders::MAX_ONLY_BYTES {
-            return Err(Reason::TooLarge.because("The held-out tests are in too many files. Split them."));
+            prepared.analysis.held_out.as_ref().filter(|_| role == Role::Hidden).map(|held_out| held_out.files.clone());
+        if only.iter().flatten().map(|file| file.len() + 1).sum::<usize>() > AdapterOptions::MAX_ONLY_BYTES {
+            return Err(Error::too_large("The held-out tests are in too many files. Split them."));
         }
         let word = || std::iter::repeat_with(fastrand::lowercase).take(14).collect();
-        Ok(Orders {
+        Ok(AdapterOptions {
             plant: matches!(role, Role::Candidate | Role::Hidden).then(word),
             survey: !matches!(role, Role::Candidate | Role::Mutant),
             only,
             archive: None,
-            commits_first: prepared.study.calls_git,
-            junit_xml: self.case.terms.policy.rules.results.junit_path(&prepared.directory)?,
+            commits_first: prepared.analysis.calls_git,
+            junit_xml: self.context.effective.policy.rules.results.junit_path(&prepared.directory)?,
         })
     }
 }

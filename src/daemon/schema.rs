@@ -16,9 +16,9 @@ use tokio_util::sync::CancellationToken;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{
-    claim::TextRules,
     judge::{DocumentFormat, Rules, Validation},
-    snapshot::{Blob, Spool},
+    model::{claim::TextRules, tree::Blob},
+    snapshot::RequestBlobs,
     text::{self, first_characters},
     trace::{self, Checker, Invariants},
 };
@@ -32,7 +32,7 @@ const MISMATCHES_SHOWN: usize = 20;
 static CHILDREN: Semaphore = Semaphore::const_new(2);
 
 pub(super) async fn validate(
-    spool: &Spool,
+    blobs: &RequestBlobs,
     document: Option<&Blob>,
     format: DocumentFormat,
     rules: Rules<'_>,
@@ -41,7 +41,7 @@ pub(super) async fn validate(
     let ask = async {
         let schema = match rules {
             Rules::Given(schema) => schema,
-            Rules::In(file) => match text::decode(&spool.read(&file)?) {
+            Rules::In(file) => match text::decode(&blobs.read(&file)?) {
                 Ok(yaml) => &Value::from(yaml),
                 Err(problem) => return Ok(Some(Validation::BadSchema(problem.into()))),
             },
@@ -51,7 +51,7 @@ pub(super) async fn validate(
         let mut child = command.kill_on_drop(true).spawn()?;
         let mut input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
         input.write_all(format!("{}\n", serde_json::json!([format, schema])).as_bytes()).await?;
-        input.write_all(&document.map(|blob| spool.read(blob)).transpose()?.unwrap_or_default()).await?;
+        input.write_all(&document.map(|blob| blobs.read(blob)).transpose()?.unwrap_or_default()).await?;
         drop(input);
         io::Result::Ok(serde_json::from_slice(&child.wait_with_output().await?.stdout).ok())
     };
@@ -153,7 +153,9 @@ fn check(document: &[u8], format: DocumentFormat, schema: &Value) -> Validation 
 
 /// An error says whether it is a limit of ours rather than a fault of the document.
 fn parse(document: &[u8], format: DocumentFormat) -> Result<Value, (String, bool)> {
-    use serde_saphyr::Error::{Budget, MultipleDocuments, NonFiniteFloat};
+    use serde_saphyr::Error::Budget;
+    use serde_saphyr::Error::MultipleDocuments;
+    use serde_saphyr::Error::NonFiniteFloat;
     let text = text::decode(document).map_err(|problem| (problem.into(), false))?;
     match format {
         DocumentFormat::Json | DocumentFormat::Text | DocumentFormat::Trace => serde_json::from_str(&text)

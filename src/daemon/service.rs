@@ -12,21 +12,25 @@ use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    kept::Shelves,
     metrics::Metrics,
     outage::Outage,
     queue::Live,
     quota::Quotas,
-    seats::{Demand, Seat, Seats},
+    scheduler::{Demand, FairScheduler, Slot},
+    upload_cache::BlobCaches,
 };
 use crate::{
-    claim::{Finding, Options, Reason},
-    config::Config,
+    config::{Config, Policies},
+    engine::Engine,
     images::Pins,
-    policy::{Caller, Policies, Rules, Terms},
-    report::Mode,
-    sandbox::{Cluster, Host, Sandboxes, docker::Engine, unless_cancelled},
-    snapshot::Spool,
+    model::{
+        Error,
+        claim::Options,
+        policy::{Caller, EffectivePolicy, Rules},
+        report::Mode,
+    },
+    sandbox::{Cluster, Host, Sandboxes, unless_cancelled},
+    snapshot::RequestBlobs,
     state::StateDir,
     store::{Store, Unfinished},
 };
@@ -43,14 +47,14 @@ pub struct Service {
     pub(super) sandboxes: Sandboxes,
     pub(super) cluster: Option<Arc<Cluster>>,
     /// One for each live sandbox.
-    pub(super) seats: Seats,
-    pub(super) readers: Seats,
-    pub(super) shelves: Shelves,
+    pub(super) scheduler: FairScheduler,
+    pub(super) readers: FairScheduler,
+    pub(super) blob_caches: BlobCaches,
     pub(super) quotas: Quotas,
     pub(super) metrics: Metrics,
     pub(super) live: Mutex<HashMap<String, Live>>,
     /// Requests that ended while the store could not be written.
-    pub(super) unrecorded: Mutex<Vec<(Unfinished, Finding)>>,
+    pub(super) unrecorded: Mutex<Vec<(Unfinished, Error)>>,
     pub(super) recovering: tokio::sync::Mutex<()>,
     pub(super) outage: Mutex<Option<Outage>>,
     /// Told when there may be something to clean up.
@@ -78,13 +82,13 @@ pub struct Health {
 }
 
 impl Settings {
-    fn load(config: Config) -> Result<Arc<Self>, Finding> {
+    fn load(config: Config) -> Result<Arc<Self>, Error> {
         Ok(Arc::new(Self { policies: Policies::load(&config)?, config }))
     }
 }
 
 impl Service {
-    pub fn new(config: Config, mode: Mode) -> Result<Arc<Self>, Finding> {
+    pub fn new(config: Config, mode: Mode) -> Result<Arc<Self>, Error> {
         let (settings, state) = (Settings::load(config)?, StateDir::open()?);
         let config = &settings.config;
         // An embedded command knows nothing of the others on its host, so it cannot budget for them.
@@ -102,11 +106,11 @@ impl Service {
                 .kubernetes
                 .clone()
                 .map(|own| Cluster::new(own, config.patience(), config.pool.idle_seconds.get())),
-            seats: Seats::new(config.concurrent_runs.get(), memory_mib),
-            readers: Seats::new(READERS, 0),
+            scheduler: FairScheduler::new(config.concurrent_runs.get(), memory_mib),
+            readers: FairScheduler::new(READERS, 0),
             settings: RwLock::new(settings),
             state,
-            shelves: Shelves::default(),
+            blob_caches: BlobCaches::default(),
             quotas,
             metrics,
             live,
@@ -140,7 +144,7 @@ impl Service {
         Arc::clone(&self.settings.read().expect("no panic under this lock"))
     }
 
-    pub(super) fn reload(&self, config: Config) -> Result<(), Finding> {
+    pub(super) fn reload(&self, config: Config) -> Result<(), Error> {
         let settings = Settings::load(config)?;
         let digests: HashMap<_, _> = settings.policies.iter().map(|policy| (&policy.name, &policy.sha256)).collect();
         // Even if the log cannot be written: a reload may be taking someone's rights away.
@@ -150,7 +154,7 @@ impl Service {
         Ok(())
     }
 
-    pub(super) fn terms(&self, caller: &Caller, options: &Options) -> Result<Terms, Finding> {
+    pub(super) fn effective(&self, caller: &Caller, options: &Options) -> Result<EffectivePolicy, Error> {
         self.settings().policies.get(options.policy.as_deref(), caller)?.admit(options)
     }
 
@@ -162,32 +166,32 @@ impl Service {
     }
 
     /// For work that is not stored, and so ends if the daemon stops first.
-    pub(super) async fn seat(
+    pub(super) async fn slot(
         &self,
         caller: &Caller,
-        terms: &Terms,
+        effective: &EffectivePolicy,
         memory_mib: fn(&Rules) -> u64,
         cancel: &CancellationToken,
-    ) -> Result<Option<Seat>, Finding> {
-        let turn = self.seats.ask(self.demand(caller, Some(&terms.policy.name), memory_mib));
+    ) -> Result<Option<Slot>, Error> {
+        let turn = self.scheduler.ask(self.demand(caller, Some(&effective.policy.name), memory_mib));
         unless_cancelled(&self.draining, unless_cancelled(cancel, async { Ok(turn.await.ok()) })).await
     }
 
     /// Connects afresh, so that an engine that starts after the daemon is found.
-    pub(super) fn engine(&self) -> Result<Engine, Finding> {
+    pub(super) fn engine(&self) -> Result<Engine, Error> {
         Ok(Engine::connect(self.settings().config.patience())?)
     }
 
-    pub(super) fn host(&self) -> Result<Host, Finding> {
+    pub(super) fn host(&self) -> Result<Host, Error> {
         self.cluster.clone().map_or_else(|| self.engine().map(Host::Docker), |cluster| Ok(Host::Cluster(cluster)))
     }
 
-    pub(super) async fn require_engine(&self) -> Result<(), Finding> {
+    pub(super) async fn require_engine(&self) -> Result<(), Error> {
         self.host()?.answers().await
     }
 
-    pub(super) fn spool(&self) -> Spool {
-        Spool::within(self.state.path())
+    pub(super) fn blobs(&self) -> RequestBlobs {
+        RequestBlobs::within(self.state.path())
     }
 
     pub(super) fn health(&self, caller: &Caller) -> Health {
@@ -198,9 +202,9 @@ impl Service {
 }
 
 impl Health {
-    pub fn require_administrator(&self, action: &str) -> Result<(), Finding> {
+    pub fn require_administrator(&self, action: &str) -> Result<(), Error> {
         let reason =
             format!("Only the daemon's administrators may {action}, and uid {} is not one. Ask one.", self.caller_uid);
-        if self.administrator { Ok(()) } else { Err(Reason::NotPermitted.because(reason)) }
+        if self.administrator { Ok(()) } else { Err(Error::not_permitted(reason)) }
     }
 }

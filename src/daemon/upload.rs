@@ -20,12 +20,11 @@ use tokio::{
 use super::{
     Service,
     quota::{Place, within_storage},
-    seats::Demand,
+    scheduler::Demand,
 };
 use crate::{
-    claim::{Finding, Reason, Request},
-    policy::Caller,
-    snapshot::{self, MAX_ARCHIVE_BYTES, Shelf, Snapshot, Spool},
+    model::{Error, claim::Request, policy::Caller, tree::Snapshot},
+    snapshot::{self, BlobCache, MAX_ARCHIVE_BYTES, RequestBlobs},
     state::unwritable,
     store::Blob,
 };
@@ -38,7 +37,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub struct Upload {
     pub request: Request,
     pub snapshot: Snapshot,
-    pub spool: Arc<Spool>,
+    pub blobs: Arc<RequestBlobs>,
 }
 
 pub struct Arrival {
@@ -49,7 +48,7 @@ pub struct Arrival {
 
 impl Service {
     /// `is_repeat` lets a request that is already queued be sent again while the queue is full.
-    pub(super) async fn receive(&self, caller: &Caller, body: Body, is_repeat: bool) -> Result<Arrival, Finding> {
+    pub(super) async fn receive(&self, caller: &Caller, body: Body, is_repeat: bool) -> Result<Arrival, Error> {
         let (declared, mut chunks) = (body.size_hint().lower(), body.into_data_stream());
         let saved = async {
             // Someone whom no policy allows gets no room on the disk.
@@ -60,10 +59,10 @@ impl Service {
         };
         let saved = crate::sandbox::unless_cancelled(&self.abort, saved).await;
         let (mut blob, place) = saved.inspect_err(|_| linger(chunks))?;
-        let mut shelf = self.shelves.hold(caller.uid).await;
+        let mut blob_cache = self.blob_caches.hold(caller.uid).await;
         let _turn = self.readers.ask(Demand { uid: caller.uid, memory_mib: 0, most: 1 }).await;
         let archive = blob.file.try_clone().map_err(unwritable(self.state.path()))?;
-        let upload = self.read_upload((archive, self.store.attach_shelf(&mut blob, caller.uid)?), &mut shelf)?;
+        let upload = self.read_upload((archive, self.store.attach_shelf(&mut blob, caller.uid)?), &mut blob_cache)?;
         Ok(Arrival { upload, blob, place })
     }
 
@@ -73,7 +72,7 @@ impl Service {
         declared: u64,
         chunks: &mut BodyDataStream,
         place: &mut Place,
-    ) -> Result<Blob, Finding> {
+    ) -> Result<Blob, Error> {
         let config = &self.settings().config;
         let stored = self.store.stored_bytes(caller.uid).await?;
         let most = MAX_ARCHIVE_BYTES.min(u64::from(config.per_caller.upload_mib.get()) << 20);
@@ -83,7 +82,7 @@ impl Service {
                     "The upload is over {} MiB (`per_caller.upload_mib`). Send a smaller workspace.",
                     most >> 20
                 );
-                Err(Reason::TooLarge.because(reason))
+                Err(Error::too_large(reason))
             } else {
                 within_storage(stored + in_all, &config.per_caller)
             }
@@ -97,13 +96,13 @@ impl Service {
         let (idle, mut length) = (config.idle(), 0);
         let mut deadline = Instant::now() + idle;
         let too_slow = |_| {
-            Reason::BadInput.because(format!(
+            Error::bad_input(format!(
                 "The upload stalled or crawled for {} s (`idle_seconds`). Send it again.",
                 idle.as_secs()
             ))
         };
         while let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(too_slow)? {
-            let chunk = chunk.map_err(|error| Reason::BadInput.because(format!("The upload broke off: {error}.")))?;
+            let chunk = chunk.map_err(|error| Error::bad_input(format!("The upload broke off: {error}.")))?;
             let (size, arrived) = (chunk.len() as u64, Instant::now());
             length += size;
             admit(length, place.grow(size))?;
@@ -121,14 +120,14 @@ impl Service {
     pub(super) fn read_upload(
         &self,
         (mut archive, kept): (File, Option<File>),
-        shelf: &mut Shelf,
-    ) -> Result<Upload, Finding> {
+        blob_cache: &mut BlobCache,
+    ) -> Result<Upload, Error> {
         archive.rewind().map_err(unwritable(self.state.path()))?;
         let (request, snapshot) = block_in_place(|| {
-            shelf.catch_up(kept.as_ref());
-            snapshot::receive(BufReader::with_capacity(128 << 10, &archive), shelf)
+            blob_cache.catch_up(kept.as_ref());
+            snapshot::receive(BufReader::with_capacity(128 << 10, &archive), blob_cache)
         })?;
-        Ok(Upload { request, snapshot, spool: Arc::new(self.spool().over(Some(archive), kept)) })
+        Ok(Upload { request, snapshot, blobs: Arc::new(self.blobs().over(Some(archive), kept)) })
     }
 }
 

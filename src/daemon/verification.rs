@@ -1,7 +1,5 @@
 //! One request, from admission to its report. The judge decides; this only fetches what it asks for.
 
-pub(super) mod masking;
-
 use std::{collections::HashMap, io, sync::Arc, thread};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
@@ -11,29 +9,35 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::masking::Masker;
 use super::{
     Service,
+    admission::Admission,
     events::Events,
+    masking::Masker,
     runs::{Prepared, Runs},
+    scheduler::Slot,
     schema,
-    seats::Seat,
     upload::Upload,
 };
 use crate::{
-    audit,
-    bundle::{Grounds, Record, Seen},
-    claim::{Assertion, Claim, Finding, Reason, RecordedCommand, RunRecord, Status},
-    judge::{self, Approvals, Binding, Case, Changes, Judgement, Observations, Role, Step},
-    policy::Caller,
-    report::{ClaimResult, Mode, Report, RunReport, TreeSummary},
-    sandbox::Filling,
-    snapshot::{Identity, RelPath, Snapshot},
+    analysis::{self, audit},
+    bundle::{JudgeInputs, Record, Seen},
+    ecosystems::Registry,
+    judge::{self, Approvals, Changes, JudgeContext, Judgement, Observations, Step},
+    model::{
+        Error, Status,
+        claim::{Assertion, Claim, RecordedCommand, RunRecord},
+        policy::Caller,
+        report::{Binding, Mode, Report, RunReport, TreeSummary},
+        run::Role,
+        tree::{RelPath, Snapshot},
+    },
+    sandbox::Preload,
+    snapshot::Identity,
     state::unwritable,
-    study,
 };
 
-/// How long a request keeps its seat, from one sandbox to the next, while another caller waits.
+/// How long a request keeps its slot, from one sandbox to the next, while another caller waits.
 const TURN: std::time::Duration = std::time::Duration::from_secs(60);
 const EMBEDDED: &str = "That the verifier was out of the claimant's reach: it ran embedded, as the caller's own user.";
 
@@ -42,20 +46,20 @@ impl Service {
         &self,
         caller: &Caller,
         upload: Upload,
-        seat: &Seat,
+        slot: &Slot,
         events: Events<'_>,
         cancel: &CancellationToken,
     ) -> (Report, Record) {
-        let Upload { request, snapshot, spool } = &upload;
-        let (trees, spool) = ((snapshot.base.clone(), snapshot.candidate.clone()), Arc::clone(spool));
+        let Upload { request, snapshot, blobs } = &upload;
+        let (trees, blobs) = ((snapshot.base.clone(), snapshot.candidate.clone()), Arc::clone(blobs));
         let converts_line_endings = snapshot.notes.converts_line_endings;
         // Beside the runs, which do not need it.
         let naming = spawn_blocking(move || {
-            let identity = |tree| Identity::of(tree, &spool, converts_line_endings);
+            let identity = |tree| Identity::of(tree, &blobs, converts_line_endings);
             io::Result::Ok((trees.0.as_ref().map(identity).transpose()?, Some(identity(&trees.1)?)))
         });
         let mut record = Record::of(request, snapshot);
-        let report = self.judge(caller, upload, seat, events, cancel, &mut record.grounds).await;
+        let report = self.judge(caller, upload, slot, events, cancel, &mut record.grounds).await;
         match naming.await.map_err(io::Error::other).flatten() {
             Ok(trees) => (record.base, record.candidate) = trees,
             Err(error) => return (unwritable(self.state.path())(error).into(), Record::default()),
@@ -67,68 +71,65 @@ impl Service {
         &self,
         caller: &Caller,
         upload: Upload,
-        seat: &Seat,
+        slot: &Slot,
         events: Events<'_>,
         cancel: &CancellationToken,
-        grounds: &mut Option<Grounds>,
+        grounds: &mut Option<JudgeInputs>,
     ) -> Report {
-        let Upload { mut request, mut snapshot, spool } = upload;
+        let Upload { mut request, mut snapshot, blobs } = upload;
         // Before held-out files join the trees.
-        let filling = Filling { caller: caller.uid, tree: snapshot.candidate.clone(), spool: Arc::clone(&spool) };
+        let preload = Preload { caller: caller.uid, tree: snapshot.candidate.clone(), blobs: Arc::clone(&blobs) };
         let changes = Changes::of(&snapshot, request.base.as_ref());
         let (base, candidate) = (snapshot.base.as_ref().map(TreeSummary::from), TreeSummary::from(&snapshot.candidate));
         let opened = block_in_place(|| {
             let record = RunRecord::parse(&request.run)?;
-            Ok((self.docket(caller, &mut request, &record, &mut snapshot, &spool)?, record))
+            Ok((self.resolve_claims(caller, &mut request, &record, &mut snapshot, &blobs)?, record))
         });
-        let (docket, record) = match opened {
+        let (resolved, record) = match opened {
             Ok(opened) => opened,
-            Err(finding) => return Report::refused(finding, &[]),
+            Err(error) => return Report::refused(error, &[]),
         };
 
-        let shown = if docket.secret.is_some() { &[][..] } else { &docket.claims };
+        let shown = if resolved.secret.is_some() { &[][..] } else { &resolved.claims };
         let granted = self.store.granted(caller.uid, &candidate.digest).await;
         let admitted = block_in_place(|| {
             let admitted =
-                (self.admit(caller, &mut request, docket.first_command(&record), &snapshot, &spool)?, granted?);
-            docket.secret.iter().try_for_each(|name| self.spend_attempt(name, caller)).map(|()| admitted)
+                (self.admit(caller, &mut request, resolved.first_command(&record), &snapshot, &blobs)?, granted?);
+            resolved.secret.iter().try_for_each(|name| self.spend_attempt(name, caller)).map(|()| admitted)
         });
         let mut report = match admitted {
-            _ if !docket.gating_errors.is_empty() => {
-                let mut report = Report::refused(Reason::BadInput.because(docket.gating_errors.join(" ")), shown);
-                report.gating_errors = docket.gating_errors;
+            _ if !resolved.gating_errors.is_empty() => {
+                let mut report = Report::refused(Error::bad_input(resolved.gating_errors.join(" ")), shown);
+                report.gating_errors = resolved.gating_errors;
                 report
             }
-            Err(finding) => Report::refused(finding, shown),
-            Ok(((terms, setting), granted)) => {
+            Err(error) => Report::refused(error, shown),
+            Ok((Admission { effective, selection, image }, granted)) => {
                 let base = base.as_ref().map(|base| base.digest.clone()).unwrap_or_default();
-                // Looked up once, so that the runs, the report and an approval all have the same image.
-                let image = docket
-                    .first_command(&record)
-                    .and_then(|_| setting.image.clone().or_else(|| self.held_pin(&terms.image).ok()));
                 let binding = Binding {
                     base,
                     candidate: candidate.digest.clone(),
-                    policy: terms.policy.sha256.clone(),
+                    policy: effective.policy.sha256.clone(),
                     image: image.as_ref().map(|pin| pin.id.clone()).unwrap_or_default(),
                 };
-                let case = Case {
+                let context = JudgeContext {
+                    conventions: &Registry,
                     record: &record,
                     snapshot: &snapshot,
                     changes: changes.as_ref(),
-                    terms: &terms,
-                    setting: &setting,
+                    effective: &effective,
+                    selection: &selection,
                     approvals: &Approvals { binding, granted, are_masked: false },
                 };
                 let (refusal, started, budget) = Default::default();
-                let events = if docket.secret.is_some() { Events::muted() } else { events };
+                let events = if resolved.secret.is_some() { Events::muted() } else { events };
                 let runs = Runs {
                     service: self,
                     caller,
-                    case: &case,
-                    spool: &spool,
-                    filling: &filling,
-                    seat,
+                    context: &context,
+                    blobs: &blobs,
+                    preload: &preload,
+                    slot,
                     events,
                     cancel,
                     image: OnceCell::new_with(image),
@@ -136,16 +137,20 @@ impl Service {
                     started,
                     budget,
                     audit: Default::default(),
-                    done: docket.contract.as_ref().map(|_| Default::default()),
+                    done: resolved.contract.as_ref().map(|_| Default::default()),
                 };
-                let (mut report, seen) = judge_all(&runs, &docket.claims).await;
-                *grounds = (!terms.is_an_evaluation)
-                    .then(|| Grounds::of(&case, &docket.claims, &report.results, seen, docket.contract.clone()));
-                if let Some(name) = &docket.secret {
+                let (mut report, seen) = judge_all(&runs, &resolved.claims).await;
+                *grounds = (!effective.is_an_evaluation).then(|| {
+                    JudgeInputs::of(&context, &resolved.claims, &report.results, seen, resolved.contract.clone())
+                });
+                if let Some(name) = &resolved.secret {
+                    if matches!(report.head.verdict, Status::Inconclusive | Status::Invalid) {
+                        tracing::info!(name, reason = ?report.head.reason, "a held-out suite did not complete");
+                    }
                     report = report.reduced_to_pass_or_fail(name);
                 }
-                report.policy = Some((&terms).into());
-                report.image = runs.image.into_inner();
+                report.policy = Some((&effective).into());
+                report.image = runs.image.into_inner().map(|held| held.pin);
                 report
             }
         };
@@ -165,17 +170,17 @@ impl Service {
 
 async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> (Report, Vec<Seen>) {
     let (mut results, mut not_proven, mut all_seen) = (Vec::new(), Vec::new(), Vec::new());
-    let mut masker = Masker::of(runs.case.snapshot, runs.spool);
+    let mut masker = Masker::of(runs.context.snapshot, runs.blobs);
     for (number, claim) in (1..).zip(claims) {
         let mut seen = Observations::default();
         let mut judgement = match &claim.assertion {
             Ok(assertion) => observe(runs, assertion, &mut seen).await,
-            Err(finding) => finding.clone().into(),
+            Err(error) => error.clone().into(),
         };
-        let terms = runs.case.terms;
-        seen.runs.retain(|run| run.wanted.role != Role::Hidden || terms.held_out.is_none());
+        let effective = runs.context.effective;
+        seen.runs.retain(|run| run.wanted.role != Role::Hidden || effective.held_out.is_none());
         seen.runs
-            .sort_by_key(|run| (seen.studies.iter().position(|(recorded, _)| *recorded == run.recorded), run.wanted));
+            .sort_by_key(|run| (seen.analyses.iter().position(|(recorded, _)| *recorded == run.recorded), run.wanted));
         masker.mask(&mut judgement, &mut seen);
         let mut reports = Vec::new();
         for (run_number, run) in (1..).zip(std::mem::take(&mut seen.runs)) {
@@ -188,8 +193,8 @@ async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> (Report, Vec<Seen>) {
                 not_proven.push(limit.clone());
             }
         }
-        all_seen.push(Seen::of(seen, judgement.finding.status() == Status::Supported));
-        results.push(ClaimResult::new(claim, judgement, reports));
+        all_seen.push(Seen::of(seen, judgement.verdict().status() == Status::Supported));
+        results.push(judgement.into_result(claim, reports));
     }
     let mut report = Report::of(results);
     report.not_proven = not_proven;
@@ -201,30 +206,32 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
     let side_by_side = thread::available_parallelism().map_or(1, usize::from);
     let mut prepared = HashMap::new();
     let (mut running, mut started) = (FuturesUnordered::new(), Vec::new());
-    // Each run but one is on a seat that nobody else wanted.
-    let mut spare_seats = Vec::new();
+    // Each run but one is on a slot that nobody else wanted.
+    let mut spare_slots = Vec::new();
     loop {
-        match block_in_place(|| judge::next(assertion, runs.case, seen)) {
+        match block_in_place(|| judge::next(assertion, runs.context, seen)) {
             Step::Done(judgement) if running.is_empty() => return judgement,
             Step::Validate { document, format, rules } => {
                 seen.validation =
-                    Some(schema::validate(runs.spool, document.as_ref(), format, rules, runs.cancel).await);
+                    Some(schema::validate(runs.blobs, document.as_ref(), format, rules, runs.cancel).await);
             }
             Step::Audit => {
-                let Snapshot { base, candidate, .. } = runs.case.snapshot;
-                let audit = || audit::of_trees(&base.clone().unwrap_or_default(), candidate, runs.spool);
+                let Snapshot { base, candidate, .. } = runs.context.snapshot;
+                let audit = || audit::of_trees(&base.clone().unwrap_or_default(), candidate, runs.blobs);
                 seen.audit = Some(runs.audit.get_or_init(|| block_in_place(audit)).clone());
             }
-            Step::Study { recorded, directory } if running.is_empty() => {
-                let studied = block_in_place(|| prepare(runs, assertion, recorded, directory));
-                seen.studies
-                    .push((recorded.clone(), studied.as_ref().map(|each| each.study.clone()).map_err(Clone::clone)));
-                prepared.extend(studied.map(|each| (recorded, Arc::new(each))));
+            Step::Analyse { recorded, directory } if running.is_empty() => {
+                let analysed = block_in_place(|| prepare(runs, assertion, recorded, directory));
+                seen.analyses.push((
+                    recorded.clone(),
+                    analysed.as_ref().map(|each| each.analysis.clone()).map_err(Clone::clone),
+                ));
+                prepared.extend(analysed.map(|each| (recorded, Arc::new(each))));
             }
             step => {
                 if let Step::Run { recorded, wanted } = step {
                     if running.is_empty() {
-                        runs.cancel.run_until_cancelled(runs.seat.take_turns(TURN)).await;
+                        runs.cancel.run_until_cancelled(runs.slot.take_turns(TURN)).await;
                     }
                     let candidate =
                         seen.runs.iter().filter(|run| run.recorded == *recorded && run.wanted.role == Role::Candidate);
@@ -236,8 +243,8 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
                         if running.len() >= side_by_side || started.contains(&(recorded, wanted)) {
                             continue;
                         }
-                        spare_seats.extend((!running.is_empty()).then(|| runs.seat.another()).flatten());
-                        if running.len() <= spare_seats.len() {
+                        spare_slots.extend((!running.is_empty()).then(|| runs.slot.another()).flatten());
+                        if running.len() <= spare_slots.len() {
                             started.push((recorded, wanted));
                             let prepared = Arc::clone(&prepared[recorded]);
                             running.push(async move { runs.run(&prepared, wanted, usual_ms.unwrap_or(0)).await });
@@ -246,9 +253,9 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
                 }
                 match running.next().await {
                     Some(run) => seen.runs.push(run),
-                    None => return Reason::InstrumentFault.because("The judge asked twice for one run.").into(),
+                    None => return Error::instrument_fault("The judge asked twice for one run.").into(),
                 }
-                spare_seats.pop();
+                spare_slots.pop();
             }
         }
     }
@@ -259,21 +266,21 @@ fn prepare(
     assertion: &Assertion,
     recorded: &RecordedCommand,
     directory: RelPath,
-) -> Result<Prepared, Finding> {
-    let (snapshot, terms) = (runs.case.snapshot, runs.case.terms);
-    let question = study::Question {
+) -> Result<Prepared, Error> {
+    let (snapshot, effective) = (runs.context.snapshot, runs.context.effective);
+    let question = analysis::Question {
         candidate: &snapshot.candidate,
         base: snapshot.base.as_ref(),
         hidden: snapshot
             .hidden
             .as_ref()
             .filter(|_| !matches!(assertion, Assertion::CheckPasses { exit_code_only: true, .. })),
-        spool: runs.spool,
+        blobs: runs.blobs,
         command: &recorded.command,
         directory: &directory,
-        rules: &terms.policy.rules.split,
-        mutant_budget: if terms.tries_mutants() { terms.policy.rules.mutation.budget } else { 0 },
+        rules: &effective.policy.rules.split,
+        mutant_budget: if effective.tries_mutants() { effective.policy.rules.mutation.budget } else { 0 },
     };
-    let (study, trees) = study::study(&question).map_err(unwritable(runs.service.state.path()))?;
-    Ok(Prepared { recorded: recorded.clone(), directory, study, trees })
+    let (analysis, trees) = analysis::analyse(&question).map_err(unwritable(runs.service.state.path()))?;
+    Ok(Prepared { recorded: recorded.clone(), directory, analysis, trees })
 }

@@ -8,10 +8,7 @@ use tokio::process::Command;
 use tokio_util::io::ReaderStream;
 
 use super::{Builder, Stock, stock::BOOTSTRAP_SCRIPT};
-use crate::{
-    claim::{Finding, Reason},
-    text::sha256_hex,
-};
+use crate::{model::Error, text::sha256_hex};
 
 const BOOTSTRAPPED: &str = "Debian made by mmdebstrap, with no registry";
 
@@ -44,7 +41,7 @@ fn from_registry(reference: &str) -> String {
 
 impl Builder<'_> {
     /// Left to choose, it takes what needs no registry when that is at hand, since having mmdebstrap is a choice too.
-    pub(super) async fn base(&self, stock: &Stock, choice: &BaseChoice) -> Result<BaseImage, Finding> {
+    pub(super) async fn base(&self, stock: &Stock, choice: &BaseChoice) -> Result<BaseImage, Error> {
         let usual = stock.default_base();
         match choice {
             BaseChoice::Registry(reference) => self.pull(reference).await,
@@ -62,7 +59,7 @@ impl Builder<'_> {
         }
     }
 
-    async fn pull(&self, reference: &str) -> Result<BaseImage, Finding> {
+    async fn pull(&self, reference: &str) -> Result<BaseImage, Error> {
         if self.rebuild || self.engine.image(reference).await?.is_none() {
             self.progress.stage(&format!("pulling {reference}"));
             // Without a tag, the engine would pull every tag.
@@ -74,7 +71,7 @@ impl Builder<'_> {
             };
             let pull = self.engine.api().create_image(Some(options), None, None).try_for_each(async |_| Ok(()));
             self.engine.call("pull the base image", pull).await.map_err(|error| {
-                Reason::NoImage.because(format!(
+                Error::no_image(format!(
                     "{error} If {reference} needs a login, `docker pull` it first. With no registry, install mmdebstrap \
                      and debian-archive-keyring, and build again without --base-image."
                 ))
@@ -83,13 +80,13 @@ impl Builder<'_> {
         Ok(BaseImage { reference: reference.into(), description: from_registry(reference) })
     }
 
-    async fn bootstrap(&self, suite: &str, mirror: Option<&str>) -> Result<BaseImage, Finding> {
+    async fn bootstrap(&self, suite: &str, mirror: Option<&str>) -> Result<BaseImage, Error> {
         let tag = &sha256_hex([BOOTSTRAP_SCRIPT, suite, mirror.unwrap_or_default()].concat())[..16];
         let reference = format!("reprove-base:{tag}");
         if self.rebuild || self.engine.image(&reference).await?.is_none() {
             self.progress.stage("making a Debian base with mmdebstrap");
             let root = make_root(suite, mirror).await.map_err(|problem| {
-                Reason::NoImage.because(format!(
+                Error::no_image(format!(
                     "mmdebstrap could not make the base: {problem}. It needs debian-archive-keyring, a Debian mirror, \
                      and root or user namespaces."
                 ))

@@ -5,11 +5,14 @@ use std::{collections::HashMap, env, time::Duration};
 use bollard::query_parameters::BuildImageOptions;
 use futures_util::TryStreamExt;
 
-use super::{BaseChoice, Built, PinRequest, Stock};
+use super::{BaseChoice, PinRequest, Stock};
 use crate::{
-    claim::{Finding, Reason},
-    report::Progress,
-    sandbox::docker::{Engine, Kind, Tag},
+    engine::{
+        Engine,
+        tags::{Kind, Tag},
+    },
+    model::{Error, image::Built},
+    progress::Progress,
     text::last_lines,
 };
 
@@ -24,12 +27,12 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub async fn new(engine: &Engine, progress: &'a Progress, rebuild: bool) -> Result<Self, Finding> {
+    pub async fn new(engine: &Engine, progress: &'a Progress, rebuild: bool) -> Result<Self, Error> {
         engine.about().await?;
         Ok(Self { engine: engine.with_patience(LONGEST_STEP), progress, rebuild })
     }
 
-    pub async fn build(&self, stock: &Stock, choice: &BaseChoice) -> Result<PinRequest, Finding> {
+    pub async fn build(&self, stock: &Stock, choice: &BaseChoice) -> Result<PinRequest, Error> {
         let base = self.base(stock, choice).await?;
         let definition_sha256 = stock.definition_digest();
         let mut arguments: HashMap<_, _> =
@@ -53,9 +56,8 @@ impl<'a> Builder<'a> {
         };
 
         let (mut id, mut log) = (None, String::new());
-        let context = bollard::body_full(
-            context(stock).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?.into(),
-        );
+        let context =
+            bollard::body_full(context(stock).map_err(|error| Error::instrument_fault(error.to_string()))?.into());
         let steps = self.engine.api().build_image(options, None, Some(context)).try_for_each(|step| {
             id = step.aux.and_then(|image| image.id).or(id.take());
             let output = step.stream.unwrap_or_default();
@@ -68,7 +70,7 @@ impl<'a> Builder<'a> {
         self.progress.stage(&format!("building `{}` on {}", stock.name, base.description));
         let ended = self.engine.call("build the image", steps).await;
         let failed = |why: String| {
-            Reason::NoImage.because(format!("{why} The build ended with: {}", last_lines(&log, 6).replace('\n', " / ")))
+            Error::no_image(format!("{why} The build ended with: {}", last_lines(&log, 6).replace('\n', " / ")))
         };
         ended.map_err(|error| failed(error.to_string()))?;
         let reference = id.ok_or_else(|| failed("The engine named no image.".into()))?;

@@ -2,12 +2,13 @@
 
 mod base;
 mod build;
+pub mod layer;
 mod pins;
 mod projects;
 mod stock;
 
 pub use base::BaseChoice;
 pub use build::Builder;
-pub use pins::{Built, Pin, PinRequest, Pins, checked_name};
+pub use pins::{PinRequest, Pins, checked_name};
 pub use projects::{Owner, ProjectRecord};
 pub use stock::Stock;

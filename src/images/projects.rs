@@ -8,8 +8,10 @@ use std::{
     time::SystemTime,
 };
 
-use super::Pin;
-use crate::{claim::Finding, state::StateDir};
+use crate::{
+    model::{Error, image::Pin},
+    state::StateDir,
+};
 
 const FOLDER: &str = "environments";
 
@@ -43,11 +45,11 @@ impl ProjectRecord {
         records
     }
 
-    pub fn write(state: &StateDir, owner: Owner, digest: &str, image: &Pin) -> Result<(), Finding> {
-        state.write(&file_name(owner, digest), crate::report::to_json(image).as_bytes()).map(drop)
+    pub fn write(state: &StateDir, owner: Owner, digest: &str, image: &Pin) -> Result<(), Error> {
+        state.write(&file_name(owner, digest), crate::text::to_json(image).as_bytes()).map(drop)
     }
 
-    pub fn read(&self) -> Result<Option<Pin>, Finding> {
+    pub fn read(&self) -> Result<Option<Pin>, Error> {
         match Pin::read(&self.path, "Run `reprove env build --rebuild` in its project, or remove the file.") {
             Err(_) if !self.path.exists() => Ok(None),
             read => read.map(Some),

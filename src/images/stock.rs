@@ -1,19 +1,10 @@
 //! The image definitions that the binary carries.
 
-use crate::{
-    claim::{Finding, Reason},
-    text::sha256_hex,
-};
+use crate::{ecosystems, model::Error, text::sha256_hex};
 
 pub const BOOTSTRAP_SCRIPT: &str = include_str!("../../sandbox-images/bootstrap-base.sh");
 
-const STOCK: [Stock; 4] = [
-    Stock { name: "python", dockerfile: include_str!("../../Dockerfile.sandbox") },
-    Stock { name: "node", dockerfile: include_str!("../../sandbox-images/node.Dockerfile") },
-    Stock { name: "go", dockerfile: include_str!("../../sandbox-images/go.Dockerfile") },
-    Stock { name: "rust", dockerfile: include_str!("../../sandbox-images/rust.Dockerfile") },
-];
-
+/// The image that an ecosystem's toolchain comes in.
 #[derive(Clone, Copy)]
 pub struct Stock {
     pub name: &'static str,
@@ -21,13 +12,15 @@ pub struct Stock {
 }
 
 impl Stock {
-    pub fn named(name: &str) -> Result<Self, Finding> {
-        STOCK.into_iter().find(|stock| stock.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-            Reason::BadInput.because(format!(
+    pub fn named(name: &str) -> Result<Self, Error> {
+        let unknown = || {
+            Error::bad_input(format!(
                 "There is no stock image {name:?}. Build one of: {}. For an image of your own, use `reprove image pin`.",
-                STOCK.map(|stock| stock.name).join(", ")
+                ecosystems::names()
             ))
-        })
+        };
+        let ecosystem = ecosystems::named(&name.trim().to_lowercase()).ok_or_else(unknown)?;
+        Ok(Self { name: ecosystem.name(), dockerfile: ecosystem.dockerfile() })
     }
 
     /// The registry image that the definition starts from, unless told otherwise.

@@ -4,6 +4,7 @@
 
 #[cfg(test)]
 mod tests;
+pub mod unique_keys;
 mod wording;
 
 use std::ops::Range;

@@ -1,25 +1,39 @@
 //! Which paths the judge can look at. With only these, it gives the verdicts that it gives with the whole trees.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::causes::{missing_packages, provides};
-use crate::{
-    claim::{Claim, RunRecord},
-    snapshot::{Entry, Excerpt, RelPath, Tree},
+use super::JudgeContext;
+use crate::model::{
+    claim::Claim,
+    report::RunReport,
+    run::{Cause, LocalModules, MissingModule, TestOutcome},
+    tree::{Entry, Excerpt, RelPath, Tree},
 };
 
 pub struct Consulted {
     named: BTreeSet<RelPath>,
-    /// Python packages that some run could not import.
-    packages: BTreeSet<String>,
+    /// Packages that some run could not import, and that the project's own files could provide.
+    packages: BTreeMap<String, &'static LocalModules>,
 }
 
 impl Consulted {
-    /// `messages` has whatever the runs said of their failures.
-    pub fn by<'a>(record: &RunRecord, claims: &[Claim], messages: impl Iterator<Item = &'a str>) -> Self {
-        let folders = record.commands.iter().filter_map(|recorded| RelPath::typed(&recorded.working_dir).ok());
+    pub fn by<'a>(context: &JudgeContext, claims: &[Claim], runs: impl Iterator<Item = &'a RunReport>) -> Self {
+        let folders = context.record.commands.iter().filter_map(|recorded| RelPath::typed(&recorded.working_dir).ok());
         let files = claims.iter().flat_map(|claim| &claim.assertion).flat_map(|assertion| assertion.paths());
-        Self { named: folders.chain(files).collect(), packages: messages.flat_map(missing_packages).collect() }
+        let mut packages = BTreeMap::new();
+        for run in runs {
+            let failed = run.execution.iter().filter(|execution| execution.exit_code != Some(0));
+            let tails = failed.flat_map(|execution| [&execution.stdout.tail, &execution.stderr.tail]);
+            let messages = run.tests.with(TestOutcome::is_failure).map(|(_, result)| &result.message);
+            for line in tails.chain(messages).flat_map(|text| text.lines()) {
+                if let Some(Cause::Module(MissingModule { package, local: Some(local), .. })) =
+                    context.conventions.cause_in(line)
+                {
+                    packages.insert(package, local);
+                }
+            }
+        }
+        Self { named: folders.chain(files).collect(), packages }
     }
 
     pub fn in_tree(&self, tree: &Tree) -> Excerpt {
@@ -28,7 +42,7 @@ impl Consulted {
         let has_named = named.count() > 0;
         let is_consulted = |(path, entry): &(&RelPath, &Entry)| {
             (has_named && (matches!(entry, Entry::Symlink(_)) || real.contains(*path)))
-                || self.packages.iter().any(|package| provides(path.as_bytes(), package))
+                || self.packages.iter().any(|(package, local)| (local.provides)(path.as_bytes(), package))
         };
         // One file shows that a folder is there.
         tree.iter().filter(is_consulted).chain(real.iter().filter_map(|folder| tree.inside(folder).next())).collect()

@@ -4,11 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Case, Caught, Judgement, TruthSource, trial};
+use super::{JudgeContext, Judgement, command};
 use crate::{
-    claim::{Base, BaseSource, Finding, PathGlob, Reason, RecordedCommand},
-    snapshot::{Entry, Notes, RelPath, Snapshot},
-    text::{counted, some_of},
+    model::{
+        Error, Verdict,
+        claim::{Base, BaseSource, PathGlob, RecordedCommand},
+        report::{Diagnostic, TruthSource},
+        tree::{Entry, Notes, RelPath, Snapshot},
+    },
+    text::{abbreviated_list, counted},
 };
 
 /// The real difference between the base and the workspace.
@@ -67,12 +71,12 @@ impl Rule<'_> {
     }
 
     /// A pattern that matches a change only as its author probably meant it.
-    fn ambiguity(&self, changes: &Changes, notes: &Notes) -> Option<Finding> {
+    fn ambiguity(&self, changes: &Changes, notes: &Notes) -> Option<Error> {
         let Self::Not(forbidden) = self else { return None };
         forbidden.iter().find_map(|pattern| {
             let readings = pattern.other_readings();
             let path = changes.paths().find(|path| Rule::Not(&readings).is_broken_by(path, false, notes))?;
-            Some(Reason::NotDeterminable.because(format!(
+            Some(Error::not_determinable(format!(
                 "{path} changed, and `{pattern}` may be meant to forbid it. End a folder with `/`, and write one \
                  pattern for each alternative: braces and backslashes are literal."
             )))
@@ -80,7 +84,7 @@ impl Rule<'_> {
     }
 
     fn broken(&self, source: TruthSource, offenders: &[&String]) -> Judgement {
-        let (count, paths) = (counted(offenders.len(), "path"), some_of(offenders));
+        let (count, paths) = (counted(offenders.len(), "path"), abbreviated_list(offenders));
         let mut reason = match self {
             Self::Only(_) => format!("{count} changed outside the allowed scope: {paths}."),
             Self::Not(_) => format!("{count} changed that may not: {paths}."),
@@ -89,46 +93,47 @@ impl Rule<'_> {
         if let (Self::Only(_), Some(folder)) = (self, self.patterns().iter().find(names_a_folder)) {
             reason += &format!(" To allow what is inside the folder, write `{folder}/`.");
         }
-        source.shows(Reason::OutOfScope.because(reason)).citing(offenders)
+        source.shows(Verdict::out_of_scope(reason)).citing(offenders)
     }
 }
 
-pub fn judge(rule: &Rule, case: &Case) -> Judgement {
-    match case.changes {
-        Some(changes) if !changes.may_hide_the_work() => by_difference(rule, changes, case),
+pub fn judge(rule: &Rule, context: &JudgeContext) -> Judgement {
+    match context.changes {
+        Some(changes) if !changes.may_hide_the_work() => by_difference(rule, changes, context),
         Some(_) => {
-            by_record(rule, case, "The inferred base is the same as the workspace, so the work may already be in it")
+            by_record(rule, context, "The inferred base is the same as the workspace, so the work may already be in it")
         }
-        None => by_record(rule, case, "There is no base to compare the workspace with"),
+        None => by_record(rule, context, "There is no base to compare the workspace with"),
     }
 }
 
-pub fn protected(patterns: &[PathGlob], case: &Case) -> Judgement {
-    let (rule, notes) = (Rule::Not(patterns), &case.snapshot.notes);
+pub fn protected(patterns: &[PathGlob], context: &JudgeContext) -> Judgement {
+    let (rule, notes) = (Rule::Not(patterns), &context.snapshot.notes);
     // Either reading of a pattern protects, since the worst that follows is a question to a person.
     let readings: Vec<_> = patterns.iter().flat_map(PathGlob::other_readings).collect();
     let is_protected = |(path, is_symlink): &(&String, &bool)| {
         [&rule, &Rule::Not(&readings)].iter().any(|rule| rule.is_broken_by(path, **is_symlink, notes))
     };
-    let changed = case.changes.iter().flat_map(|changes| &changes.paths).filter(is_protected);
-    let doubts = changed.map(|(path, _)| Caught::at("The contract protects a path that changed", path, 1)).collect();
+    let changed = context.changes.iter().flat_map(|changes| &changes.paths).filter(is_protected);
+    let doubts =
+        changed.map(|(path, _)| Diagnostic::at("The contract protects a path that changed", path, 1)).collect();
     let subject =
         RecordedCommand { command: "(protected paths)".into(), working_dir: ".".into(), declared_exit_code: None };
-    match trial::approval_of(case.approvals, &subject, doubts) {
+    match command::approval_of(context.approvals, &subject, doubts) {
         Ok(approval) => {
             let reason = if approval.is_some() { "A protected path changed." } else { "No protected path changed." };
-            let is_movable = case.changes.is_none_or(|changes| changes.source != BaseSource::Pinned);
+            let is_movable = context.changes.is_none_or(|changes| changes.source != BaseSource::Pinned);
             let limit = is_movable.then_some(
                 "That the contract is the one you meant: the claimant can move refs. Give --base a full commit id.",
             );
-            TruthSource::Filesystem.shows(Reason::InScope.because(reason)).not_proving(limit).resting_on(approval)
+            TruthSource::Filesystem.shows(Verdict::in_scope(reason)).not_proving(limit).resting_on(approval)
         }
         Err(asking) => Judgement { source: TruthSource::Filesystem, ..*asking },
     }
 }
 
-fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
-    let notes = &case.snapshot.notes;
+fn by_difference(rule: &Rule, changes: &Changes, context: &JudgeContext) -> Judgement {
+    let notes = &context.snapshot.notes;
     let is_comparable =
         |path: &str| !notes.missing_submodules.iter().any(|folder| path.starts_with(&format!("{folder}/")));
     let breaking = changes
@@ -145,7 +150,7 @@ fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
     if notes.more_newly_ignored {
         let reason =
             "The work's new ignore rules hide more files than can be listed. Remove those files, and ask again.";
-        return Reason::IncompleteSnapshot.because(reason).into();
+        return Error::incomplete_snapshot(reason).into();
     }
     let count = counted(changes.paths.len(), "path");
     let reason = match rule {
@@ -156,24 +161,26 @@ fn by_difference(rule: &Rule, changes: &Changes, case: &Case) -> Judgement {
         .then_some("That the base is the one you meant: the claimant can move refs. Give --base a full commit id.");
     let outside = notes.subfolder.as_ref().map(|folder| format!("That nothing changed outside {folder}/."));
     let ignored: Vec<_> = notes.left_out.iter().filter(|path| rule.is_broken_by(path, false, notes)).collect();
-    let unseen = (!ignored.is_empty()).then(|| format!("Anything about what git ignores: {}.", some_of(ignored)));
+    let unseen =
+        (!ignored.is_empty()).then(|| format!("Anything about what git ignores: {}.", abbreviated_list(ignored)));
     TruthSource::Filesystem
-        .shows(Reason::InScope.because(reason))
+        .shows(Verdict::in_scope(reason))
         .citing(changes.paths())
         .not_proving(movable)
         .not_proving(outside)
         .not_proving(unseen)
 }
 
-fn by_record(rule: &Rule, case: &Case, why: &str) -> Judgement {
-    let listed = case.record.changed_files.iter().map(|path| RelPath::typed(path).map(|path| path.to_string()));
+fn by_record(rule: &Rule, context: &JudgeContext, why: &str) -> Judgement {
+    let listed = context.record.changed_files.iter().map(|path| RelPath::typed(path).map(|path| path.to_string()));
     let listed = match listed.collect::<Result<Vec<_>, _>>() {
         Ok(listed) => listed,
-        Err(problem) => return Reason::BadInput.because(format!("In `changed_files`, {problem}.")).into(),
+        Err(problem) => return Error::bad_input(format!("In `changed_files`, {problem}.")).into(),
     };
-    let offenders: Vec<_> = listed.iter().filter(|path| rule.is_broken_by(path, false, &case.snapshot.notes)).collect();
+    let offenders: Vec<_> =
+        listed.iter().filter(|path| rule.is_broken_by(path, false, &context.snapshot.notes)).collect();
     if offenders.is_empty() {
-        return Reason::NoBase.because(format!("{why}. Give --base the commit that the work started from.")).into();
+        return Error::no_base(format!("{why}. Give --base the commit that the work started from.")).into();
     }
     rule.broken(TruthSource::RunArtifact, &offenders)
 }

@@ -10,8 +10,9 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{Counts, TestOutcome, TestResult, TestResults, junit};
+use super::junit;
 use crate::{
+    model::run::{Counts, JUNIT, TestOutcome, TestResult, TestResults},
     secrets::mask_text,
     text::{first_characters, sha256_hex},
 };
@@ -103,10 +104,10 @@ impl Collector {
 
     /// Read only if no adapter reported, since an adapter's word is better.
     pub fn feed_junit(&mut self, file: &[u8]) {
-        if self.found.runners.iter().any(|runner| runner != junit::RUNNER) {
+        if self.found.runners.iter().any(|runner| runner != JUNIT) {
             return;
         }
-        self.found.runners = vec![junit::RUNNER.into()];
+        self.found.runners = vec![JUNIT.into()];
         match junit::parse(file) {
             Ok(results) => results.into_iter().for_each(|(id, result)| self.keep(bounded(id), result, false)),
             Err(problem) => {
@@ -203,6 +204,9 @@ impl Collector {
         self.detail_bytes += result.message.len() + result.detail.len();
         if self.detail_bytes > MAX_DETAIL_BYTES {
             (result.message, result.detail) = (first_characters(&result.message, 200), String::new());
+        }
+        if let Some(cause) = &result.cause {
+            self.hold(serde_json::json!(cause).to_string().len());
         }
         let texts = [&result.message, &result.detail, &result.at, &result.place];
         self.hold(texts.map(String::len).iter().sum::<usize>() + if is_paid_for { 0 } else { ENTRY_BYTES + id.len() });

@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use roxmltree::{Document, Node, ParsingOptions};
 
-use super::{TestOutcome, TestResult};
-use crate::text::{decode, first_characters, pattern};
+use crate::{
+    model::run::{TestOutcome, TestResult},
+    text::{decode, first_characters, pattern},
+};
 
-pub const RUNNER: &str = "junit-xml";
 const MAX_NODES: u32 = 1_000_000;
 /// The parser recurses, so depth is checked first.
 const MAX_DEPTH: usize = 64;
@@ -76,8 +77,8 @@ fn is_too_deep(text: &str) -> bool {
 mod tests {
     use proptest::prelude::*;
 
-    use super::{TestOutcome::*, *};
-    use crate::testing::seeded;
+    use super::*;
+    use crate::{model::run::TestOutcome::*, testing::seeded};
 
     const SAMPLE: &str = "\u{feff}\r\n<?xml version='1.0'?><testsuite name='s'><testcase name='é'/>\r\n\
         <testcase classname='c' name='b'><skipped/></testcase><testcase name='c'><flakyFailure/><error/></testcase></testsuite>";

@@ -1,79 +1,53 @@
 //! Per-test results, from our own adapters inside the sandbox. A runner's summary is never read as a result.
 
 mod collector;
-mod identity;
 mod junit;
-mod orders;
-mod results;
+mod options;
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap, sync::LazyLock};
 
 pub use collector::{Budget, Collector};
-pub use identity::TestId;
-pub use junit::RUNNER as JUNIT;
-pub use orders::Orders;
-pub use results::{Counts, TestOutcome, TestResult, TestResults};
+pub use options::AdapterOptions;
 
-use crate::sandbox::protocol::BYTECODE;
-
-const PYTHON_ADAPTERS: &str = "/reprove/python";
+use crate::{
+    ecosystems::{self, Ecosystem, adapter},
+    model::run::{Counts, TestId, TestOutcome, TestResult, TestResults},
+    protocol::BYTECODE,
+};
 
 pub const SHIM_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
-/// Each symlink and its target. cargo is told to start the shim under the first two names.
-pub const ADAPTER_LINKS: [(&str, &str); 4] = [
-    ("/reprove/libtest", "shim"),
-    ("/reprove/rustdoc", "shim"),
-    ("/reprove/env/bin/poetry", "uv"),
-    ("/reprove/python/__pycache__", BYTECODE),
-];
-
-macro_rules! adapter_files {
-    ($($path:literal),* $(,)?) => {
-        &[$((concat!("/reprove/", $path), include_str!(concat!("../../adapters/", $path)))),*]
-    };
-}
+/// The shim reads this. Each line has the end of a script's path, the runner that it starts, and that runner's adapter.
+const ENTRY_POINTS: &str = "/reprove/entry-points";
 
 /// Each file's path in the sandbox, and its text.
-pub const ADAPTER_FILES: &[(&str, &str)] = adapter_files![
-    "env/bin/uv",
-    "env/enter.sh",
-    "env/install.sh",
-    "node/framework.mjs",
-    "node/lifecycle.mjs",
-    "node/lock.mjs",
-    "node/own-scripts.mjs",
-    "node/plant.mjs",
-    "node/records.mjs",
-    "node/reporter.mjs",
-    "python/reprove_adapter-1.dist-info/METADATA",
-    "python/reprove_adapter-1.dist-info/entry_points.txt",
-    "python/reprove_install.py",
-    "python/reprove_pytest.py",
-    "python/reprove_pytest_plant.py",
-    "python/reprove_pytest_survey.py",
-    "python/reprove_records.py",
-    "python/reprove_startup.py",
-    "python/reprove_styles.py",
-    "python/reprove_unittest.py",
-    "python/sitecustomize.py",
-];
+pub static ADAPTER_FILES: LazyLock<BTreeMap<&str, Cow<str>>> = LazyLock::new(|| {
+    let shared = [adapter!("env/enter.sh"), adapter!("env/install.sh")];
+    let of_ecosystems = ecosystems::all().flat_map(Ecosystem::adapter_files).copied();
+    let of_runners = ecosystems::runners().flat_map(|runner| runner.adapter_files).copied();
+    let mut files: BTreeMap<_, _> =
+        shared.into_iter().chain(of_ecosystems).chain(of_runners).map(|(path, text)| (path, text.into())).collect();
+    let lines = ecosystems::runners().flat_map(|runner| {
+        runner.entry_points.iter().map(|script| format!("{script} {} {}\n", runner.id, runner.adapter_files[0].0))
+    });
+    files.insert(ENTRY_POINTS, lines.collect());
+    files
+});
+
+/// Each symlink's path in the sandbox, and its target.
+pub fn adapter_links() -> impl Iterator<Item = (&'static str, &'static str)> {
+    ecosystems::all().flat_map(Ecosystem::adapter_links).copied()
+}
 
 /// Adapters load through the environment, so they are there however the command wraps its runner.
 pub fn attach_adapters(environment: &mut BTreeMap<String, String>, shim_folder: &str) {
-    let path = environment.entry("PYTHONPATH".into()).or_default();
-    *path = if path.is_empty() { PYTHON_ADAPTERS.into() } else { format!("{path}:{PYTHON_ADAPTERS}") };
+    for ecosystem in ecosystems::all() {
+        ecosystem.attach_adapters(environment);
+    }
     environment.entry("PATH".into()).or_default().insert_str(0, &format!("{shim_folder}:"));
 }
 
 /// A command that loads what a run of these runners would, and nothing of a workspace.
 pub fn warm_up(runners: &[String]) -> &'static str {
-    let ran = |name| runners.iter().any(|runner| runner == name);
-    if ran("pytest") {
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -c \
-         'import runpy, pytest; pytest.main([\"--help\", \"-s\"]); import reprove_pytest_plant, reprove_pytest_survey'"
-    } else if ran("unittest") {
-        "python3 -c 'import runpy, unittest, reprove_unittest'"
-    } else {
-        ":"
-    }
+    let ran = ecosystems::runners().filter(|runner| runners.iter().any(|id| id == runner.id));
+    ran.filter_map(|runner| runner.warm_up).next().unwrap_or(":")
 }

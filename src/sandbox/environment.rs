@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    opening::Recipe,
+use super::opening::Recipe;
+use crate::{
     protocol::{HOME, SAFE_WORKSPACE, SHIM_FOLDER},
+    runners,
 };
-use crate::runners;
 
 /// The image's variables that say where its tools are. Any other could change what a runner does.
 const FROM_IMAGE: [&str; 11] = [

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{
-    docker::{self, Engine},
+    docker,
     kubernetes::{Cluster, Pod},
     uids::Uids,
 };
-use crate::claim::Finding;
+use crate::{engine::Engine, model::Error};
 
 /// Where sandboxes run.
 #[derive(Clone)]
@@ -26,7 +26,7 @@ impl Host {
         matches!(self, Self::Cluster(_))
     }
 
-    pub async fn answers(&self) -> Result<(), Finding> {
+    pub async fn answers(&self) -> Result<(), Error> {
         match self {
             Self::Docker(engine) => Ok(engine.about().await.map(drop)?),
             Self::Cluster(cluster) => cluster.answers().await,
@@ -34,7 +34,7 @@ impl Host {
     }
 
     /// Removes the sandboxes of this state folder that have no owner any more.
-    pub(super) async fn remove_orphans(&self, uids: &Uids) -> Result<(), Finding> {
+    pub(super) async fn remove_orphans(&self, uids: &Uids) -> Result<(), Error> {
         let engine = match self {
             Self::Docker(engine) => engine,
             Self::Cluster(cluster) => return cluster.remove_orphans(uids).await,
@@ -57,7 +57,7 @@ impl Container {
     }
 
     /// Returns if it is gone while its channel stays open, as happens when a node is cut off.
-    pub async fn lost(&self) -> Finding {
+    pub async fn lost(&self) -> Error {
         match self {
             Self::Docker(_) => std::future::pending().await,
             Self::Pod(pod) => pod.lost().await,

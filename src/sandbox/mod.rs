@@ -7,9 +7,6 @@ mod isolation;
 mod kubernetes;
 mod opening;
 mod pool;
-#[path = "../../supervisor/protocol.rs"]
-#[allow(dead_code, reason = "each side uses its own half")]
-pub mod protocol;
 mod session;
 mod uids;
 
@@ -17,25 +14,29 @@ use std::{collections::BTreeMap, fs::File, future::Future, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
-use docker::{Engine, Runtime};
+use docker::{HeldImage, Runtime};
 pub use host::Host;
-pub use isolation::{Check, Isolation, Proof};
-pub use kubernetes::{Cluster, ClusterSettings};
+pub use isolation::Proof;
+pub use kubernetes::Cluster;
 pub use opening::Sandbox;
 use opening::{Opener, Recipe, Waiting};
-pub use pool::Filling;
+pub use pool::Preload;
 use pool::{Kind, Pool, WarmUp};
-pub use protocol::{Ending, WORKSPACE};
-pub use session::{Executed, Outcome};
 use uids::Uids;
 
 use crate::{
-    claim::{Finding, Reason},
-    config::Config,
-    images::Pin,
-    policy::Limits,
-    runners::{self, Orders},
-    snapshot::{RelPath, Spool, Tree},
+    config::{ClusterSettings, Config},
+    engine::Engine,
+    model::{
+        Error, Reason, Verdict,
+        image::Pin,
+        policy::Limits,
+        run::{Aborted, Check, Executed, ExitInfo, Isolation, Outcome},
+        tree::{RelPath, Tree},
+    },
+    protocol::WORKSPACE,
+    runners::{self, AdapterOptions},
+    snapshot::RequestBlobs,
     state::StateDir,
 };
 
@@ -47,19 +48,19 @@ pub struct Sandboxes {
 /// Lets a run have a sandbox that was started ahead, and has another started after it.
 pub struct Pooling<'a> {
     pub policy_sha256: &'a str,
-    pub filling: &'a Filling,
+    pub preload: &'a Preload,
 }
 
 pub struct Task<'a> {
-    pub image: &'a Pin,
+    pub image: &'a HeldImage,
     pub runtime: &'a str,
     pub limits: Limits,
     pub environment: &'a BTreeMap<String, String>,
     pub tree: &'a Tree,
-    pub spool: &'a Spool,
+    pub blobs: &'a RequestBlobs,
     pub command: &'a str,
     pub directory: &'a RelPath,
-    pub orders: &'a Orders,
+    pub orders: &'a AdapterOptions,
 }
 
 /// Hears of a run while it lasts.
@@ -74,19 +75,6 @@ pub trait Watcher: Send {
     }
 }
 
-/// Why a run has no outcome, with whatever was measured first.
-#[derive(Debug, Clone)]
-pub struct Aborted {
-    pub finding: Finding,
-    pub isolation: Option<Isolation>,
-}
-
-impl From<Finding> for Aborted {
-    fn from(finding: Finding) -> Self {
-        Self { finding, isolation: None }
-    }
-}
-
 impl Sandboxes {
     pub fn new(state: StateDir, config: &Config, starts_ahead: bool) -> Self {
         let uids = Uids::new(state.path(), config.sandbox_uids());
@@ -95,7 +83,7 @@ impl Sandboxes {
     }
 
     /// Makes the image's runtime layer now, and publishes it for a cluster, so that no claim waits for either.
-    pub async fn prepare(&self, host: &Host, pin: &Pin) -> Result<Runtime, Finding> {
+    pub async fn prepare(&self, host: &Host, pin: &HeldImage) -> Result<Runtime, Error> {
         match host {
             Host::Docker(engine) => Runtime::for_pin(engine, &self.opener.state, pin, &self.opener.uids).await,
             Host::Cluster(cluster) => cluster.publish(&self.opener, pin, false).await,
@@ -103,7 +91,7 @@ impl Sandboxes {
     }
 
     /// Returns the repository and digest under which the nodes pull it.
-    pub async fn publish(&self, cluster: &Cluster, pin: &Pin) -> Result<String, Finding> {
+    pub async fn publish(&self, cluster: &Cluster, pin: &HeldImage) -> Result<String, Error> {
         Ok(cluster.publish(&self.opener, pin, true).await?.id)
     }
 
@@ -111,7 +99,7 @@ impl Sandboxes {
         cluster.published(&self.opener, pin).is_some()
     }
 
-    pub async fn commit_layer(&self, engine: &Engine, image: &str, layer: File, tag: &str) -> Result<String, Finding> {
+    pub async fn commit_layer(&self, engine: &Engine, image: &str, layer: File, tag: &str) -> Result<String, Error> {
         docker::commit_layer(engine, &self.opener.uids, image, layer, tag).await
     }
 
@@ -126,10 +114,10 @@ impl Sandboxes {
     ) -> Result<Executed, Aborted> {
         unless_cancelled(cancel, async { Ok(()) }).await?;
         watcher.stage("starting a sandbox for");
-        let pooling = pooling.map(|pooling| (Kind::of(task, pooling.policy_sha256), pooling.filling));
+        let pooling = pooling.map(|pooling| (Kind::of(task, pooling.policy_sha256), pooling.preload));
         let waiting = async {
-            let Some((kind, filling)) = &pooling else { return Ok(None) };
-            Ok(self.pool.take(kind, filling.caller, task.tree).await)
+            let Some((kind, preload)) = &pooling else { return Ok(None) };
+            Ok(self.pool.take(kind, preload.caller, task.tree).await)
         };
         let (mut sandbox, was_waited_for) = match unless_cancelled(cancel, waiting).await? {
             Some(taken) => taken,
@@ -141,8 +129,8 @@ impl Sandboxes {
         if let Ok(Executed { outcome: Outcome::Ended { .. }, .. }) = executed {
             let warm_up = WarmUp { command: runners::warm_up(watcher.runners()), policy: task.environment.clone() };
             // Having had to wait shows that the demand is for one more.
-            for (kind, filling) in pooling.iter().cycle().take(1 + usize::from(was_waited_for)) {
-                self.pool.stock(kind, &sandbox.recipe, filling, warm_up.clone());
+            for (kind, preload) in pooling.iter().cycle().take(1 + usize::from(was_waited_for)) {
+                self.pool.stock(kind, &sandbox.recipe, preload, warm_up.clone());
             }
             self.pool.retire(sandbox).await;
         } else {
@@ -158,7 +146,7 @@ impl Sandboxes {
         self.opener.open(&recipe, Waiting { cancel, make_room: Some(&|| self.pool.empty(None)) }).await
     }
 
-    pub async fn remove_orphans(&self, host: &Host) -> Result<(), Finding> {
+    pub async fn remove_orphans(&self, host: &Host) -> Result<(), Error> {
         host.remove_orphans(&self.opener.uids).await
     }
 }
@@ -176,25 +164,25 @@ impl Sandbox {
         let run = async {
             tokio::select! {
                 outcome = session.run(proof, task, environment, watcher) => outcome,
-                finding = container.lost() => Err(finding),
+                error = container.lost() => Err(error),
             }
         };
         let outcome = match unless_cancelled(cancel, run).await {
             Ok(outcome) => outcome,
-            Err(error) if error.code == Reason::InstrumentFault && container.ran_out_of_memory().await => {
+            Err(error) if error.code() == Reason::InstrumentFault && container.ran_out_of_memory().await => {
                 Outcome::SupervisorOutOfMemory
             }
-            Err(finding) => return Err(Aborted { finding, isolation: Some(proof.isolation().clone()) }),
+            Err(error) => return Err(Aborted { error, isolation: Some(proof.isolation().clone()) }),
         };
-        Ok(Executed { proof: proof.clone(), outcome })
+        Ok(Executed::new(proof.isolation().clone(), outcome).expect("a proof's checks held"))
     }
 }
 
 pub async fn unless_cancelled<T>(
     cancel: &CancellationToken,
-    work: impl Future<Output = Result<T, Finding>>,
-) -> Result<T, Finding> {
-    let interrupted = || Reason::Interrupted.because("The daemon was stopped before the run ended. Ask again.");
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let interrupted = || Error::interrupted("The daemon was stopped before the run ended. Ask again.");
     cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(interrupted()))
 }
 
@@ -202,15 +190,14 @@ pub async fn unless_cancelled<T>(
 mod tests {
     use proptest::prelude::*;
 
-    use super::protocol::*;
-    use crate::testing::seeded;
+    use crate::{protocol::*, testing::seeded};
 
     proptest! {
         #![proptest_config(seeded())]
 
         #[test]
         fn frames_survive_the_wire_and_cut_ones_are_refused(data: Vec<u8>, text: String, number: u64, code: Option<u8>, cut: prop::sample::Index) {
-            let ending = Ending { exit_code: code, oom_kills: number, timed_out: code.is_none(), ..Ending::default() };
+            let ending = ExitInfo { exit_code: code, oom_kills: number, timed_out: code.is_none(), ..ExitInfo::default() };
             for reply in [Reply::Stdout(data.clone()), Reply::Facts(vec![(text.clone(), text)]), Reply::Ended(ending)] {
                 let body = &reply.encode()[4..];
                 prop_assert_eq!(Reply::decode(body).unwrap(), reply);

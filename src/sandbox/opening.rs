@@ -5,14 +5,20 @@ use std::{collections::BTreeMap, sync::Arc};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Aborted, Host, Isolation, Proof,
+    Host, Proof,
     docker::{Runtime, Starter},
     host::Container,
     isolation,
     session::Session,
     uids::{Lease, Uids},
 };
-use crate::{policy::Limits, state::StateDir};
+use crate::{
+    model::{
+        policy::Limits,
+        run::{Aborted, Isolation},
+    },
+    state::StateDir,
+};
 
 pub const HOSTS: &str = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n";
 

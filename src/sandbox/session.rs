@@ -8,13 +8,15 @@ use tokio::{
     time::timeout,
 };
 
-use super::{
-    Isolation, Proof, Task, Watcher,
-    protocol::{self, CHUNK, Ending, Frame, Job, Order, Reply, WORKSPACE},
-};
+use super::{Proof, Task, Watcher};
 use crate::{
-    claim::{Finding, Reason},
-    snapshot::{Entry, RelPath, Spool, Tree},
+    model::{
+        Error,
+        run::Outcome,
+        tree::{Entry, RelPath, Tree},
+    },
+    protocol::{self, CHUNK, Frame, Job, Order, Reply, WORKSPACE},
+    snapshot::RequestBlobs,
 };
 
 const MAX_JUNIT_BYTES: u64 = 16 << 20;
@@ -22,42 +24,6 @@ const MAX_JUNIT_BYTES: u64 = 16 << 20;
 pub struct Channel {
     pub input: Pin<Box<dyn AsyncWrite + Send>>,
     pub output: Pin<Box<dyn AsyncRead + Send>>,
-}
-
-/// A run in a sandbox whose isolation was proved.
-#[derive(Debug, Clone)]
-pub struct Executed {
-    pub proof: Proof,
-    pub outcome: Outcome,
-}
-
-#[derive(Debug, Clone)]
-pub enum Outcome {
-    Ended {
-        started_at: Timestamp,
-        ending: Ending,
-        stdout: Vec<u8>,
-        stderr: Vec<u8>,
-    },
-    WorkspaceDidNotFit,
-    /// Files in memory cannot be killed, so with enough of them the kernel ends the whole sandbox.
-    SupervisorOutOfMemory,
-}
-
-impl Executed {
-    /// An earlier run, from its record. None unless each of its checks held.
-    pub fn recalled(isolation: Isolation, outcome: Outcome) -> Option<Self> {
-        Some(Self { proof: Proof::of(isolation).ok()?, outcome })
-    }
-}
-
-impl Outcome {
-    pub fn ending(&self) -> Option<&Ending> {
-        match self {
-            Self::Ended { ending, .. } => Some(ending),
-            Self::WorkspaceDidNotFit | Self::SupervisorOutOfMemory => None,
-        }
-    }
 }
 
 pub struct Session {
@@ -76,7 +42,7 @@ impl Session {
         Self { input, output: channel.output, patience, is_greeted: false, holds: Tree::default() }
     }
 
-    pub async fn probe(&mut self, uid: u32) -> Result<BTreeMap<String, String>, Finding> {
+    pub async fn probe(&mut self, uid: u32) -> Result<BTreeMap<String, String>, Error> {
         let patience = self.patience;
         let exchange = async {
             self.send(Order::Probe { uid }).await?;
@@ -92,7 +58,7 @@ impl Session {
             }
         };
         within(patience, exchange).await.map_err(|error| {
-            Reason::IsolationFailed.because(format!(
+            Error::isolation_failed(format!(
                 "Isolation could not be measured, because the sandbox's supervisor did not answer: {error}. \
                  See the engine's log, and check that the image is for this machine's architecture."
             ))
@@ -100,8 +66,8 @@ impl Session {
     }
 
     /// Sends files ahead of their run. They are all in place once the next probe is answered.
-    pub async fn fill(&mut self, _isolated: &Proof, tree: &Tree, spool: &Spool) -> io::Result<()> {
-        self.send_tree(tree.clone(), spool).await
+    pub async fn fill(&mut self, _isolated: &Proof, tree: &Tree, blobs: &RequestBlobs) -> io::Result<()> {
+        self.send_tree(tree.clone(), blobs).await
     }
 
     pub async fn warm_up(
@@ -126,7 +92,7 @@ impl Session {
         task: &Task<'_>,
         environment: Vec<(String, String)>,
         watcher: &mut dyn Watcher,
-    ) -> Result<Outcome, Finding> {
+    ) -> Result<Outcome, Error> {
         let limits = &task.limits;
         let (collect, collect_limit) = match (task.orders.archive, &task.orders.junit_xml) {
             (Some(path), _) => (path.into(), limits.disk_mib << 20),
@@ -152,20 +118,20 @@ impl Session {
         };
         let deadline = Duration::from_millis(job.timeout_ms) + self.patience;
         let conversation = async {
-            self.send_tree(without_results(task), task.spool).await?;
+            self.send_tree(without_results(task), task.blobs).await?;
             self.send(Order::Run(job.clone())).await?;
             within(self.patience, self.input.flush()).await?;
             within(deadline, self.follow(&job, watcher)).await
         };
         conversation.await.map_err(|error| {
-            Reason::InstrumentFault.because(format!(
+            Error::instrument_fault(format!(
                 "The sandbox broke down during the run: {error}. This says nothing about the work. Run `reprove doctor`."
             ))
         })
     }
 
     /// Sends only what differs from what the workspace holds.
-    async fn send_tree(&mut self, tree: Tree, spool: &Spool) -> io::Result<()> {
+    async fn send_tree(&mut self, tree: Tree, blobs: &RequestBlobs) -> io::Result<()> {
         let before = std::mem::replace(&mut self.holds, tree.clone());
         let changes: Vec<_> = before.changes_to(&tree).collect();
         // All of these go first, so that nothing is written through a link, and a file can take a folder's place.
@@ -179,7 +145,7 @@ impl Session {
                 Some(Entry::Symlink(target)) => self.send(Order::Link { path, target: target.to_vec() }).await?,
                 Some(Entry::File { blob, executable }) => {
                     let mut path = Some(path);
-                    for part in spool.parts(blob, CHUNK) {
+                    for part in blobs.parts(blob, CHUNK) {
                         let order = match path.take() {
                             Some(path) => Order::File { path, executable: *executable, data: part? },
                             None => Order::Append(part?),

@@ -12,7 +12,7 @@ use std::{
 };
 
 use crate::{
-    claim::{Finding, Reason},
+    model::Error,
     state::{create_private_dir, unwritable},
 };
 
@@ -44,7 +44,7 @@ impl Uids {
     }
 
     /// Names this set of locks. A copy of the state folder has other locks, and so another name.
-    pub fn instance(&self) -> Result<String, Finding> {
+    pub fn instance(&self) -> Result<String, Error> {
         let read = || {
             create_private_dir(&self.folder)?;
             // A symlink is created with its content in one step, so racing processes agree.
@@ -57,16 +57,16 @@ impl Uids {
         read().map_err(unwritable(&self.folder))
     }
 
-    pub fn lease(&self) -> Result<Lease, Finding> {
+    pub fn lease(&self) -> Result<Lease, Error> {
         // Starting at random makes a clash with another state folder's sandboxes rare.
         let start = fastrand::u32(self.range());
         let mut uids = (start..self.range.end).chain(self.range.start..start);
         uids.find_map(|uid| self.try_lease(uid).transpose()).unwrap_or_else(|| {
-            Err(Reason::IsolationFailed.because("Every sandbox uid is in use. Wait, or raise `sandbox_uid_count`."))
+            Err(Error::isolation_failed("Every sandbox uid is in use. Wait, or raise `sandbox_uid_count`."))
         })
     }
 
-    pub fn try_lease(&self, uid: u32) -> Result<Option<Lease>, Finding> {
+    pub fn try_lease(&self, uid: u32) -> Result<Option<Lease>, Error> {
         let path = self.folder.join(uid.to_string());
         let file = create_private_dir(&self.folder).and_then(|()| File::create(&path)).map_err(unwritable(&path))?;
         match file.try_lock() {

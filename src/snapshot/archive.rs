@@ -11,8 +11,11 @@ use std::{
 use sha2::{Digest as _, Sha256};
 use tar::{EntryType, Header};
 
-use super::{Digest, Kind, RelPath, disk::Opened, member, tree::Allowance};
-use crate::claim::{Finding, Reason};
+use super::{disk::Opened, member};
+use crate::model::{
+    Error,
+    tree::{Allowance, Digest, Kind, RelPath},
+};
 
 /// A dropped builder writes the end marker, which would make a failed archive look whole.
 pub struct Archive<W: Write>(ManuallyDrop<tar::Builder<W>>);
@@ -22,19 +25,19 @@ impl<W: Write> Archive<W> {
         Self(ManuallyDrop::new(tar::Builder::new(output)))
     }
 
-    pub fn finish(self) -> Result<(), Finding> {
+    pub fn finish(self) -> Result<(), Error> {
         ManuallyDrop::into_inner(self.0).into_inner().and_then(|mut output| output.flush()).map_err(not_sent)
     }
 
-    pub fn json(&mut self, name: &str, value: &impl serde::Serialize) -> Result<(), Finding> {
+    pub fn json(&mut self, name: &str, value: &impl serde::Serialize) -> Result<(), Error> {
         self.document(name, &serde_json::to_vec(value).map_err(|error| not_sent(error.into()))?)
     }
 
-    pub fn document(&mut self, name: &str, content: &[u8]) -> Result<(), Finding> {
+    pub fn document(&mut self, name: &str, content: &[u8]) -> Result<(), Error> {
         self.file(Path::new(name), Kind::File, content.len() as u64, content).map_err(not_sent)
     }
 
-    pub fn bytes(&mut self, section: &str, path: &RelPath, kind: Kind, content: &[u8]) -> Result<(), Finding> {
+    pub fn bytes(&mut self, section: &str, path: &RelPath, kind: Kind, content: &[u8]) -> Result<(), Error> {
         self.file(&name(section, path), kind, content.len() as u64, content).map_err(not_sent)
     }
 
@@ -45,7 +48,7 @@ impl<W: Write> Archive<W> {
         path: &RelPath,
         opened: Opened,
         allowance: &mut Allowance,
-    ) -> Result<Digest, Finding> {
+    ) -> Result<Digest, Error> {
         let (kind, length) = (opened.kind(), opened.length());
         allowance.spend(path, kind, length)?;
         let mut reader = FileReader { opened, hasher: Sha256::new(), path, failure: None };
@@ -54,11 +57,11 @@ impl<W: Write> Archive<W> {
         Ok(reader.hasher.finalize().into())
     }
 
-    pub fn symlink(&mut self, section: &str, path: &RelPath, target: &[u8]) -> Result<(), Finding> {
+    pub fn symlink(&mut self, section: &str, path: &RelPath, target: &[u8]) -> Result<(), Error> {
         self.link(EntryType::Symlink, &name(section, path), target)
     }
 
-    pub fn link_base_to_candidate(&mut self, path: &RelPath) -> Result<(), Finding> {
+    pub fn link_base_to_candidate(&mut self, path: &RelPath) -> Result<(), Error> {
         self.link(EntryType::Link, &name(member::BASE, path), name(member::CANDIDATE, path).as_os_str().as_bytes())
     }
 
@@ -69,7 +72,7 @@ impl<W: Write> Archive<W> {
     }
 
     /// `tar::Builder::append_link` tidies the target, and a link's exact bytes are its content.
-    fn link(&mut self, kind: EntryType, name: &Path, target: &[u8]) -> Result<(), Finding> {
+    fn link(&mut self, kind: EntryType, name: &Path, target: &[u8]) -> Result<(), Error> {
         let mut link = header(kind, 0);
         if link.set_link_name_literal(target).is_err() {
             let mut long = header(EntryType::GNULongLink, target.len() as u64);
@@ -90,8 +93,8 @@ fn header(kind: EntryType, length: u64) -> Header {
     header
 }
 
-fn not_sent(error: io::Error) -> Finding {
-    Reason::InstrumentFault.because(format!("Cannot send the workspace: {error}."))
+fn not_sent(error: io::Error) -> Error {
+    Error::instrument_fault(format!("Cannot send the workspace: {error}."))
 }
 
 /// Yields exactly the length that the header promised, or keeps the reason why it could not.
@@ -99,7 +102,7 @@ struct FileReader<'a> {
     opened: Opened,
     hasher: Sha256,
     path: &'a RelPath,
-    failure: Option<Finding>,
+    failure: Option<Error>,
 }
 
 impl Read for FileReader<'_> {

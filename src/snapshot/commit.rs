@@ -5,12 +5,13 @@ use std::path::Path;
 use gix::ObjectId;
 
 use super::{
-    Entry, Kind, RelPath, Tree,
-    blob::BlobHasher,
     git::{GitFile, Repository},
     history::path_below,
 };
-use crate::claim::{Finding, Reason};
+use crate::model::{
+    Error,
+    tree::{BlobHasher, Entry, Kind, RelPath, Tree},
+};
 
 pub struct Commit {
     pub id: String,
@@ -21,9 +22,9 @@ pub struct Commit {
 }
 
 impl Commit {
-    pub fn find(folder: &Path, revision: &str) -> Result<Self, Finding> {
+    pub fn find(folder: &Path, revision: &str) -> Result<Self, Error> {
         let untracked = || {
-            Reason::BadInput.because(format!(
+            Error::bad_input(format!(
                 "This needs git, and {} is in no repository. Name a clone with --workspace.",
                 folder.display()
             ))
@@ -41,15 +42,15 @@ impl Commit {
     }
 
     /// By its name in the folder.
-    pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>, Finding> {
+    pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>, Error> {
         self.repository.read(self.object, &self.subfolder.join(name.as_bytes()).unwrap_or_default())
     }
 
     /// The folder's files as git stores them. They are hashed, and cannot be read.
-    pub fn tree(&self) -> Result<Tree, Finding> {
+    pub fn tree(&self) -> Result<Tree, Error> {
         let listing = self.repository.list(self.object, &self.subfolder)?;
         if let Some(submodule) = listing.unreadable_submodules.first() {
-            return Err(Reason::BadInput.because(format!(
+            return Err(Error::bad_input(format!(
                 "The submodule {submodule} lacks the files of {:.12}. Run `git submodule update --init --recursive`.",
                 self.id
             )));

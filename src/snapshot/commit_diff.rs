@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use gix::{ObjectId, objs::tree::EntryKind};
 
-use super::{
-    Kind, RelPath,
-    git::{Repository, damaged},
-    tree::Allowance,
+use super::git::{Repository, damaged};
+use crate::model::{
+    Error,
+    tree::{Allowance, Kind, RelPath},
 };
-use crate::claim::Finding;
 
 /// A file or a submodule, as a commit has it.
 pub type Version = (EntryKind, ObjectId);
@@ -22,7 +21,7 @@ pub struct Change {
 
 impl Repository {
     /// Paths are from `subfolder`, and nothing outside it counts.
-    pub fn changes(&self, before: ObjectId, after: ObjectId, subfolder: &RelPath) -> Result<Vec<Change>, Finding> {
+    pub fn changes(&self, before: ObjectId, after: ObjectId, subfolder: &RelPath) -> Result<Vec<Change>, Error> {
         let (mut changes, mut allowance) = (Vec::new(), Allowance::default());
         let mut folders = vec![(RelPath::default(), [self.folder(before, subfolder)?, self.folder(after, subfolder)?])];
         while let Some((folder, trees)) = folders.pop() {

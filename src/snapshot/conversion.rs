@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::{
-    Digest, RelPath,
     git::{Listing, Repository},
     ignore::IgnoreRules,
 };
-use crate::claim::Finding;
+use crate::model::{
+    Error,
+    tree::{Digest, RelPath},
+};
 
 pub const ATTRIBUTES_FILE: &[u8] = b".gitattributes";
 pub const POINTER: &str = "version https://git-lfs.github.com/spec/";
@@ -63,7 +65,7 @@ impl Conversions {
         above: Vec<(RelPath, Vec<u8>)>,
         subfolder: &RelPath,
         base: &Listing,
-    ) -> Result<Self, Finding> {
+    ) -> Result<Self, Error> {
         let mut files = above;
         for (folder, file) in base.named(ATTRIBUTES_FILE) {
             files.push((subfolder.join(folder).unwrap_or_default(), base.content(file)?));

@@ -16,8 +16,11 @@ use rustix::{
     io::Errno,
 };
 
-use super::{Kind, RelPath, progress};
-use crate::claim::{Finding, Reason};
+use super::progress;
+use crate::model::{
+    Error,
+    tree::{Kind, RelPath},
+};
 
 const MAX_TEXT_BYTES: u64 = 4 << 20;
 
@@ -30,12 +33,12 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn at(folder: &OwnedFd, name: &[u8], path: &RelPath) -> Result<Self, Finding> {
+    pub fn at(folder: &OwnedFd, name: &[u8], path: &RelPath) -> Result<Self, Error> {
         // Without NONBLOCK, a file swapped for a FIFO would hang the open.
         Self::of(open(folder, name, OFlags::NONBLOCK).map_err(unreadable(path))?, path)
     }
 
-    fn of(handle: OwnedFd, path: &RelPath) -> Result<Self, Finding> {
+    fn of(handle: OwnedFd, path: &RelPath) -> Result<Self, Error> {
         let file = File::from(handle);
         let stat = fstat(&file).map_err(unreadable(path))?;
         if FileType::from_raw_mode(stat.st_mode) != FileType::RegularFile {
@@ -53,7 +56,7 @@ impl Opened {
     }
 
     /// Yields exactly `length` bytes in all, and then 0, or fails. What is appended meanwhile is left out.
-    pub fn read_part(&mut self, buffer: &mut [u8], path: &RelPath) -> Result<usize, Finding> {
+    pub fn read_part(&mut self, buffer: &mut [u8], path: &RelPath) -> Result<usize, Error> {
         progress::note();
         let length = (&self.file).take(self.remaining).read(buffer).map_err(unreadable(path))?;
         if length == 0 && self.remaining > 0 {
@@ -63,7 +66,7 @@ impl Opened {
         Ok(length)
     }
 
-    pub fn read_all(&mut self, path: &RelPath, mut take: impl FnMut(&[u8])) -> Result<(), Finding> {
+    pub fn read_all(&mut self, path: &RelPath, mut take: impl FnMut(&[u8])) -> Result<(), Error> {
         let mut buffer = vec![0; self.length().clamp(1, 128 << 10) as usize];
         loop {
             match self.read_part(&mut buffer, path)? {
@@ -73,15 +76,15 @@ impl Opened {
         }
     }
 
-    pub fn bytes(mut self, path: &RelPath) -> Result<Vec<u8>, Finding> {
+    pub fn bytes(mut self, path: &RelPath) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         self.read_all(path, |part| bytes.extend(part)).map(|()| bytes)
     }
 
     /// For a file of rules.
-    pub fn text(self, path: &RelPath) -> Result<Vec<u8>, Finding> {
+    pub fn text(self, path: &RelPath) -> Result<Vec<u8>, Error> {
         if self.length() > MAX_TEXT_BYTES {
-            return Err(Reason::TooLarge.because(format!("{path} is larger than {} MiB.", MAX_TEXT_BYTES >> 20)));
+            return Err(Error::too_large(format!("{path} is larger than {} MiB.", MAX_TEXT_BYTES >> 20)));
         }
         self.bytes(path)
     }
@@ -99,12 +102,12 @@ impl Root {
         Ok(Self { handle: File::open(path.join("."))?.into(), last: None })
     }
 
-    pub fn of_workspace(path: &Path) -> Result<Self, Finding> {
+    pub fn of_workspace(path: &Path) -> Result<Self, Error> {
         Self::open(path).map_err(unreadable(&RelPath::default()))
     }
 
     /// None if there is no regular file, or the way to it has a symlink.
-    pub fn file(&mut self, path: &RelPath) -> Result<Option<Opened>, Finding> {
+    pub fn file(&mut self, path: &RelPath) -> Result<Option<Opened>, Error> {
         let (folder, name) = (path.folders().last().unwrap_or_default(), path.names().last().unwrap_or(b"."));
         let is = |handle: &OwnedFd, name: &[u8], wanted| match statat(handle, name, AtFlags::SYMLINK_NOFOLLOW) {
             Err(Errno::NOENT) => Ok(false),
@@ -140,14 +143,12 @@ pub fn open(folder: impl AsFd, name: &[u8], flags: OFlags) -> rustix::io::Result
     openat(folder, name, flags | OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())
 }
 
-pub fn unreadable<E: Display>(path: &RelPath) -> impl Fn(E) -> Finding + '_ {
+pub fn unreadable<E: Display>(path: &RelPath) -> impl Fn(E) -> Error + '_ {
     move |error| {
-        Reason::BadInput
-            .because(format!("Cannot read {path} in the workspace: {error}. Make it readable, or ignore it."))
+        Error::bad_input(format!("Cannot read {path} in the workspace: {error}. Make it readable, or ignore it."))
     }
 }
 
-pub fn changed_meanwhile(path: &RelPath) -> Finding {
-    Reason::BadInput
-        .because(format!("{path} changed while it was being read. Stop whatever writes to it, and try again."))
+pub fn changed_meanwhile(path: &RelPath) -> Error {
+    Error::bad_input(format!("{path} changed while it was being read. Stop whatever writes to it, and try again."))
 }

@@ -14,8 +14,12 @@ use std::{
 
 use gix::{ObjectId, objs::tree::EntryKind};
 
-use super::{Kind, RelPath, memory::TreeObjects, progress, tree::Allowance};
-use crate::claim::{Base, BaseSource, Finding, Reason};
+use super::{hash_cache::TreeObjects, progress};
+use crate::model::{
+    Error,
+    claim::{Base, BaseSource},
+    tree::{Allowance, Kind, RelPath},
+};
 
 /// These are read whole, which a FIFO or a device would make endless.
 const CONTROL_FILES: [&str; 8] = [
@@ -66,7 +70,7 @@ pub struct GitFile {
 }
 
 impl Listing {
-    pub fn content(&self, file: &GitFile) -> Result<Vec<u8>, Finding> {
+    pub fn content(&self, file: &GitFile) -> Result<Vec<u8>, Error> {
         Ok(verified(&self.repositories[file.repository], file.id)?.detach().data)
     }
 
@@ -82,11 +86,11 @@ pub fn repository_root(folder: &Path) -> Option<&Path> {
 
 impl Repository {
     /// The nearest repository at or above `folder`. Its own idea of where its work tree is does not count.
-    pub fn around(folder: &Path, trees: TreeObjects) -> Result<Option<Self>, Finding> {
+    pub fn around(folder: &Path, trees: TreeObjects) -> Result<Option<Self>, Error> {
         repository_root(folder).map(|root| Self::open(root, trees)).transpose()
     }
 
-    fn open(root: &Path, trees: TreeObjects) -> Result<Self, Finding> {
+    fn open(root: &Path, trees: TreeObjects) -> Result<Self, Error> {
         for path in CONTROL_FILES.map(|name| root.join(name)) {
             if path
                 .metadata()
@@ -102,7 +106,7 @@ impl Repository {
         let opened = gix::open_opts(root.join(".git"), options);
         let common_folder = opened.as_ref().map_or_else(|_| root.join(".git"), |git| git.common_dir().into());
         if common_folder.join("reftable/tables.list").exists() {
-            return Err(Reason::BadInput.because(
+            return Err(Error::bad_input(
                 "This repository keeps its refs in the reftable format, which reprove cannot read. \
                  Run `git refs migrate --ref-format=files`.",
             ));
@@ -113,7 +117,7 @@ impl Repository {
     }
 
     /// The commit that a revision names.
-    pub fn resolve(&self, revision: &str) -> Result<(Base, ObjectId), Finding> {
+    pub fn resolve(&self, revision: &str) -> Result<(Base, ObjectId), Error> {
         let revision = revision.trim();
         let (id, source) = match ObjectId::from_hex(revision.as_bytes()) {
             Ok(id) if id.kind() == self.git.object_hash() && self.git.has_object(id) => (id, BaseSource::Pinned),
@@ -137,7 +141,7 @@ impl Repository {
     }
 
     /// The full name of every remote-tracking branch.
-    pub fn remote_branches(&self) -> Result<Vec<String>, Finding> {
+    pub fn remote_branches(&self) -> Result<Vec<String>, Error> {
         let references = self.git.references().map_err(damaged)?;
         let branches = references.remote_branches().map_err(damaged)?;
         Ok(branches.flatten().map(|branch| branch.name().as_bstr().to_string()).collect())
@@ -162,11 +166,11 @@ impl Repository {
         self.git.git_dir().join("info/sparse-checkout").exists()
     }
 
-    pub fn is_shallow(&self) -> Result<bool, Finding> {
+    pub fn is_shallow(&self) -> Result<bool, Error> {
         self.git.is_shallow().map_err(damaged)
     }
 
-    pub fn content(&self, blob: ObjectId) -> Result<Vec<u8>, Finding> {
+    pub fn content(&self, blob: ObjectId) -> Result<Vec<u8>, Error> {
         Ok(verified(&self.git, blob)?.detach().data)
     }
 
@@ -183,11 +187,11 @@ impl Repository {
         self.git.common_dir()
     }
 
-    pub fn head(&self) -> Result<Option<ObjectId>, Finding> {
+    pub fn head(&self) -> Result<Option<ObjectId>, Error> {
         Ok(self.git.head().map_err(damaged)?.id().map(gix::Id::detach))
     }
 
-    pub fn indexed(&self) -> Result<Vec<Indexed>, Finding> {
+    pub fn indexed(&self) -> Result<Vec<Indexed>, Error> {
         let Some(index) = self.git.try_index().map_err(damaged)? else { return Ok(Vec::new()) };
         let read = |entry: &gix::index::Entry| {
             // A sparse index has whole folders as entries.
@@ -202,7 +206,7 @@ impl Repository {
     }
 
     /// The part of a commit that is inside `subfolder`.
-    pub fn list(&self, commit: ObjectId, subfolder: &RelPath) -> Result<Listing, Finding> {
+    pub fn list(&self, commit: ObjectId, subfolder: &RelPath) -> Result<Listing, Error> {
         let mut listing = Listing::default();
         let Some(tree) = self.folder(commit, subfolder)? else { return Ok(listing) };
         let workspace = self.root.join(OsStr::from_bytes(subfolder.as_bytes()));
@@ -212,7 +216,7 @@ impl Repository {
     }
 
     /// The tree that a commit has for a folder.
-    pub(super) fn folder(&self, commit: ObjectId, folder: &RelPath) -> Result<Option<ObjectId>, Finding> {
+    pub(super) fn folder(&self, commit: ObjectId, folder: &RelPath) -> Result<Option<ObjectId>, Error> {
         let mut tree = self.tree_of(commit)?;
         for name in folder.names() {
             match self.entries(tree)?.into_iter().find(|entry| entry.filename == name && entry.mode.is_tree()) {
@@ -224,7 +228,7 @@ impl Repository {
     }
 
     /// One file of a commit, by its path from the repository's root.
-    pub fn read(&self, commit: ObjectId, path: &RelPath) -> Result<Option<Vec<u8>>, Finding> {
+    pub fn read(&self, commit: ObjectId, path: &RelPath) -> Result<Option<Vec<u8>>, Error> {
         let (mut id, mut kind) = (self.tree_of(commit)?, EntryKind::Tree);
         for name in path.names() {
             let entries = if kind == EntryKind::Tree { self.entries(id)? } else { Vec::new() };
@@ -241,7 +245,7 @@ impl Repository {
         folder: &RelPath,
         workspace: &Path,
         listing: &mut Listing,
-    ) -> Result<(), Finding> {
+    ) -> Result<(), Error> {
         listing.repositories.push(self.git.clone());
         self.list_tree(listing.repositories.len() - 1, tree, folder, workspace, listing)
     }
@@ -253,7 +257,7 @@ impl Repository {
         folder: &RelPath,
         workspace: &Path,
         listing: &mut Listing,
-    ) -> Result<(), Finding> {
+    ) -> Result<(), Error> {
         let entries = self.entries(tree)?;
         if entries.is_empty() {
             // Counted, or a few objects could describe an endless forest of empty folders.
@@ -290,30 +294,30 @@ impl Repository {
         Ok(())
     }
 
-    fn peel(&self, mut id: ObjectId) -> Result<ObjectId, Finding> {
+    fn peel(&self, mut id: ObjectId) -> Result<ObjectId, Error> {
         loop {
             let object = verified(&self.git, id)?;
             match object.kind {
                 gix::objs::Kind::Commit => return Ok(id),
                 gix::objs::Kind::Tag => id = object.into_tag().target_id().map_err(damaged)?.detach(),
                 kind => {
-                    return Err(Reason::BadInput.because(format!("The base {id} is a {kind}. Give --base a commit.")));
+                    return Err(Error::bad_input(format!("The base {id} is a {kind}. Give --base a commit.")));
                 }
             }
         }
     }
 
-    pub fn parents(&self, commit: ObjectId) -> Result<Vec<ObjectId>, Finding> {
+    pub fn parents(&self, commit: ObjectId) -> Result<Vec<ObjectId>, Error> {
         let commit = verified(&self.git, commit)?.try_into_commit().map_err(damaged)?;
         Ok(commit.parent_ids().map(gix::Id::detach).collect())
     }
 
-    fn tree_of(&self, commit: ObjectId) -> Result<ObjectId, Finding> {
+    fn tree_of(&self, commit: ObjectId) -> Result<ObjectId, Error> {
         let commit = verified(&self.git, commit)?.try_into_commit().map_err(damaged)?;
         Ok(commit.tree_id().map_err(damaged)?.detach())
     }
 
-    pub(super) fn entries(&self, tree: ObjectId) -> Result<Vec<gix::objs::tree::Entry>, Finding> {
+    pub(super) fn entries(&self, tree: ObjectId) -> Result<Vec<gix::objs::tree::Entry>, Error> {
         let data = match self.trees.get(&tree.into()) {
             Some(data) => data.clone(),
             None => verified(&self.git, tree)?.try_into_tree().map_err(damaged)?.detach().data,
@@ -327,7 +331,8 @@ impl Repository {
 
 /// The system's and the user's. gix's own `from_globals` starts `git`, to look for one more file.
 fn users_settings() -> Option<gix::config::File> {
-    use gix::config::{Source, file};
+    use gix::config::Source;
+    use gix::config::file;
     let files = [Source::System, Source::Git, Source::User].into_iter().filter_map(|source| {
         let path = source.storage_location(&mut gix::path::env::var).filter(|path| path.is_file())?;
         Some(file::Metadata::from(source).at(path))
@@ -337,10 +342,10 @@ fn users_settings() -> Option<gix::config::File> {
     gix::config::File::from_paths_metadata(files, file::init::Options { includes, ..Default::default() }).ok()?
 }
 
-fn verified(git: &gix::Repository, id: ObjectId) -> Result<gix::Object<'_>, Finding> {
+fn verified(git: &gix::Repository, id: ObjectId) -> Result<gix::Object<'_>, Error> {
     progress::note();
     let object = git.find_object(id).map_err(|error| match promisor_remote(git) {
-        Some(remote) => Reason::BadInput.because(format!(
+        Some(remote) => Error::bad_input(format!(
             "This is a partial clone that lacks the object {id:.12}, and reprove fetches nothing. \
              Run `git fetch --refetch --no-filter {remote}`."
         )),
@@ -360,14 +365,13 @@ fn promisor_remote(git: &gix::Repository) -> Option<String> {
     Some(if is_plain && !name.starts_with('-') { name } else { "--all".into() })
 }
 
-fn unknown_revision(revision: &str) -> Finding {
-    Reason::BadInput.because(format!(
+fn unknown_revision(revision: &str) -> Error {
+    Error::bad_input(format!(
         "The revision {revision:?} is not in this repository. Check its spelling, or fetch it: a shallow clone needs \
          `git fetch --unshallow`."
     ))
 }
 
-pub(super) fn damaged(problem: impl Display) -> Finding {
-    Reason::BadInput
-        .because(format!("Cannot read the git repository: {problem}. Run `git fsck`, or clone it again in full."))
+pub(super) fn damaged(problem: impl Display) -> Error {
+    Error::bad_input(format!("Cannot read the git repository: {problem}. Run `git fsck`, or clone it again in full."))
 }

@@ -3,22 +3,24 @@
 use std::path::Path;
 
 use super::{
-    Entry, Kind, RelPath, Spool, Tree,
+    RequestBlobs,
     disk::{Opened, Root, changed_meanwhile, unreadable},
-    tree::Allowance,
     walk::{Found, Rules, Walk},
 };
-use crate::claim::{Finding, Reason};
+use crate::model::{
+    Error,
+    tree::{Allowance, Entry, Kind, RelPath, Tree},
+};
 
 pub enum Content {
     File(Opened),
     Symlink(Vec<u8>),
 }
 
-pub fn walk(folder: &Path, mut found: impl FnMut(&RelPath, Content) -> Result<(), Finding>) -> Result<(), Finding> {
+pub fn walk(folder: &Path, mut found: impl FnMut(&RelPath, Content) -> Result<(), Error>) -> Result<(), Error> {
     let unusable = |problem: String| {
         let folder = folder.display();
-        Reason::BadInput.because(format!("Cannot use {folder} as held-out tests: {problem}. Name a folder of tests."))
+        Error::bad_input(format!("Cannot use {folder} as held-out tests: {problem}. Name a folder of tests."))
     };
     let mut root = Root::open(folder).map_err(|error| unusable(error.to_string()))?;
     let target = |_: &RelPath, found: Found| Ok(if let Found::Symlink(target) = found { Some(target) } else { None });
@@ -35,7 +37,7 @@ pub fn walk(folder: &Path, mut found: impl FnMut(&RelPath, Content) -> Result<()
 }
 
 /// For a folder that the operator has registered.
-pub fn read_held_out(folder: &Path, spool: &Spool) -> Result<Tree, Finding> {
+pub fn read_held_out(folder: &Path, blobs: &RequestBlobs) -> Result<Tree, Error> {
     let (mut tree, mut allowance) = (Tree::default(), Allowance::default());
     walk(folder, |path, content| {
         let entry = match content {
@@ -43,7 +45,7 @@ pub fn read_held_out(folder: &Path, spool: &Spool) -> Result<Tree, Finding> {
             Content::File(opened) => {
                 allowance.spend(path, opened.kind(), opened.length())?;
                 let executable = opened.kind() == Kind::Executable;
-                Entry::File { blob: spool.add(&opened.bytes(path)?).map_err(unreadable(path))?, executable }
+                Entry::File { blob: blobs.add(&opened.bytes(path)?).map_err(unreadable(path))?, executable }
             }
         };
         tree.insert(path.clone(), entry);

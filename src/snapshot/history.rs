@@ -5,16 +5,20 @@ use std::{cell::LazyCell, collections::BTreeSet, ffi::OsStr, os::unix::ffi::OsSt
 use gix::ObjectId;
 
 use super::{
-    RelPath, Workspace,
+    Workspace,
     conversion::{ATTRIBUTES_FILE, Conversions},
     disk::{Root, unreadable},
     git::{Listing, Repository},
+    hash_cache::TreeObjects,
     ignore::IGNORE_FILE,
-    memory::TreeObjects,
     start::{Purpose, Start, Work},
     walk::Rules,
 };
-use crate::claim::{Base, BaseSource, Finding, Reason};
+use crate::model::{
+    Error,
+    claim::{Base, BaseSource},
+    tree::RelPath,
+};
 
 #[derive(Default)]
 pub struct History {
@@ -36,10 +40,10 @@ pub struct History {
 }
 
 impl History {
-    pub fn of(workspace: &Workspace, purpose: Purpose, trees: TreeObjects) -> Result<Self, Finding> {
+    pub fn of(workspace: &Workspace, purpose: Purpose, trees: TreeObjects) -> Result<Self, Error> {
         let without_git = || match workspace.base.as_ref().or(workspace.candidate.as_ref()) {
             None => Ok(Self::default()),
-            Some(_) => Err(Reason::BadInput.because(format!(
+            Some(_) => Err(Error::bad_input(format!(
                 "--base and --candidate need git, and no repository tracks {}. Leave them out, or commit the base.",
                 workspace.root.display()
             ))),
@@ -107,7 +111,7 @@ impl History {
 }
 
 /// The ignore rules that reach a workspace from the folders above it.
-fn rules_above(repository: &Repository, base: Option<ObjectId>, subfolder: &RelPath) -> Result<Rules, Finding> {
+fn rules_above(repository: &Repository, base: Option<ObjectId>, subfolder: &RelPath) -> Result<Rules, Error> {
     let mut root = Root::of_workspace(&repository.root)?;
     let (mut rules, mut folder) = (Rules::default(), RelPath::default());
     for name in subfolder.names() {
@@ -125,7 +129,7 @@ fn attributes_above(
     repository: &Repository,
     base: ObjectId,
     subfolder: &RelPath,
-) -> Result<Vec<(RelPath, Vec<u8>)>, Finding> {
+) -> Result<Vec<(RelPath, Vec<u8>)>, Error> {
     let folders = [&b""[..]].into_iter().filter(|_| !subfolder.is_root()).chain(subfolder.folders());
     let read = |folder| {
         let folder = RelPath::stored(folder).map_err(unreadable(subfolder))?;

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use sha1::{Digest as _, Sha1};
 
 use super::{
-    Entry, RelPath, Spool, Tree,
-    blob::{Blob, BlobHasher},
+    RequestBlobs,
     conversion::{ATTRIBUTES_FILE, Conversions, POINTER},
 };
+use crate::model::tree::{Blob, BlobHasher, Entry, RelPath, Tree};
 
 const MAX_ATTRIBUTES_BYTES: u64 = 1 << 20;
 /// A file is held whole while its line endings are converted.
@@ -52,20 +52,20 @@ pub enum Converter {
 
 impl Identity {
     /// The tree's own `.gitattributes` files say what is converted.
-    pub fn of(tree: &Tree, spool: &Spool, converts_line_endings: bool) -> io::Result<Self> {
+    pub fn of(tree: &Tree, blobs: &RequestBlobs, converts_line_endings: bool) -> io::Result<Self> {
         let mut attributes = Vec::new();
         for (path, entry) in tree.iter() {
             if let Some(folder) = path.folder_if_named(ATTRIBUTES_FILE)
                 && let Entry::File { blob: blob @ Blob { length: ..=MAX_ATTRIBUTES_BYTES, .. }, .. } = entry
             {
-                attributes.push((RelPath::stored(folder).unwrap_or_default(), spool.read(blob)?));
+                attributes.push((RelPath::stored(folder).unwrap_or_default(), blobs.read(blob)?));
             }
         }
         let rules = Conversions::of_attributes(attributes, &RelPath::default(), converts_line_endings);
         let (mut as_stored, mut conversions) = (tree.clone(), BTreeMap::new());
         for (path, entry) in tree.iter() {
             let Entry::File { blob, executable } = entry else { continue };
-            if let Some((by, content)) = stored_form(path, blob, &rules, spool)? {
+            if let Some((by, content)) = stored_form(path, blob, &rules, blobs)? {
                 let stored = BlobHasher::of(&content);
                 conversions
                     .insert(path.clone(), Converted { by, ran_sha256: blob.digest, stored_sha256: stored.digest });
@@ -100,17 +100,17 @@ fn stored_form(
     path: &RelPath,
     blob: &Blob,
     rules: &Conversions,
-    spool: &Spool,
+    blobs: &RequestBlobs,
 ) -> io::Result<Option<(Converter, Vec<u8>)>> {
     // git-lfs leaves an empty file, and one that is a pointer already, as it is.
-    if rules.is_lfs(path) && blob.length > 0 && spool.read_part(blob, 0, POINTER.len())? != POINTER.as_bytes() {
+    if rules.is_lfs(path) && blob.length > 0 && blobs.read_part(blob, 0, POINTER.len())? != POINTER.as_bytes() {
         let pointer = format!("{POINTER}v1\noid sha256:{}\nsize {}\n", hex::encode(blob.digest), blob.length);
         return Ok(Some((Converter::Lfs, pointer.into())));
     }
     if !blob.is_text_with_crlf || blob.length > MAX_CONVERTED_BYTES || !rules.is_text(path) {
         return Ok(None);
     }
-    let ran = spool.read(blob)?;
+    let ran = blobs.read(blob)?;
     let stored = ran.replace("\r\n", "\n");
     let is_as_checked_out = rules.is_crlf(path) && stored.replace("\n", "\r\n") == ran;
     Ok(Some((if is_as_checked_out { Converter::LineEndings } else { Converter::LocalLineEndings }, stored)))

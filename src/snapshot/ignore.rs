@@ -7,7 +7,7 @@ use gix::{
     ignore::search::{Ignore, pattern_matching_relative_path},
 };
 
-use super::RelPath;
+use crate::model::tree::RelPath;
 
 pub const IGNORE_FILE: &[u8] = b".gitignore";
 

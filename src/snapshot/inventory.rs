@@ -12,18 +12,20 @@ use rustix::fs::{AtFlags, statat};
 use sha2::{Digest as _, Sha256};
 
 use super::{
-    Blob, Digest, Entry, Kind, Notes, Purpose, RelPath, Tree, Workspace,
+    Purpose, Workspace,
     conversion::{Conversion, Conversions, Digests},
     disk::{Opened, Root, unreadable},
     git::{GitFile, Listing, Repository},
+    hash_cache::{Checksum, HashCache, Stamp},
     history::History,
-    memory::{Checksum, Memory, Stamp},
     start::Work,
     supported::{self, JudgedChange, SupportedChange},
-    tree::Allowance,
     walk::Found,
 };
-use crate::claim::Finding;
+use crate::model::{
+    Error,
+    tree::{Allowance, Blob, Digest, Entry, Kind, Notes, RelPath, Tree},
+};
 
 pub struct Inventory {
     pub(super) workspace: Workspace,
@@ -40,8 +42,8 @@ pub(super) enum Item {
 }
 
 impl Inventory {
-    pub fn of(workspace: Workspace, purpose: Purpose) -> Result<Self, Finding> {
-        let memory = Memory::of(&workspace.root);
+    pub fn of(workspace: Workspace, purpose: Purpose) -> Result<Self, Error> {
+        let memory = HashCache::of(&workspace.root);
         let inventory = Self::with(workspace, purpose, memory)?;
         match inventory.history.base_was_supported_against {
             // Asking twice gives the same answer. Against itself, a change would have fixed and touched nothing.
@@ -50,7 +52,7 @@ impl Inventory {
         }
     }
 
-    pub(super) fn with(workspace: Workspace, purpose: Purpose, memory: Memory) -> Result<Self, Finding> {
+    pub(super) fn with(workspace: Workspace, purpose: Purpose, memory: HashCache) -> Result<Self, Error> {
         let history = thread::scope(|scope| {
             scope.spawn(|| memory.read_hashes());
             History::of(&workspace, purpose, Arc::clone(&memory.trees))
@@ -71,7 +73,7 @@ impl Inventory {
                 let missing_submodules = listing.unreadable_submodules.iter().map(ToString::to_string).collect();
                 let notes =
                     Notes { candidate_commit: Some(commit.to_string()), missing_submodules, ..Notes::default() };
-                (items.collect::<Result<_, Finding>>()?, notes)
+                (items.collect::<Result<_, Error>>()?, notes)
             }
             None => {
                 let (items, mut notes) = workspace.walk(&history, &|path, found| reader.working(path, found))?;
@@ -178,14 +180,14 @@ impl Inventory {
 
 /// Works out digests, for one tree.
 struct Reader<'a> {
-    memory: &'a Memory,
+    memory: &'a HashCache,
     conversions: &'a Conversions,
     base: foldhash::HashMap<&'a RelPath, &'a GitFile>,
     allowance: Mutex<Allowance>,
 }
 
 impl Reader<'_> {
-    fn spend(&self, path: &RelPath, kind: Kind, bytes: u64) -> Result<(), Finding> {
+    fn spend(&self, path: &RelPath, kind: Kind, bytes: u64) -> Result<(), Error> {
         self.allowance.lock().expect("no panic under this lock").spend(path, kind, bytes)
     }
 
@@ -193,7 +195,7 @@ impl Reader<'_> {
         self.base.get(path).copied().filter(|stored| stored.kind == kind)
     }
 
-    fn working(&self, path: &RelPath, found: Found) -> Result<Item, Finding> {
+    fn working(&self, path: &RelPath, found: Found) -> Result<Item, Error> {
         match found {
             Found::Symlink(target) => {
                 self.spend(path, Kind::Symlink, target.len() as u64).map(|()| Item::Symlink(target))
@@ -202,7 +204,7 @@ impl Reader<'_> {
         }
     }
 
-    fn working_file(&self, path: &RelPath, folder: &OwnedFd, name: &[u8]) -> Result<Item, Finding> {
+    fn working_file(&self, path: &RelPath, folder: &OwnedFd, name: &[u8]) -> Result<Item, Error> {
         let stat = statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).map_err(unreadable(path))?;
         let (kind, length) = (Kind::of_file_mode(stat.st_mode), stat.st_size as u64);
         self.spend(path, kind, length)?;
@@ -232,7 +234,7 @@ impl Reader<'_> {
     }
 
     /// Whether the working file is the base's, but for a conversion.
-    fn is_converted(&self, root: &mut Root, base: &Listing, path: &RelPath, own: &Checksum) -> Result<bool, Finding> {
+    fn is_converted(&self, root: &mut Root, base: &Listing, path: &RelPath, own: &Checksum) -> Result<bool, Error> {
         let (conversion, stored) = (self.conversions.of(path), &base.files[path]);
         let opened = if conversion == Conversion::default() { None } else { root.file(path)? };
         let Some(mut opened) = opened else { return Ok(false) };
@@ -245,7 +247,7 @@ impl Reader<'_> {
         Ok(is_converted)
     }
 
-    fn stored(&self, listing: &Listing, path: &RelPath, file: &GitFile) -> Result<Item, Finding> {
+    fn stored(&self, listing: &Listing, path: &RelPath, file: &GitFile) -> Result<Item, Error> {
         if file.kind == Kind::Symlink {
             return self.working(path, Found::Symlink(listing.content(file)?));
         }

@@ -1,6 +1,7 @@
 //! The archive's list of files whose content the daemon has kept: `SIDE MODE SHA256 PATH`, each ended by a NUL.
 
-use super::{Digest, Kind, RelPath, member};
+use super::member;
+use crate::model::tree::{Digest, Kind, RelPath};
 
 /// More than any line that has an acceptable path.
 pub const MAX_LINE_BYTES: u64 = 4200;

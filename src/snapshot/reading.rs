@@ -3,13 +3,16 @@
 use std::{collections::HashSet, io::Read};
 
 use super::{
-    Kind, Purpose, RelPath, Workspace,
+    Purpose, Workspace,
     disk::{Opened, Root, unreadable},
     git::{GitFile, Listing},
     history::History,
     walk::Found,
 };
-use crate::claim::Finding;
+use crate::model::{
+    Error,
+    tree::{Kind, RelPath},
+};
 
 pub enum Content {
     Whole(Vec<u8>),
@@ -36,14 +39,14 @@ impl Workspace {
         most_bytes: u64,
         settings: &[&str],
         reader: &(dyn Fn(&RelPath, Content) -> T + Sync),
-    ) -> Result<Reading<T>, Finding> {
+    ) -> Result<Reading<T>, Error> {
         let history = History::of(self, Purpose::Reading, Default::default())?;
         let base = history.base.as_ref().map(|(_, listing)| listing).filter(|_| self.base.is_some());
         let on_disk = |path: &RelPath, opened: Opened| {
             let (is_whole, mut bytes) = (opened.length() <= most_bytes, Vec::new());
             let most = if is_whole { most_bytes } else { Content::START_BYTES as u64 };
             opened.file.take(most).read_to_end(&mut bytes).map_err(unreadable(path))?;
-            Ok::<_, Finding>(if is_whole { Content::Whole(bytes) } else { Content::Start(bytes) })
+            Ok::<_, Error>(if is_whole { Content::Whole(bytes) } else { Content::Start(bytes) })
         };
         let stored = |listing: &Listing, file: &GitFile| {
             listing.content(file).map(|mut bytes| match file.kind {

@@ -9,13 +9,12 @@ use std::{
 use bstr::ByteSlice;
 use tar::EntryType;
 
-use super::{
-    Blob, Entry, Kind, Notes, RelPath, Shelf, Snapshot, Tree,
-    blob::BlobHasher,
-    kept_list, member,
-    tree::{Allowance, MAX_TREE_BYTES},
+use super::{BlobCache, kept_list, member};
+use crate::model::{
+    Error, Reason,
+    claim::{MAX_DOCUMENT_BYTES, Request, parse_json},
+    tree::{Allowance, Blob, BlobHasher, Entry, Kind, MAX_TREE_BYTES, Notes, RelPath, Snapshot, Tree},
 };
-use crate::claim::{Finding, MAX_DOCUMENT_BYTES, Reason, Request, parse_json};
 
 /// Two full trees, with room for headers and outputs.
 pub const MAX_ARCHIVE_BYTES: u64 = 3 * MAX_TREE_BYTES;
@@ -25,15 +24,15 @@ const MAX_JSON_BYTES: u64 = 3 * MAX_DOCUMENT_BYTES;
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 const MAX_LINK_BYTES: usize = 4095;
 
-/// Each blob points into the archive itself, or to the shelf.
-pub fn receive(upload: impl Read, shelf: &Shelf) -> Result<(Request, Snapshot), Finding> {
+/// Each blob points into the archive itself, or to the blob cache.
+pub fn receive(upload: impl Read, blob_cache: &BlobCache) -> Result<(Request, Snapshot), Error> {
     let budget = Cell::new(MAX_HEADER_BYTES);
     let mut archive = tar::Archive::new(Metered { upload: upload.take(MAX_ARCHIVE_BYTES), budget: &budget });
     let mut receiver =
-        Receiver { shelf, trees: BTreeMap::new(), documents: BTreeMap::new(), buffer: vec![0; 128 << 10] };
+        Receiver { blob_cache, trees: BTreeMap::new(), documents: BTreeMap::new(), buffer: vec![0; 128 << 10] };
     for (index, member) in archive.entries().map_err(unreadable)?.enumerate() {
         if index == MAX_MEMBERS {
-            return Err(Reason::TooLarge.because(format!("The archive has more than {MAX_MEMBERS} entries.")));
+            return Err(Error::too_large(format!("The archive has more than {MAX_MEMBERS} entries.")));
         }
         let mut member = member.map_err(unreadable)?;
         budget.set(member.size());
@@ -44,14 +43,14 @@ pub fn receive(upload: impl Read, shelf: &Shelf) -> Result<(Request, Snapshot), 
 }
 
 struct Receiver<'a> {
-    shelf: &'a Shelf,
+    blob_cache: &'a BlobCache,
     trees: BTreeMap<&'static str, (Tree, Allowance)>,
     documents: BTreeMap<&'static str, Vec<u8>>,
     buffer: Vec<u8>,
 }
 
 impl Receiver<'_> {
-    fn take(&mut self, member: &mut tar::Entry<impl Read>) -> Result<(), Finding> {
+    fn take(&mut self, member: &mut tar::Entry<impl Read>) -> Result<(), Error> {
         let name = RelPath::stored(&member.path_bytes()).map_err(malformed)?;
         let entry_type = member.header().entry_type();
         match entry_type {
@@ -100,7 +99,7 @@ impl Receiver<'_> {
         self.insert(section, path, entry)
     }
 
-    fn take_kept(&mut self, list: impl Read) -> Result<(), Finding> {
+    fn take_kept(&mut self, list: impl Read) -> Result<(), Error> {
         if self.documents.insert(member::KEPT, Vec::new()).is_some() {
             return Err(malformed("kept appears twice"));
         }
@@ -108,9 +107,8 @@ impl Receiver<'_> {
         let mut listed = BTreeMap::<_, Vec<_>>::new();
         while list.by_ref().take(kept_list::MAX_LINE_BYTES).read_until(0, &mut line).map_err(unreadable)? > 0 {
             let (side, kind, digest, path) = kept_list::parse(&line).map_err(malformed)?;
-            let blob = self.shelf.get(&digest).ok_or_else(|| {
-                Reason::ContentMissing
-                    .because(format!("The daemon has not kept the content of {path}. Send the file itself."))
+            let blob = self.blob_cache.get(&digest).ok_or_else(|| {
+                Error::content_missing(format!("The daemon has not kept the content of {path}. Send the file itself."))
             })?;
             let is_left_out = is_gits_own(&path);
             for section in side.sections() {
@@ -135,7 +133,7 @@ impl Receiver<'_> {
         Ok(())
     }
 
-    fn insert(&mut self, section: &'static str, path: RelPath, entry: Entry) -> Result<(), Finding> {
+    fn insert(&mut self, section: &'static str, path: RelPath, entry: Entry) -> Result<(), Error> {
         match self.section(section).0.insert(path.clone(), entry) {
             Some(_) => Err(malformed(format!("{section}/{path} appears twice"))),
             None => Ok(()),
@@ -151,19 +149,17 @@ impl Receiver<'_> {
         self.trees.get(section)?.0.get(path.as_bytes()).filter(|entry| matches!(entry, Entry::File { .. })).cloned()
     }
 
-    fn take_document(&mut self, name: &'static str, member: &mut tar::Entry<impl Read>) -> Result<(), Finding> {
+    fn take_document(&mut self, name: &'static str, member: &mut tar::Entry<impl Read>) -> Result<(), Error> {
         if member.size() > MAX_JSON_BYTES {
             let limit = MAX_JSON_BYTES >> 20;
-            return Err(
-                Reason::TooLarge.because(format!("{name} is larger than {limit} MiB. Send fewer claims at once."))
-            );
+            return Err(Error::too_large(format!("{name} is larger than {limit} MiB. Send fewer claims at once.")));
         }
         let mut bytes = Vec::new();
         member.read_to_end(&mut bytes).map_err(unreadable)?;
         self.documents.insert(name, bytes).map_or(Ok(()), |_| Err(malformed(format!("{name} appears twice"))))
     }
 
-    fn locate(&mut self, member: &mut tar::Entry<impl Read>) -> Result<Blob, Finding> {
+    fn locate(&mut self, member: &mut tar::Entry<impl Read>) -> Result<Blob, Error> {
         let (offset, mut hasher) = (member.raw_file_position(), BlobHasher::new(member.size()));
         loop {
             match member.read(&mut self.buffer).map_err(unreadable)? {
@@ -173,7 +169,7 @@ impl Receiver<'_> {
         }
     }
 
-    fn finish(mut self) -> Result<(Request, Snapshot), Finding> {
+    fn finish(mut self) -> Result<(Request, Snapshot), Error> {
         for (section, (tree, _)) in &self.trees {
             let mut checked = None;
             for (path, _) in tree.iter() {
@@ -212,18 +208,18 @@ fn is_gits_own(path: &RelPath) -> bool {
     path.as_bytes().contains_str(".git") && path.names().any(|name| name == b".git")
 }
 
-fn split(name: &RelPath) -> Result<(&'static str, RelPath), Finding> {
+fn split(name: &RelPath) -> Result<(&'static str, RelPath), Error> {
     [member::CANDIDATE, member::BASE, member::IGNORED, member::HIDDEN, member::PACKAGES]
         .into_iter()
         .find_map(|section| Some((section, name.below(&RelPath::typed(section).ok()?)?)))
         .ok_or_else(|| malformed(format!("{name} is not request.json, and is not inside candidate/ or base/")))
 }
 
-fn malformed(problem: impl AsRef<str>) -> Finding {
-    Reason::BadInput.because(format!("Cannot use the archive: {}.", problem.as_ref()))
+fn malformed(problem: impl AsRef<str>) -> Error {
+    Error::bad_input(format!("Cannot use the archive: {}.", problem.as_ref()))
 }
 
-fn unreadable(error: io::Error) -> Finding {
+fn unreadable(error: io::Error) -> Error {
     malformed(format!(
         "it is not a whole, uncompressed tar archive ({})",
         crate::text::first_characters(&error.to_string(), 200)
@@ -285,8 +281,8 @@ mod tests {
         builder.into_inner().unwrap()
     }
 
-    fn read(bytes: impl Read) -> Result<Snapshot, Finding> {
-        receive(bytes, &Shelf::default()).map(|(_, snapshot)| snapshot)
+    fn read(bytes: impl Read) -> Result<Snapshot, Error> {
+        receive(bytes, &BlobCache::default()).map(|(_, snapshot)| snapshot)
     }
 
     fn sample() -> Vec<u8> {
@@ -324,7 +320,7 @@ mod tests {
             (vec![REQUEST, file("kept")], "SIDE MODE SHA256 PATH"),
         ] {
             let error = read(archive(&members).as_slice()).unwrap_err();
-            assert!(error.code == Reason::BadInput && error.reason.contains(named), "{error}");
+            assert!(error.code() == Reason::BadInput && error.reason.contains(named), "{error}");
         }
     }
 
@@ -344,7 +340,7 @@ mod tests {
     fn an_archive_cut_short_is_never_a_smaller_tree() {
         let whole = sample();
         for length in (0..=whole.len() - 1024).step_by(128) {
-            assert_eq!(read(&whole[..length]).unwrap_err().code, Reason::BadInput);
+            assert_eq!(read(&whole[..length]).unwrap_err().code(), Reason::BadInput);
         }
     }
 
@@ -357,7 +353,7 @@ mod tests {
             edits.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
             match read(bytes.as_slice()) {
                 Ok(snapshot) => prop_assert_eq!(snapshot.candidate.iter().len(), 3),
-                Err(error) => prop_assert_eq!(error.code, Reason::BadInput),
+                Err(error) => prop_assert_eq!(error.code(), Reason::BadInput),
             }
         }
     }

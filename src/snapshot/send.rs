@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    Digest, Inventory, RelPath,
+    Inventory,
     archive::Archive,
     disk::Root,
     git::Listing,
@@ -16,10 +16,13 @@ use super::{
     inventory::Item,
     kept_list::{self, Side},
     member,
-    tree::Allowance,
 };
 use crate::{
-    claim::{Finding, Options, Request},
+    model::{
+        Error,
+        claim::{Options, Request},
+        tree::{Allowance, Digest, RelPath},
+    },
     text::sha256_hex,
 };
 
@@ -57,7 +60,7 @@ pub enum Kept {
 }
 
 impl Inventory {
-    pub fn write_archive(&self, submission: Submission, kept: &Kept, output: impl Write) -> Result<(), Finding> {
+    pub fn write_archive(&self, submission: Submission, kept: &Kept, output: impl Write) -> Result<(), Error> {
         let Submission { run, claims, suite, options } = submission;
         let (Self { workspace, history, .. }, archive) = (self, Archive::new(output));
         let root = Root::of_workspace(&workspace.root)?;
@@ -108,7 +111,7 @@ impl<W: Write> Sender<'_, W> {
     }
 
     /// A file that the candidate left alone travels once, and the base links to it.
-    fn candidate(&mut self, path: &RelPath, item: &Item) -> Result<(), Finding> {
+    fn candidate(&mut self, path: &RelPath, item: &Item) -> Result<(), Error> {
         let (kind, digest, is_as_at_base) = match item {
             Item::Symlink(target) => return self.archive.symlink(member::CANDIDATE, path, target),
             Item::File { kind, checksum, is_as_at_base } => (*kind, checksum.digest, *is_as_at_base),
@@ -136,7 +139,7 @@ impl<W: Write> Sender<'_, W> {
         }
     }
 
-    fn base(&mut self, path: &RelPath, item: &Item) -> Result<(), Finding> {
+    fn base(&mut self, path: &RelPath, item: &Item) -> Result<(), Error> {
         match item {
             Item::Symlink(target) => self.archive.symlink(member::BASE, path, target),
             Item::File { kind, checksum, .. } if self.is_kept(&checksum.digest) => {
@@ -149,7 +152,7 @@ impl<W: Write> Sender<'_, W> {
         }
     }
 
-    fn stored(&mut self, section: &str, listing: &Listing, path: &RelPath) -> Result<(), Finding> {
+    fn stored(&mut self, section: &str, listing: &Listing, path: &RelPath) -> Result<(), Error> {
         let file = &listing.files[path];
         let content = self.inventory.history.conversions.content_of(path, listing.content(file)?);
         self.archive.bytes(section, path, file.kind, &content)
@@ -161,7 +164,10 @@ mod tests {
     use std::{fs, process::Command};
 
     use super::*;
-    use crate::snapshot::{Purpose, Shelf, Tree, Workspace, receive};
+    use crate::{
+        model::tree::Tree,
+        snapshot::{BlobCache, Purpose, Workspace, receive},
+    };
 
     #[test]
     fn a_file_that_changes_after_it_was_hashed_does_not_change_the_base() {
@@ -177,7 +183,7 @@ mod tests {
         let (mut archive, empty) = (Vec::new(), json!({}));
         let submission = Submission { run: empty.clone(), claims: empty, ..Submission::default() };
         inventory.write_archive(submission, &Kept::Nothing, &mut archive).unwrap();
-        let (_, snapshot) = receive(archive.as_slice(), &Shelf::default()).unwrap();
+        let (_, snapshot) = receive(archive.as_slice(), &BlobCache::default()).unwrap();
         assert_eq!(snapshot.candidate.digest(), Tree::of(&[("edited", "new"), ("same", "old")]).digest());
         let base = Tree::of(&[("edited", "old"), ("removed", "old"), ("same", "old")]);
         assert_eq!(snapshot.base.unwrap().digest(), base.digest());

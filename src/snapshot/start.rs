@@ -6,11 +6,8 @@ use bstr::ByteSlice;
 use gix::{ObjectId, objs::tree::EntryKind};
 use regex::bytes::Regex;
 
-use super::{RelPath, commit_diff::Version, disk::Root, git::Repository, supported::SupportedChanges};
-use crate::{
-    claim::{Finding, Reason},
-    contract,
-};
+use super::{commit_diff::Version, disk::Root, git::Repository, supported::SupportedChanges};
+use crate::model::{Error, contract, tree::RelPath};
 
 /// What a remote's default branch may be called, in the order in which they are tried.
 const DEFAULT_BRANCHES: [&str; 5] = ["HEAD", "main", "master", "develop", "trunk"];
@@ -51,7 +48,7 @@ pub struct Work<'a> {
 }
 
 impl Work<'_> {
-    pub fn start(&self, purpose: Purpose) -> Result<Start, Finding> {
+    pub fn start(&self, purpose: Purpose) -> Result<Start, Error> {
         let claims = match purpose {
             Purpose::Claims(claims) => Some(claims),
             Purpose::AnyClaims => None,
@@ -73,7 +70,7 @@ impl Work<'_> {
     }
 
     /// The newest commit of ours that is on a branch which the work is to join.
-    fn published(&self) -> Result<Option<ObjectId>, Finding> {
+    fn published(&self) -> Result<Option<ObjectId>, Error> {
         let branches = self.repository.remote_branches()?;
         let mut remotes: Vec<_> = branches.iter().filter_map(|name| name.split('/').nth(2)).collect();
         remotes.dedup();
@@ -118,7 +115,7 @@ impl Work<'_> {
     }
 
     /// From `head` back along first parents, and then the published or supported commit at which they end.
-    fn unsettled_commits(&self, claims: Option<&str>) -> Result<(Vec<ObjectId>, Option<Start>), Finding> {
+    fn unsettled_commits(&self, claims: Option<&str>) -> Result<(Vec<ObjectId>, Option<Start>), Error> {
         let published = self.published()?;
         let supported = SupportedChanges::read(self.repository, self.subfolder);
         let (mut commits, mut next) = (Vec::new(), Some(self.head));
@@ -137,11 +134,7 @@ impl Work<'_> {
     }
 
     /// The commit that first adds the contract. After a settled commit, it must not carry changed tests in with it.
-    fn contracts_first_commit(
-        &self,
-        commits: &[ObjectId],
-        settled: Option<&Start>,
-    ) -> Result<Option<ObjectId>, Finding> {
+    fn contracts_first_commit(&self, commits: &[ObjectId], settled: Option<&Start>) -> Result<Option<ObjectId>, Error> {
         let file = self.subfolder.join(contract::FILE.as_bytes()).unwrap_or_default();
         let has_contract = |commit| self.repository.read(commit, &file).map(|text| text.is_some());
         if commits.is_empty() || settled.map(|start| has_contract(start.commit)).transpose()? == Some(true) {
@@ -161,7 +154,7 @@ impl Work<'_> {
         Ok(None)
     }
 
-    fn changes_tests(&self, before: ObjectId, after: ObjectId) -> Result<bool, Finding> {
+    fn changes_tests(&self, before: ObjectId, after: ObjectId) -> Result<bool, Error> {
         for change in self.repository.changes(before, after, self.subfolder)? {
             if self.may_hold_tests(&change.path, change.before)? || self.may_hold_tests(&change.path, change.after)? {
                 return Ok(true);
@@ -171,7 +164,7 @@ impl Work<'_> {
     }
 
     /// The root, unless comparing with it would hide a change: a test that was written after it, and then changed.
-    fn root_commit(&self, commits: &[ObjectId]) -> Result<ObjectId, Finding> {
+    fn root_commit(&self, commits: &[ObjectId]) -> Result<ObjectId, Error> {
         let root = *commits.last().unwrap_or(&self.head);
         if !self.repository.parents(root)?.is_empty() {
             let too_long = || unknown(&format!("the history has over {MAX_COMMITS} commits"));
@@ -206,7 +199,7 @@ impl Work<'_> {
     }
 
     /// Errs towards yes, which at worst has the caller name the base.
-    fn may_hold_tests(&self, path: &RelPath, version: Option<Version>) -> Result<bool, Finding> {
+    fn may_hold_tests(&self, path: &RelPath, version: Option<Version>) -> Result<bool, Error> {
         static NAME: LazyLock<Regex> = LazyLock::new(|| crate::secrets::ascii("(?i) test | spec | snap"));
         static CONTENT: LazyLock<Regex> =
             LazyLock::new(|| crate::secrets::ascii(r"\x23\[[\w:]*test\b | >>>\x20 | TestCase"));
@@ -219,15 +212,15 @@ impl Work<'_> {
     }
 }
 
-fn unknown(why: &str) -> Finding {
-    Reason::NoBase.because(format!(
+fn unknown(why: &str) -> Error {
+    Error::no_base(format!(
         "Where the work started cannot be told: no remote has these commits, none was supported, and {why}. \
          Give --base the commit that it started from, which is HEAD if none of the work is committed."
     ))
 }
 
-fn too_shallow() -> Finding {
-    Reason::NoBase.because(
+fn too_shallow() -> Error {
+    Error::no_base(
         "This shallow clone does not reach back to where the work started. Give --base that commit, or run \
          `git fetch --unshallow`.",
     )

@@ -14,9 +14,12 @@ use gix::{ObjectId, objs::tree::EntryKind};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{Digest, Kind, RelPath, git::Repository};
+use super::git::Repository;
 use crate::{
-    claim::Finding,
+    model::{
+        Error,
+        tree::{Digest, Kind, RelPath},
+    },
     state::{StateDir, create_private_dir, remove_older},
     text::sha256_hex,
 };
@@ -97,7 +100,7 @@ impl SupportedChanges {
         subfolder: &RelPath,
         (commit, parent): (ObjectId, Option<ObjectId>),
         claims: Option<&str>,
-    ) -> Result<Option<ObjectId>, Finding> {
+    ) -> Result<Option<ObjectId>, Error> {
         let heads = [Some(commit), parent].map(|id| id.map(|id| id.to_string()));
         let mut digests = BTreeMap::new();
         for change in self.0.iter().rev() {
@@ -138,7 +141,7 @@ fn digest_between(
     base: ObjectId,
     commit: ObjectId,
     subfolder: &RelPath,
-) -> Result<Option<String>, Finding> {
+) -> Result<Option<String>, Error> {
     let mut files = BTreeMap::new();
     for change in repository.changes(base, commit, subfolder)? {
         let file = match change.after {

@@ -13,12 +13,14 @@ use rustix::{
 };
 
 use super::{
-    Notes, RelPath,
     disk::{Opened, open, unreadable},
     ignore::{IGNORE_FILE, IgnoreRules},
     progress,
 };
-use crate::claim::{Finding, Reason};
+use crate::model::{
+    Error, Reason, Verdict,
+    tree::{Notes, RelPath},
+};
 
 /// The most bytes of names in each list of the notes.
 const MAX_NOTED_BYTES: usize = 200 << 10;
@@ -60,7 +62,7 @@ pub struct AtBase<'a> {
     pub submodules: &'a BTreeSet<RelPath>,
 }
 
-pub type Examine<'a, T> = &'a (dyn Fn(&RelPath, Found) -> Result<T, Finding> + Sync);
+pub type Examine<'a, T> = &'a (dyn Fn(&RelPath, Found) -> Result<T, Error> + Sync);
 
 pub struct Walk<'a, T> {
     /// In order, the paths that the base, HEAD or the index has. No rule excludes them.
@@ -99,11 +101,10 @@ struct Inside<'a> {
 
 impl<T: Send> Walk<'_, T> {
     /// The order of the files does not depend on the threads.
-    pub fn run(&self, root: &OwnedFd, rules: &Rules) -> Result<(Vec<(RelPath, T)>, Notes), Finding> {
+    pub fn run(&self, root: &OwnedFd, rules: &Rules) -> Result<(Vec<(RelPath, T)>, Notes), Error> {
         let count = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let threads = rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(STACK_BYTES).build();
-        let threads =
-            threads.map_err(|error| Reason::InstrumentFault.because(format!("Cannot start threads: {error}.")))?;
+        let threads = threads.map_err(|error| Error::instrument_fault(format!("Cannot start threads: {error}.")))?;
         let Gathered { files, left_out, newly_ignored } =
             threads.install(|| self.folder(root, &RelPath::default(), rules, true))?;
         let notes = Notes {
@@ -115,7 +116,7 @@ impl<T: Send> Walk<'_, T> {
         Ok((files, notes))
     }
 
-    fn folder(&self, handle: &OwnedFd, path: &RelPath, outer: &Rules, is_kept: bool) -> Result<Gathered<T>, Finding> {
+    fn folder(&self, handle: &OwnedFd, path: &RelPath, outer: &Rules, is_kept: bool) -> Result<Gathered<T>, Error> {
         progress::note();
         let entries = list(handle).map_err(unreadable(path))?;
         let inside = Inside { handle, path, rules: self.rules_inside(handle, path, outer, &entries)? };
@@ -134,10 +135,9 @@ impl<T: Send> Walk<'_, T> {
         name: &[u8],
         file_type: FileType,
         mut gathered: Gathered<T>,
-    ) -> Result<Gathered<T>, Finding> {
+    ) -> Result<Gathered<T>, Error> {
         let Inside { handle, rules, .. } = inside;
-        let path =
-            inside.path.join(name).map_err(|problem| Reason::TooLarge.because(format!("The path {problem}.")))?;
+        let path = inside.path.join(name).map_err(|problem| Error::too_large(format!("The path {problem}.")))?;
         let is_folder = file_type == FileType::Directory;
         let is_tracked = || self.tracked.binary_search(&path).is_ok() || (is_folder && self.tracks_inside(&path));
         if (self.own_files.contains(&path) || belongs_to_the_agents_tool(&path)) && !is_tracked() {
@@ -179,7 +179,7 @@ impl<T: Send> Walk<'_, T> {
         name: &[u8],
         path: &RelPath,
         file_type: FileType,
-    ) -> Result<Option<T>, Finding> {
+    ) -> Result<Option<T>, Error> {
         let examine = || match file_type {
             FileType::Symlink => {
                 let target = readlinkat(folder, name, Vec::new()).map_err(unreadable(path))?;
@@ -192,7 +192,7 @@ impl<T: Send> Walk<'_, T> {
                 Err(_) if matches!(statat(folder, name, AtFlags::SYMLINK_NOFOLLOW), Err(Errno::NOENT)) => {
                     return Ok(None);
                 }
-                Err(finding) if finding.code == Reason::BadInput => {}
+                Err(error) if error.code() == Reason::BadInput => {}
                 examined => return examined.map(Some),
             }
         }
@@ -205,7 +205,7 @@ impl<T: Send> Walk<'_, T> {
         folder: &RelPath,
         outer: &Rules,
         entries: &Entries,
-    ) -> Result<Rules, Finding> {
+    ) -> Result<Rules, Error> {
         let base_text = self.base.as_ref().and_then(|base| base.ignore_files.get(folder.as_bytes()));
         let has_own =
             entries.iter().any(|(name, file_type)| name == IGNORE_FILE && *file_type == FileType::RegularFile);
@@ -253,7 +253,7 @@ impl Names {
     }
 }
 
-fn read_ignore_file(handle: &OwnedFd, folder: &RelPath) -> Result<Vec<u8>, Finding> {
+fn read_ignore_file(handle: &OwnedFd, folder: &RelPath) -> Result<Vec<u8>, Error> {
     let path = folder.join(IGNORE_FILE).map_err(unreadable(folder))?;
     Opened::at(handle, IGNORE_FILE, &path)?.text(&path)
 }

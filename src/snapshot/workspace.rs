@@ -3,15 +3,16 @@
 use std::{io::Read, path::PathBuf};
 
 use super::{
-    Entry, Kind, Notes, Purpose, RelPath, Spool, Tree,
+    Purpose, RequestBlobs,
     disk::{Opened, Root, unreadable},
     history::{History, path_below},
     ignore::IGNORE_FILE,
     walk::{self, Examine, Found, Walk},
 };
-use crate::{
-    claim::{Finding, Reason},
+use crate::model::{
+    Error,
     contract::{self, Contract},
+    tree::{Entry, Kind, Notes, RelPath, Tree},
 };
 
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
@@ -41,29 +42,29 @@ pub struct AtBase {
 }
 
 impl Workspace {
-    pub fn at_base(&self) -> Result<AtBase, Finding> {
+    pub fn at_base(&self) -> Result<AtBase, Error> {
         let candidate = self.base_for(Purpose::AnyClaims)?;
         let has_a_base = candidate.is_some();
-        let (files, spool) = Self { candidate, ..self.clone() }.outline(|path| path == contract::FILE)?;
-        let contract = has_a_base.then(|| Contract::in_tree(&files, &spool, "base")).transpose()?.flatten();
+        let (files, blobs) = Self { candidate, ..self.clone() }.outline(|path| path == contract::FILE)?;
+        let contract = has_a_base.then(|| Contract::in_tree(&files, &blobs, "base")).transpose()?.flatten();
         Ok(AtBase { files, contract })
     }
 
     /// For a command that judges nothing.
-    pub fn base_commit(&self) -> Result<Option<String>, Finding> {
+    pub fn base_commit(&self) -> Result<Option<String>, Error> {
         self.base_for(Purpose::Reading)
     }
 
-    pub fn base_for(&self, purpose: Purpose) -> Result<Option<String>, Finding> {
+    pub fn base_for(&self, purpose: Purpose) -> Result<Option<String>, Error> {
         Ok(History::of(self, purpose, Default::default())?.base.map(|(base, _)| base.commit))
     }
 
     /// The candidate's files by name, with the content of only the wanted ones.
-    pub fn outline(&self, is_wanted: impl Fn(&str) -> bool + Sync) -> Result<(Tree, Spool), Finding> {
+    pub fn outline(&self, is_wanted: impl Fn(&str) -> bool + Sync) -> Result<(Tree, RequestBlobs), Error> {
         let history = History::of(self, Purpose::Reading, Default::default())?;
-        let unheld = |error| Reason::InstrumentFault.because(format!("Cannot hold the manifests: {error}."));
-        let spool = Spool::within(&std::env::temp_dir());
-        let file = |bytes: &[u8]| Ok(Entry::File { blob: spool.add(bytes).map_err(unheld)?, executable: false });
+        let unheld = |error| Error::instrument_fault(format!("Cannot hold the manifests: {error}."));
+        let blobs = RequestBlobs::within(&std::env::temp_dir());
+        let file = |bytes: &[u8]| Ok(Entry::File { blob: blobs.add(bytes).map_err(unheld)?, executable: false });
         let is_read = |path: &RelPath| is_wanted(&path.to_string());
         let tree = match &history.candidate {
             Some((_, listing)) => {
@@ -75,7 +76,7 @@ impl Workspace {
                     };
                     Ok((path.clone(), entry))
                 });
-                entries.collect::<Result<_, Finding>>()?
+                entries.collect::<Result<_, Error>>()?
             }
             None => {
                 let examine = |path: &RelPath, found: Found| match found {
@@ -90,16 +91,16 @@ impl Workspace {
                 self.walk(&history, &examine)?.0.into_iter().collect()
             }
         };
-        Ok((tree, spool))
+        Ok((tree, blobs))
     }
 
     pub(super) fn walk<T: Send>(
         &self,
         history: &History,
         examine: Examine<T>,
-    ) -> Result<(Vec<(RelPath, T)>, Notes), Finding> {
+    ) -> Result<(Vec<(RelPath, T)>, Notes), Error> {
         if let Some(path) = &history.not_checked_out {
-            return Err(Reason::IncompleteSnapshot.because(format!(
+            return Err(Error::incomplete_snapshot(format!(
                 "This is a sparse checkout, which leaves out {path}. Run `git sparse-checkout disable`, or verify a \
                  commit with --candidate."
             )));

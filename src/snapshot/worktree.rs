@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Commit, git::Repository};
-use crate::{claim::Finding, contract};
+use crate::model::{Error, contract};
 
 /// A workspace as another working tree of its repository has it.
 pub struct Worktree {
@@ -12,7 +12,7 @@ pub struct Worktree {
 
 impl Worktree {
     /// The one that `folder` is in. None if that is the workspace's own, or belongs to another repository.
-    pub fn around(folder: &Path, workspace: &Path) -> Result<Option<Self>, Finding> {
+    pub fn around(folder: &Path, workspace: &Path) -> Result<Option<Self>, Error> {
         let open = |folder| Repository::around(folder, Default::default());
         let (Some(own), Some(mut other)) = (open(workspace)?, open(folder)?) else { return Ok(None) };
         let shared = |repository: &Repository| repository.common_folder().canonicalize().ok();
@@ -29,7 +29,7 @@ impl Worktree {
 
     /// The base for its work, given that of the original workspace. It may have branched off earlier, which must not
     /// be a way to a looser contract.
-    pub fn base(&self, original: &str) -> Result<String, Finding> {
+    pub fn base(&self, original: &str) -> Result<String, Error> {
         let (original, head) = (Commit::find(&self.workspace, original)?, Commit::find(&self.workspace, "HEAD")?);
         let Some(fork) = original.fork_point(&head) else { return Ok(original.id) };
         let has_the_same_contract =

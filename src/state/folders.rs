@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{StateDir, create_private_dir, unwritable};
-use crate::claim::Finding;
+use crate::model::Error;
 
 const SCRATCH: &str = "scratch";
 
@@ -83,7 +83,7 @@ impl Drop for Scratch {
 }
 
 impl StateDir {
-    pub fn scratch(&self) -> Result<Scratch, Finding> {
+    pub fn scratch(&self) -> Result<Scratch, Error> {
         self.remove_abandoned_scratch(Duration::MAX);
         let path = self.path().join(SCRATCH).join(format!("{:016x}", fastrand::u64(..)));
         let lock = FolderLock::take(&path).map_err(unwritable(&path))?;

@@ -14,18 +14,18 @@ use etcetera::BaseStrategy;
 
 pub use folders::{FolderLock, remove_unless_locked};
 
-use crate::claim::{Finding, Reason};
+use crate::model::{Error, Reason, Verdict};
 
 #[derive(Clone)]
 pub struct StateDir(PathBuf);
 
 impl StateDir {
     /// Finds the folder and creates it, readable by its owner alone.
-    pub fn open() -> Result<Self, Finding> {
+    pub fn open() -> Result<Self, Error> {
         let configured = env::var_os("REPROVE_STATE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
         let path = configured
             .or_else(|| Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("reprove")))
-            .ok_or_else(|| Reason::InstrumentFault.because("There is no home folder. Set REPROVE_STATE_DIR."))?;
+            .ok_or_else(|| Error::instrument_fault("There is no home folder. Set REPROVE_STATE_DIR."))?;
         create_private_dir(&path).and_then(|()| path::absolute(&path)).map(Self).map_err(unwritable(&path))
     }
 
@@ -41,7 +41,7 @@ impl StateDir {
     }
 
     /// Replaces a file in one step, so that a crash or another process never sees half of it.
-    pub fn write(&self, name: &str, content: &[u8]) -> Result<PathBuf, Finding> {
+    pub fn write(&self, name: &str, content: &[u8]) -> Result<PathBuf, Error> {
         let path = self.0.join(name);
         let write = || {
             let folder = path.parent().unwrap_or(&self.0);
@@ -75,14 +75,14 @@ pub fn is_older(path: &Path, age: Duration) -> bool {
     modified.is_ok_and(|time| time.elapsed().is_ok_and(|own| own >= age))
 }
 
-pub fn disk_is_full() -> Finding {
-    Reason::StoreFull.because(
+pub fn disk_is_full() -> Error {
+    Error::store_full(
         "The disk of reprove's state folder is full, or has less than `min_free_mib` left. Run `reprove gc`, or \
          have some space freed, and ask again.",
     )
 }
 
-pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Finding + '_ {
+pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error + '_ {
     move |error| {
         if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
             return disk_is_full();
@@ -94,7 +94,7 @@ pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Finding + '_ {
             io::ErrorKind::PermissionDenied => "Give it back to the user that reprove runs as, or set",
             _ => "Set",
         };
-        Reason::InstrumentFault.because(format!(
+        Error::instrument_fault(format!(
             "Cannot write {}: {error}. {remedy} REPROVE_STATE_DIR to a folder that you can write.",
             path.display()
         ))

@@ -1,17 +1,17 @@
 //! Findings that wait for a person, and what people have approved.
 
 use rusqlite::{Connection, Row, params};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{
     Store, Unfinished,
     database::{Json, json},
 };
 use crate::{
-    claim::Finding,
-    judge::{Approval, Petition},
-    report::Report,
+    model::{
+        Error,
+        report::{Approval, ApprovalRequest, PendingApproval, Report},
+    },
     secrets::mask_json,
 };
 
@@ -21,21 +21,7 @@ const RECENT_APPROVALS: u32 = 20;
 const MAX_LISTED: u32 = 10;
 const ASKED: &str = "SELECT petitions.*, run_id FROM petitions JOIN verifications ON id = verification";
 
-/// All that an approver sees of another caller's request.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Asked {
-    pub verification_id: String,
-    pub caller_uid: u32,
-    pub run_id: String,
-    pub policy: String,
-    /// As the requester gave them. Only the digests in `petition` are the daemon's own.
-    pub base_commit: Option<String>,
-    pub candidate_commit: Option<String>,
-    pub petition: Petition,
-    pub approval: Option<Approval>,
-}
-
-impl Asked {
+impl PendingApproval {
     fn read(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             verification_id: row.get("verification")?,
@@ -68,13 +54,16 @@ pub fn record_petitions(database: &Connection, work: &Unfinished, report: &Repor
 
 /// An embedded command approves its own work, so each mode sees only its own rows.
 impl Store {
-    pub async fn asked_in(&self, id: &str) -> Result<Vec<Asked>, Finding> {
+    pub async fn asked_in(&self, id: &str) -> Result<Vec<PendingApproval>, Error> {
         let query = format!("{ASKED} WHERE verification = ? AND petitions.mode = ?");
-        self.with(|database| database.prepare(&query)?.query_map((id, Json(self.mode)), Asked::read)?.collect()).await
+        self.with(|database| {
+            database.prepare(&query)?.query_map((id, Json(self.mode)), PendingApproval::read)?.collect()
+        })
+        .await
     }
 
     /// The newest that nobody has approved.
-    pub async fn waiting_under(&self, policy: &str) -> Result<Vec<Asked>, Finding> {
+    pub async fn waiting_under(&self, policy: &str) -> Result<Vec<PendingApproval>, Error> {
         let query = format!(
             "{ASKED} WHERE petitions.rowid IN (
                 SELECT newest FROM (
@@ -83,18 +72,20 @@ impl Store {
                 ) WHERE place <= {MAX_LISTED}
             ) ORDER BY petitions.rowid DESC"
         );
-        self.with(|database| database.prepare(&query)?.query_map((policy, Json(self.mode)), Asked::read)?.collect())
-            .await
+        self.with(|database| {
+            database.prepare(&query)?.query_map((policy, Json(self.mode)), PendingApproval::read)?.collect()
+        })
+        .await
     }
 
     /// Also settles the same petition in the requester's other verifications.
-    pub async fn grant(&self, requester: u32, approvals: &[Approval]) -> Result<(), Finding> {
+    pub async fn grant(&self, requester: u32, approvals: &[Approval]) -> Result<(), Error> {
         let update = "UPDATE petitions SET approval = ?
             WHERE uid = ? AND candidate = ? AND digest = ? AND mode = ? AND approval IS NULL";
         self.with(|database| {
             let step = database.transaction()?;
             for approval in approvals {
-                let Petition { binding, digest, .. } = &approval.petition;
+                let ApprovalRequest { binding, digest, .. } = &approval.petition;
                 step.execute(update, params![Json(approval), requester, binding.candidate, digest, Json(self.mode)])?;
             }
             step.commit()
@@ -103,7 +94,7 @@ impl Store {
     }
 
     /// Those for this candidate, then the most recent.
-    pub async fn granted(&self, requester: u32, candidate: &str) -> Result<Vec<Approval>, Finding> {
+    pub async fn granted(&self, requester: u32, candidate: &str) -> Result<Vec<Approval>, Error> {
         let query = format!(
             "SELECT approval FROM petitions WHERE uid = ?1 AND mode = ?2 AND candidate = ?3 AND approval IS NOT NULL
              GROUP BY digest

@@ -5,14 +5,18 @@ use std::{fs::File, io::Write, os::unix::fs::FileExt};
 use serde_json::{Value, json};
 
 use super::Store;
-use crate::{claim::Finding, report::Mode, secrets::mask_json, state::unwritable};
+use crate::{
+    model::{Error, report::Mode},
+    secrets::mask_json,
+    state::unwritable,
+};
 
 const FILE: &str = "audit.jsonl";
 const VERSION: u32 = 1;
 
 impl Store {
     /// The file is opened for each line, so it can be rotated by renaming.
-    pub fn audit(&self, uid: u32, event: &str, detail: Value) -> Result<(), Finding> {
+    pub fn audit(&self, uid: u32, event: &str, detail: Value) -> Result<(), Error> {
         let (path, time) = (self.folder.join(FILE), jiff::Timestamp::now());
         let entry =
             json!({"version": VERSION, "time": time, "mode": self.mode, "uid": uid, "event": event, "detail": detail});
@@ -28,7 +32,7 @@ impl Store {
         append().map_err(unwritable(&path))
     }
 
-    pub(super) fn open_audit_log(&self) -> Result<File, Finding> {
+    pub(super) fn open_audit_log(&self) -> Result<File, Error> {
         let path = self.folder.join(FILE);
         File::options().read(true).append(true).create(true).open(&path).map_err(unwritable(&path))
     }

@@ -11,11 +11,13 @@ use std::{
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::{Store, Ticket, health::unusable, shelves::SHELF};
+use super::{Store, VerificationRow, blob_caches::BLOB_CACHE, health::unusable};
 use crate::{
     bundle::{self, Record},
-    claim::{Finding, Reason},
-    report::{Log, Report},
+    model::{
+        Error,
+        report::{Log, Report},
+    },
     secrets,
     state::{disk_is_full, unwritable},
 };
@@ -30,12 +32,12 @@ const CLOSES: &[u8] = b"}\n";
 pub struct Blob {
     pub file: File,
     pub(super) path: TempPath,
-    /// For an upload, a hard link to the shelf that it draws on, which may be replaced before the upload is run.
-    pub(super) shelf: Option<TempPath>,
+    /// For an upload, a hard link to the blob cache that it draws on, which may be replaced before the upload is run.
+    pub(super) blob_cache: Option<TempPath>,
 }
 
 /// The first error stands, and ends the writing.
-pub struct ResultWriter(Mutex<Result<Blob, Finding>>);
+pub struct ResultWriter(Mutex<Result<Blob, Error>>);
 
 impl ResultWriter {
     pub fn log(&self, log: &Log) {
@@ -50,24 +52,24 @@ impl ResultWriter {
 }
 
 impl Store {
-    pub fn new_blob(&self) -> Result<Blob, Finding> {
+    pub fn new_blob(&self) -> Result<Blob, Error> {
         let (folder, prefix) = (self.folder.join(UPLOADS), format!("{}.", self.owners.own));
         let file = tempfile::Builder::new().prefix(&prefix).rand_bytes(16).tempfile_in(&folder);
         let (file, path) = file.map(NamedTempFile::into_parts).map_err(unusable(&folder))?;
-        Ok(Blob { file, path, shelf: None })
+        Ok(Blob { file, path, blob_cache: None })
     }
 
     pub fn new_result(&self) -> ResultWriter {
         ResultWriter(Mutex::new(self.new_blob()))
     }
 
-    pub fn free_bytes(&self) -> Result<u64, Finding> {
+    pub fn free_bytes(&self) -> Result<u64, Error> {
         let disk = rustix::fs::statvfs(&self.folder).map_err(|error| unwritable(&self.folder)(error.into()))?;
         Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 
     /// Requests are refused early, so that those already accepted have room for their verdicts.
-    pub fn require_free(&self, bytes: u64) -> Result<(), Finding> {
+    pub fn require_free(&self, bytes: u64) -> Result<(), Error> {
         if self.free_bytes()? < bytes { Err(disk_is_full()) } else { Ok(()) }
     }
 
@@ -75,18 +77,17 @@ impl Store {
         file.sync_all().and_then(|()| File::open(self.folder.join(folder))?.sync_all())
     }
 
-    /// The archive, and its shelf.
-    pub fn open_upload(&self, name: &str) -> Result<(File, Option<File>), Finding> {
+    /// The archive, and its blob cache.
+    pub fn open_upload(&self, name: &str) -> Result<(File, Option<File>), Error> {
         let path = self.folder.join(UPLOADS).join(name);
-        let archive = File::open(&path).map_err(|error| {
-            Reason::Interrupted.because(format!("The stored request cannot be read: {error}. Ask again."))
-        })?;
-        Ok((archive, File::open(path.with_added_extension(SHELF)).ok()))
+        let archive = File::open(&path)
+            .map_err(|error| Error::interrupted(format!("The stored request cannot be read: {error}. Ask again.")))?;
+        Ok((archive, File::open(path.with_added_extension(BLOB_CACHE)).ok()))
     }
 
     pub fn remove_upload(&self, name: &str) {
         let path = self.folder.join(UPLOADS).join(name);
-        let _ = [path.with_added_extension(SHELF), path].map(fs::remove_file);
+        let _ = [path.with_added_extension(BLOB_CACHE), path].map(fs::remove_file);
     }
 
     pub(super) fn result_path(&self, id: &str) -> PathBuf {
@@ -100,7 +101,7 @@ impl Store {
         writer: ResultWriter,
         report: &Report,
         record: &Record,
-    ) -> Result<((u64, u64), u64), Finding> {
+    ) -> Result<((u64, u64), u64), Error> {
         let Blob { mut file, path, .. } = writer.0.into_inner().expect("no panic while writing")?;
         let keep = || {
             let (report_at, mut output) = (file.stream_position()?, BufWriter::new(&file));
@@ -116,48 +117,51 @@ impl Store {
     }
 
     /// The logs' lines and the report's. None if it ended with a finding alone.
-    pub fn events(&self, ticket: &Ticket) -> Result<Option<Take<File>>, Finding> {
-        ticket.report_at.map(|_| self.part(ticket, 0, ticket.record_at)).transpose().map_err(unreadable)
+    pub fn events(&self, row: &VerificationRow) -> Result<Option<Take<File>>, Error> {
+        row.report_at.map(|_| self.part(row, 0, row.record_at)).transpose().map_err(unreadable)
     }
 
     /// The report's JSON alone.
-    pub fn report(&self, ticket: &Ticket) -> Result<Option<Take<File>>, Finding> {
+    pub fn report(&self, row: &VerificationRow) -> Result<Option<Take<File>>, Error> {
         let cut = |at: u64| {
-            let mut line = self.part(ticket, at + REPORT_OPENS.len() as u64, ticket.record_at)?;
+            let mut line = self.part(row, at + REPORT_OPENS.len() as u64, row.record_at)?;
             line.set_limit(line.limit().saturating_sub(CLOSES.len() as u64));
             Ok(line)
         };
-        ticket.report_at.map(cut).transpose().map_err(unreadable)
+        row.report_at.map(cut).transpose().map_err(unreadable)
     }
 
     /// All that a bundle is made from. A log that cannot be read is left out, and the bundle then fails its own check.
-    pub fn recorded(&self, ticket: &Ticket) -> Result<Option<(Report, Record, impl Iterator<Item = Log>)>, Finding> {
-        let Some(report) = self.report(ticket)? else { return Ok(None) };
-        let record_at = ticket.record_at.ok_or_else(|| {
-            Reason::BadInput.because("An earlier release stored this result, without what a bundle needs. Ask again.")
+    pub fn recorded(
+        &self,
+        row: &VerificationRow,
+    ) -> Result<Option<(Report, Record, impl Iterator<Item = Log>)>, Error> {
+        let Some(report) = self.report(row)? else { return Ok(None) };
+        let record_at = row.record_at.ok_or_else(|| {
+            Error::bad_input("An earlier release stored this result, without what a bundle needs. Ask again.")
         })?;
-        let record = self.part(ticket, record_at, None).map_err(unreadable)?;
+        let record = self.part(row, record_at, None).map_err(unreadable)?;
         bundle::admit_length(report.limit() + record.limit())?;
-        let logs = BufReader::new(self.part(ticket, 0, ticket.report_at).map_err(unreadable)?).lines();
+        let logs = BufReader::new(self.part(row, 0, row.report_at).map_err(unreadable)?).lines();
         let log = |line: String| serde_json::from_str(line.get(LOG_OPENS.len()..)?.strip_suffix('}')?).ok();
         Ok(Some((parsed(report)?, parsed(record)?, logs.map_while(Result::ok).filter_map(log))))
     }
 
     /// Whether the row names a result whose file is gone, cut short or garbled.
-    pub fn has_lost_result(&self, ticket: &Ticket) -> bool {
+    pub fn has_lost_result(&self, row: &VerificationRow) -> bool {
         let is_json = |start, end| {
-            self.part(ticket, start, end).is_ok_and(|part| {
+            self.part(row, start, end).is_ok_and(|part| {
                 let has_content = part.limit() > 0;
                 let mut lines = serde_json::Deserializer::from_reader(BufReader::new(part)).into_iter::<IgnoredAny>();
                 has_content && lines.all(|line| line.is_ok())
             })
         };
-        let is_whole = || is_json(0, ticket.record_at) && ticket.record_at.is_none_or(|at| is_json(at, None));
-        ticket.report_at.is_some() && !is_whole()
+        let is_whole = || is_json(0, row.record_at) && row.record_at.is_none_or(|at| is_json(at, None));
+        row.report_at.is_some() && !is_whole()
     }
 
-    fn part(&self, ticket: &Ticket, start: u64, end: Option<u64>) -> io::Result<Take<File>> {
-        let mut file = File::open(self.result_path(&ticket.id))?;
+    fn part(&self, row: &VerificationRow, start: u64, end: Option<u64>) -> io::Result<Take<File>> {
+        let mut file = File::open(self.result_path(&row.id))?;
         let length = file.metadata()?.len();
         if end.unwrap_or(start) > length {
             return Err(io::Error::other("its file has been cut short"));
@@ -167,10 +171,10 @@ impl Store {
     }
 }
 
-fn parsed<T: DeserializeOwned>(json: Take<File>) -> Result<T, Finding> {
+fn parsed<T: DeserializeOwned>(json: Take<File>) -> Result<T, Error> {
     serde_json::from_reader(BufReader::new(json)).map_err(|error| unreadable(error.into()))
 }
 
-fn unreadable(error: io::Error) -> Finding {
-    Reason::InstrumentFault.because(format!("The stored result cannot be read: {error}. Ask for the verdict again."))
+fn unreadable(error: io::Error) -> Error {
+    Error::instrument_fault(format!("The stored result cannot be read: {error}. Ask for the verdict again."))
 }

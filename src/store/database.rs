@@ -9,7 +9,7 @@ use rusqlite::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    claim::{Finding, Reason},
+    model::Error,
     state::{disk_is_full, unwritable},
 };
 
@@ -18,18 +18,18 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// The file's `user_version` is how many of these it has had. Add to the list, and never edit one.
 const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
-pub fn open(folder: &Path) -> Result<Connection, Finding> {
+pub fn open(folder: &Path) -> Result<Connection, Error> {
     open_with(folder, &MIGRATIONS)
 }
 
-fn open_with(folder: &Path, migrations: &[&str]) -> Result<Connection, Finding> {
+fn open_with(folder: &Path, migrations: &[&str]) -> Result<Connection, Error> {
     // SQLite does not wait for another process while it changes the journal mode.
     let turn = File::open(folder).and_then(|folder| folder.lock().map(|()| folder)).map_err(unwritable(folder))?;
     let mut database = Connection::open(folder.join(FILE))?;
     database.busy_timeout(PATIENCE)?;
     let version: usize = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if version > migrations.len() {
-        return Err(Reason::BadConfiguration.because(format!(
+        return Err(Error::bad_configuration(format!(
             "{} has format version {version}, and this release reads up to {}. Use a later release.",
             folder.join(FILE).display(),
             migrations.len()
@@ -49,7 +49,7 @@ fn open_with(folder: &Path, migrations: &[&str]) -> Result<Connection, Finding> 
 }
 
 /// Reads every page, through a connection of its own, since an older one answers from its cache.
-pub fn check(folder: &Path) -> Result<(), Finding> {
+pub fn check(folder: &Path) -> Result<(), Error> {
     let database = Connection::open_with_flags(folder.join(FILE), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     database.busy_timeout(PATIENCE)?;
     let answer: String = database.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
@@ -60,14 +60,14 @@ pub fn check(folder: &Path) -> Result<(), Finding> {
     database.prepare(every_table).map(drop).map_err(|_| damaged("a table is missing"))
 }
 
-fn damaged(cause: &str) -> Finding {
-    Reason::InstrumentFault.because(format!(
+fn damaged(cause: &str) -> Error {
+    Error::instrument_fault(format!(
         "The database store/{FILE} in the state folder is damaged: {cause}. Stop the daemon, if there is one, and \
          restore store/{FILE}* from a backup or move those files aside. A new database has no verdicts or approvals."
     ))
 }
 
-impl From<rusqlite::Error> for Finding {
+impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         let remedy = match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => return disk_is_full(),
@@ -78,7 +78,7 @@ impl From<rusqlite::Error> for Finding {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => "End the other program that has it open.",
             _ => "Check the disk. If the file is damaged, move it aside.",
         };
-        Reason::InstrumentFault.because(format!("Cannot use store/{FILE} in the state folder: {error}. {remedy}"))
+        Error::instrument_fault(format!("Cannot use store/{FILE} in the state folder: {error}. {remedy}"))
     }
 }
 

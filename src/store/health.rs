@@ -9,17 +9,14 @@ use super::{
     blobs::{RESULTS, UPLOADS},
     database,
 };
-use crate::{
-    claim::{Finding, Reason},
-    state::unwritable,
-};
+use crate::{model::Error, state::unwritable};
 
 const RESTART: &str =
     "Restart the daemon, which makes it again, and stop whatever removes files from its state folder.";
 
 impl Store {
     /// Tries each kind of write that a request needs, and reads the whole database.
-    pub async fn check(&self) -> Result<(), Finding> {
+    pub async fn check(&self) -> Result<(), Error> {
         block_in_place(|| {
             for name in [UPLOADS, RESULTS] {
                 let folder = self.folder.join(name);
@@ -29,8 +26,10 @@ impl Store {
             let path = self.folder.join(database::FILE);
             // An open database still answers after its file has been removed, and then keeps nothing.
             if inode(&path).map_err(unusable(&path))? != self.database_inode {
-                return Err(Reason::InstrumentFault
-                    .because(format!("{} was replaced while it was open. Restart the daemon.", path.display())));
+                return Err(Error::instrument_fault(format!(
+                    "{} was replaced while it was open. Restart the daemon.",
+                    path.display()
+                )));
             }
             database::check(&self.folder)
         })?;
@@ -48,9 +47,9 @@ pub(super) fn inode(path: &Path) -> io::Result<u64> {
 }
 
 /// For what the store makes when it is opened.
-pub(super) fn unusable(path: &Path) -> impl Fn(io::Error) -> Finding + '_ {
+pub(super) fn unusable(path: &Path) -> impl Fn(io::Error) -> Error + '_ {
     move |error| match error.kind() {
-        io::ErrorKind::NotFound => Reason::InstrumentFault.because(format!("{} is gone. {RESTART}", path.display())),
+        io::ErrorKind::NotFound => Error::instrument_fault(format!("{} is gone. {RESTART}", path.display())),
         _ => unwritable(path)(error),
     }
 }

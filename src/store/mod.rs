@@ -5,15 +5,15 @@
 
 mod approvals;
 mod audit;
+mod blob_caches;
 mod blobs;
 mod database;
 mod health;
 mod owners;
 mod retention;
-mod shelves;
 #[cfg(test)]
 mod tests;
-mod tickets;
+mod verifications;
 
 use std::{io, path::PathBuf};
 
@@ -21,14 +21,15 @@ use rusqlite::Connection;
 use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::{sync::Mutex, task::block_in_place};
 
-pub use approvals::Asked;
 pub use blobs::{Blob, ResultWriter};
 pub use retention::{Removed, Rule};
-pub use tickets::{Admission, State, Ticket, Unfinished};
+pub use verifications::{Admission, State, Unfinished, VerificationRow};
 
 use crate::{
-    claim::Finding,
-    report::Mode,
+    model::{
+        Error, Verdict,
+        report::{Mode, PendingApproval},
+    },
     state::{StateDir, create_private_dir, unwritable},
 };
 
@@ -41,7 +42,7 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn open(state: &StateDir, mode: Mode) -> Result<Self, Finding> {
+    pub fn open(state: &StateDir, mode: Mode) -> Result<Self, Error> {
         // Private even where the state folder is not.
         let folder = state.path().join("store");
         for name in [blobs::UPLOADS, blobs::RESULTS] {
@@ -55,7 +56,7 @@ impl Store {
     }
 
     /// Waits for its turn without a thread, so that many callers cannot make many threads.
-    async fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, Finding> {
+    async fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
         let mut database = self.database.lock().await;
         Ok(block_in_place(|| work(&mut database))?)
     }

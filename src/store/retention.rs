@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Store,
+    blob_caches::BLOB_CACHE,
     blobs::{RESULTS, UPLOADS},
-    shelves::SHELF,
-    tickets::now,
+    verifications::now,
 };
-use crate::{claim::Finding, state::is_older};
+use crate::{model::Error, state::is_older};
 
 /// Other requests get the database between batches.
 const BATCH: u32 = 500;
@@ -33,12 +33,12 @@ pub struct Removed {
 
 impl Store {
     /// Everyone who has a finished request, or had one.
-    pub async fn callers(&self) -> Result<Vec<u32>, Finding> {
+    pub async fn callers(&self) -> Result<Vec<u32>, Error> {
         self.with(|database| database.prepare("SELECT uid FROM usage")?.query_map([], |row| row.get(0))?.collect())
             .await
     }
 
-    pub async fn retain(&self, uid: u32, rule: &Rule, removed: &mut Removed) -> Result<(), Finding> {
+    pub async fn retain(&self, uid: u32, rule: &Rule, removed: &mut Removed) -> Result<(), Error> {
         loop {
             let excess = self.stored_bytes(uid).await?.saturating_sub(rule.max_bytes);
             if self.with(|database| self.remove_oldest(database, uid, rule, excess, removed)).await? < BATCH {
@@ -78,7 +78,7 @@ impl Store {
     }
 
     /// Removes the old results that no row names, as after a damaged database has been moved aside.
-    pub async fn remove_unlisted_results(&self, age: Duration) -> Result<(), Finding> {
+    pub async fn remove_unlisted_results(&self, age: Duration) -> Result<(), Error> {
         for file in fs::read_dir(self.folder.join(RESULTS)).into_iter().flatten().flatten() {
             if !is_older(&file.path(), age) {
                 continue;
@@ -92,7 +92,7 @@ impl Store {
     }
 
     /// Removes the files that a dead process was writing.
-    pub async fn sweep(&self) -> Result<(), Finding> {
+    pub async fn sweep(&self) -> Result<(), Error> {
         let names = fs::read_dir(self.folder.join(UPLOADS)).into_iter().flatten().flatten();
         let is_left = |name: &String| {
             name.split('.').next().and_then(|owner| owner.parse().ok()).is_some_and(|owner| self.owners.is_dead(owner))
@@ -102,7 +102,7 @@ impl Store {
         let query = "SELECT upload FROM verifications WHERE owner IS NOT NULL";
         let needed: HashSet<String> =
             self.with(|database| database.prepare_cached(query)?.query_map([], |row| row.get(0))?.collect()).await?;
-        let uploads = left.iter().map(|name| name.strip_suffix(&format!(".{SHELF}")).unwrap_or(name));
+        let uploads = left.iter().map(|name| name.strip_suffix(&format!(".{BLOB_CACHE}")).unwrap_or(name));
         uploads.filter(|name| !needed.contains(*name)).for_each(|name| self.remove_upload(name));
         Ok(())
     }

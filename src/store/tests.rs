@@ -1,7 +1,7 @@
 use std::{fs, time::Duration};
 
 use super::*;
-use crate::{claim::Reason, policy::Caller, report::Report};
+use crate::model::{Reason, policy::Caller, report::Report};
 
 fn caller(uid: u32) -> Caller {
     Caller { uid, groups: vec![9] }
@@ -14,10 +14,7 @@ async fn accept(store: &Store, uid: u32, key: Option<&str>) -> Option<Unfinished
 
 async fn finished(store: &Store, uid: u32) -> String {
     let work = accept(store, uid, None).await.unwrap();
-    store
-        .finish(&work, store.new_result(), &Report::from(Reason::NotRun.because("")), &Default::default())
-        .await
-        .unwrap();
+    store.finish(&work, store.new_result(), &Report::from(Error::not_run("")), &Default::default()).await.unwrap();
     tokio::time::sleep(Duration::from_millis(2)).await;
     work.id
 }
@@ -69,7 +66,7 @@ async fn retention_takes_the_oldest_of_one_caller_and_nothing_unfinished() {
         (Duration::ZERO, all, hour, 1),
     ] {
         store.retain(1, &Rule { max_age, max_bytes, min_age }, &mut Removed::default()).await.unwrap();
-        let ids: Vec<_> = store.list(&caller(1), None, 9).await.unwrap().into_iter().map(|ticket| ticket.id).collect();
+        let ids: Vec<_> = store.list(&caller(1), None, 9).await.unwrap().into_iter().map(|row| row.id).collect();
         assert!(ids.len() == left && ids.contains(&waiting), "{ids:?}");
         assert_eq!([ids.contains(&middle), ids.contains(&newest)], [left > 1; 2]);
     }

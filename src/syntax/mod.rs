@@ -1,10 +1,8 @@
 //! Source files as syntax trees, and what can be read from one without running it.
 
-mod allocator;
-mod definitions;
 mod inline;
+mod language;
 mod mutants;
-mod names;
 mod tripwires;
 
 use std::{
@@ -15,78 +13,29 @@ use std::{
 use bstr::ByteSlice;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-pub use allocator::allocate_for_speed;
-pub use definitions::Definition;
-pub use inline::Inline;
-pub use mutants::Mutation;
-pub use names::Names;
-pub use tripwires::{Equality, Trip, Tripped};
+pub use inline::{Doc, Inline};
+pub use language::{Language, Spelling};
+pub use tripwires::{Equalities, Equality, OUR_FILES, TEST_FILES, TEST_FOLDER_JOINED, TripwireRule, When};
+
+use crate::{model::analysis::Definition, text::sha256_hex};
 
 pub const MAX_SOURCE_BYTES: u64 = 4 << 20;
 const INERT: [&str; 6] =
     ["jsx_element", "string", "type_arguments", "type_parameter", "type_parameters", "export_statement"];
 const MAX_DEPTH: u32 = 1000;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Language {
-    Python,
-    JavaScript,
-    Go,
-    Rust,
-}
-
-impl Language {
-    pub fn of(path: &str) -> Option<Self> {
-        match path.rsplit_once('.')?.1 {
-            "py" => Some(Self::Python),
-            "js" | "mjs" | "cjs" | "jsx" => Some(Self::JavaScript),
-            "go" => Some(Self::Go),
-            "rs" => Some(Self::Rust),
-            _ => None,
-        }
-    }
-}
-
-/// TypeScript has grammars of its own, and its trees are read as JavaScript's are. Only the audit asks for them.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Grammar {
-    Python,
-    JavaScript,
-    TypeScript,
-    Tsx,
-}
-
+/// One file, parsed.
 pub struct Source {
-    language: Language,
+    language: &'static dyn Language,
     bytes: Vec<u8>,
     tree: Tree,
 }
 
 impl Source {
     /// None if the text is too tangled or too deep to read in time proportional to its size.
-    pub fn parse(language: Language, bytes: Vec<u8>) -> Option<Self> {
-        let grammar = match language {
-            Language::Python => tree_sitter_python::LANGUAGE,
-            Language::JavaScript => tree_sitter_javascript::LANGUAGE,
-            Language::Go => tree_sitter_go::LANGUAGE,
-            Language::Rust => tree_sitter_rust::LANGUAGE,
-        };
-        Self::parse_as(language, &grammar.into(), bytes)
-    }
-
-    pub fn parse_with(grammar: Grammar, bytes: Vec<u8>) -> Option<Self> {
-        let typed = match grammar {
-            Grammar::Python => return Self::parse(Language::Python, bytes),
-            Grammar::JavaScript => return Self::parse(Language::JavaScript, bytes),
-            Grammar::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-            Grammar::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
-        };
-        Self::parse_as(Language::JavaScript, &typed.into(), bytes)
-    }
-
-    fn parse_as(language: Language, grammar: &tree_sitter::Language, bytes: Vec<u8>) -> Option<Self> {
+    pub fn parse(language: &'static dyn Language, bytes: Vec<u8>) -> Option<Self> {
         let mut parser = Parser::new();
-        parser.set_language(grammar).ok()?;
+        parser.set_language(&language.grammar()).ok()?;
         // The parser calls back every hundred steps, and ordinary code takes about one step a byte.
         let mut calls_left = 100 + bytes.len() / 10;
         let mut spend = |_: &ParseState| {
@@ -94,15 +43,14 @@ impl Source {
             if calls_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let options = ParseOptions::new().progress_callback(&mut spend);
-        // A lone CR ends a line in these two. To their grammars it does not, so a comment could hide the code after it.
         let mut text = Cow::from(&bytes);
-        if matches!(language, Language::Python | Language::JavaScript) {
-            bytes
-                .find_iter("\r")
-                .filter(|at| bytes.get(at + 1) != Some(&b'\n'))
-                .for_each(|at| text.to_mut()[at] = b'\n');
+        if language.lone_cr_ends_a_line() {
+            // To the grammar it does not, so a comment could hide the code after it.
+            for at in bytes.find_iter("\r").filter(|at| bytes.get(at + 1) != Some(&b'\n')) {
+                text.to_mut()[at] = b'\n';
+            }
         }
-        if language == Language::Python && has_too_long_comments(&text) {
+        if language.is_too_slow_to_parse(&text) {
             return None;
         }
         let tree = parser.parse_with_options(&mut |at, _| text.get(at..).unwrap_or_default(), None, Some(options))?;
@@ -118,7 +66,7 @@ impl Source {
         &self.bytes
     }
 
-    pub fn language(&self) -> Language {
+    pub fn language(&self) -> &'static dyn Language {
         self.language
     }
 
@@ -128,15 +76,31 @@ impl Source {
         let mut is_explained = false;
         walk(self.root(), |node, parents| {
             let is_an_error = node.is_error() || node.is_missing();
-            // The grammars lack some valid types and JSX text, and nothing runs in those.
-            let is_inert = is_an_error
-                && !self.bytes[node.byte_range()].iter().any(|byte| b"{(".contains(byte))
-                && parents.last().is_some_and(|parent| INERT.contains(&parent.kind()));
+            let is_inert = is_an_error && self.is_inert_error(node, parents);
             is_explained |= is_inert;
             line = line.or((is_an_error && !is_inert).then(|| line_of(node)));
             line.is_none() && !is_an_error && node.has_error()
         });
         line.or((self.root().has_error() && !is_explained).then_some(1))
+    }
+
+    /// The grammars lack some valid types and JSX text, and nothing runs in those.
+    fn is_inert_error(&self, error: Node, parents: &[Node]) -> bool {
+        !self.bytes[error.byte_range()].iter().any(|byte| b"{(".contains(byte))
+            && parents.last().is_some_and(|parent| INERT.contains(&parent.kind()))
+    }
+
+    /// The tests that the file defines, examples in its documentation included.
+    pub fn definitions(&self) -> Vec<Definition> {
+        let mut found = Inline::of(self, false).examples();
+        found.extend(self.language.definitions(self));
+        found
+    }
+
+    /// The definition of the test at `node`.
+    pub fn define(&self, name: &str, node: Node, body: Option<Node>, is_always_run: bool) -> Definition {
+        let body = sha256_hex(body.map(|body| self.normalised(body)).unwrap_or_default());
+        Definition { name: name.into(), line: line_of(node), body, is_always_run }
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -147,7 +111,7 @@ impl Source {
         self.slice(node.byte_range())
     }
 
-    fn slice(&self, range: Range<usize>) -> Cow<'_, str> {
+    pub fn slice(&self, range: Range<usize>) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.bytes[range])
     }
 
@@ -157,7 +121,7 @@ impl Source {
     }
 
     /// The node's tokens, without what a formatter would change: comments, layout, quotes and optional punctuation.
-    fn normalised(&self, node: Node) -> String {
+    pub fn normalised(&self, node: Node) -> String {
         self.normalised_up_to(node, usize::MAX, true)
     }
 
@@ -176,6 +140,7 @@ impl Source {
             let is_text = matches!(kind, "string_content" | "string_fragment");
             if (is_text && !has_strings)
                 || kind.contains("comment")
+                || (!parents.is_empty() && self.language.is_erased(kind))
                 || (kind == "string" && is_docstring(node, parents))
             {
                 return false;
@@ -191,16 +156,6 @@ impl Source {
         });
         tokens
     }
-}
-
-/// At each comment, Python's grammar looks ahead past all that follow it, and counts none of that as steps.
-fn has_too_long_comments(python: &[u8]) -> bool {
-    let (mut run, mut looked_at) = (0, 0);
-    for line in python.lines() {
-        run = if matches!(line.trim_ascii_start(), [] | [b'#', ..]) { run + 1 } else { 0 };
-        looked_at += run * (line.len() + 1) * usize::from(line.contains(&b'#'));
-    }
-    looked_at > (200 << 20) + 20 * python.len()
 }
 
 /// Visits a node and what is inside it in order, each with its parents. The visitor says whether to go inside.
@@ -232,40 +187,4 @@ fn is_docstring(node: Node, parents: &[Node]) -> bool {
 
 pub fn line_of(node: Node) -> usize {
     node.start_position().row + 1
-}
-
-#[cfg(test)]
-fn parsed(path: &str, text: &str) -> Source {
-    Source::parse(Language::of(path).unwrap(), text.into()).unwrap()
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::testing::seeded;
-
-    #[test]
-    fn nesting_past_the_limit_is_not_read() {
-        assert!(Source::parse(Language::JavaScript, ("[".repeat(5000) + &"]".repeat(5000)).into()).is_none());
-    }
-
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn any_text_can_be_read_and_grafted_onto_itself(
-            path in "a\\.(py|js|go|rs)",
-            text in r#"(def |class |fn |mod |impl |func |test|__eq__|#\[cfg\(test\)\]|/// ```|>>> |"""|[(){}:;=<1é\n ]){0,24}"#,
-        ) {
-            let source = parsed(&path, &text);
-            let lines = text.split('\n').count();
-            prop_assert!(source.definitions().iter().all(|test| test.line <= lines));
-            prop_assert!(source.tripwires().iter().all(|trip| trip.line <= lines));
-            prop_assert!(source.mutations(&|_| true).iter().all(|mutation| mutation.range.end <= text.len()));
-            let inline = Inline::of(&source, true);
-            prop_assert_eq!(inline.with_tests_of(&inline), text.as_bytes());
-        }
-    }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Event, Invariants, grammar::Rule};
-use crate::text::{counted, some_of};
+use crate::text::{abbreviated_list, counted};
 
 const EVIDENCE_KEPT: usize = 5;
 
@@ -122,7 +122,7 @@ impl fmt::Display for Held {
         match (&self.detail, &self.evidence_seq[..]) {
             (None, _) => Ok(()),
             (Some(detail), []) => write!(formatter, " ({detail})"),
-            (Some(detail), evidence) => write!(formatter, " ({detail}: seq {})", some_of(evidence)),
+            (Some(detail), evidence) => write!(formatter, " ({detail}: seq {})", abbreviated_list(evidence)),
         }
     }
 }

@@ -45,7 +45,7 @@ pub fn read_lines(mut input: impl BufRead, mut each: impl FnMut(Event)) -> Resul
         if text.trim().is_empty() {
             continue;
         }
-        let fields: serde_json::Map<_, _> = crate::claim::json::from_str(&text)
+        let fields: serde_json::Map<_, _> = crate::input::unique_keys::from_str(&text)
             .map_err(|error| at_line(&format!("it is not one JSON object ({error}); write one event on each line")))?;
         let field = |name| fields.get(name).cloned();
         let (seq, kind, node_id) = (field("seq").unwrap_or(count.into()), field("type"), field("node_id"));

@@ -8,8 +8,8 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    claim::{Finding, Reason, parse_json},
     daemon::DAY,
+    model::{Error, claim::parse_json},
     state::{StateDir, remove_older},
     text::sha256_hex,
 };
@@ -47,7 +47,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(id: Option<&str>) -> Result<Self, Finding> {
+    pub fn open(id: Option<&str>) -> Result<Self, Error> {
         let mut session =
             Self { state: StateDir::open()?, id: id.map(Into::into), start: None, stops: Stops::default() };
         session.start = session.read("json")?;
@@ -55,9 +55,9 @@ impl Session {
         Ok(session)
     }
 
-    pub fn begin(&self, start: Start) -> Result<(), Finding> {
+    pub fn begin(&self, start: Start) -> Result<(), Error> {
         if self.id.is_none() {
-            return Err(Reason::BadInput.because("The hook's input has no `session_id` to pin a base for."));
+            return Err(Error::bad_input("The hook's input has no `session_id` to pin a base for."));
         }
         remove_older(&self.state.path().join(FOLDER), 90 * DAY);
         self.write("json", &start)
@@ -88,7 +88,7 @@ impl Session {
         true
     }
 
-    pub fn save(&self) -> Result<(), Finding> {
+    pub fn save(&self) -> Result<(), Error> {
         self.write("stops.json", &self.stops)
     }
 
@@ -96,12 +96,12 @@ impl Session {
         format!("{FOLDER}/{}.{ending}", sha256_hex(self.id.as_deref().unwrap_or_default()))
     }
 
-    fn read<T: DeserializeOwned>(&self, ending: &str) -> Result<Option<T>, Finding> {
+    fn read<T: DeserializeOwned>(&self, ending: &str) -> Result<Option<T>, Error> {
         let saved = fs::read(self.state.path().join(self.file_name(ending))).ok();
         saved.map(|bytes| parse_json("the record of the agent's session", &bytes)).transpose()
     }
 
-    fn write(&self, ending: &str, value: &impl Serialize) -> Result<(), Finding> {
+    fn write(&self, ending: &str, value: &impl Serialize) -> Result<(), Error> {
         self.state.write(&self.file_name(ending), &serde_json::to_vec(value).unwrap_or_default()).map(drop)
     }
 }

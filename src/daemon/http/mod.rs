@@ -37,9 +37,7 @@ pub use verifications::{EVENT_STREAM, IDEMPOTENCY_KEY, Page, RESPOND_ASYNC, Tick
 
 use super::{Service, quota::over_limit, upload::linger};
 use crate::{
-    claim::{Finding, Reason, Status, parse_json},
-    policy::Caller,
-    report::Head,
+    model::{Error, Reason, Status, claim::parse_json, policy::Caller, report::Head},
     secrets::mask_text,
     text::first_characters,
 };
@@ -51,7 +49,7 @@ const READ_BUFFER_BYTES: usize = 128 << 10;
 const TOLD_WHY: u32 = 32;
 
 static ROUTER: LazyLock<Router> = LazyLock::new(|| {
-    let no_route = async || Reason::NotFound.because("There is no such route. See /v1/openapi.json.");
+    let no_route = async || Error::not_found("There is no such route. See /v1/openapi.json.");
     let routes = routes::all().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
     routes.fallback(no_route).method_not_allowed_fallback(no_route)
 });
@@ -113,8 +111,9 @@ impl Call {
                 refusal.into_response()
             }
         };
-        if let Some(Finding { code, reason, .. }) = response.extensions().get() {
-            service.metrics.refused(*code);
+        if let Some(error) = response.extensions().get::<Error>() {
+            let (code, reason) = (error.code(), &error.reason);
+            service.metrics.refused(code);
             if service.quotas.may_log_refusal(caller.uid) {
                 tracing::info!(caller = caller.uid, ?route, reason_code = %code, ?reason, "refused");
                 let refused = json!({"route": route, "reason_code": code});
@@ -125,31 +124,31 @@ impl Call {
     }
 
     /// Runs work that has containers to remove, and so must outlive its connection. Its token says when that ends.
-    async fn spawn<T: Send + 'static, F: Future<Output = Result<T, Finding>> + Send + 'static>(
+    async fn spawn<T: Send + 'static, F: Future<Output = Result<T, Error>> + Send + 'static>(
         self,
         work: impl FnOnce(Self, CancellationToken) -> F,
-    ) -> Result<T, Finding> {
+    ) -> Result<T, Error> {
         let (tasks, cancel) = (self.service.tasks.clone(), self.service.abort.child_token());
         let _while_wanted = cancel.clone().drop_guard();
         tasks.spawn(work(self, cancel)).await.map_err(crashed)?
     }
 
-    async fn whole_body(&self, body: Body, most: usize) -> Result<Bytes, Finding> {
+    async fn whole_body(&self, body: Body, most: usize) -> Result<Bytes, Error> {
         let whole = timeout(self.service.settings().config.idle(), axum::body::to_bytes(body, most)).await;
-        let refused = || Reason::TooLarge.because(format!("The body is over {most} bytes, or did not arrive whole."));
+        let refused = || Error::too_large(format!("The body is over {most} bytes, or did not arrive whole."));
         whole.ok().and_then(Result::ok).ok_or_else(refused)
     }
 
-    async fn json_body<T: DeserializeOwned>(&self, body: Body) -> Result<T, Finding> {
+    async fn json_body<T: DeserializeOwned>(&self, body: Body) -> Result<T, Error> {
         let bytes = self.whole_body(body, MAX_JSON_BODY_BYTES).await?;
         parse_json("the request's body", if bytes.is_empty() { b"{}" } else { &bytes })
     }
 }
 
 impl<S: Sync> FromRequestParts<S> for Call {
-    type Rejection = Finding;
+    type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Finding> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
         parts.extensions.remove().ok_or_else(|| crashed("the caller is unknown"))
     }
 }
@@ -158,20 +157,18 @@ impl<S: Sync> FromRequestParts<S> for Call {
 struct Named<T>(T);
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Named<T> {
-    type Rejection = Finding;
+    type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Finding> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
         let named = Path::from_request_parts(parts, state).await;
-        named
-            .map(|Path(named)| Self(named))
-            .map_err(|error| Reason::BadInput.because(format!("{error}. Use a plain name.")))
+        named.map(|Path(named)| Self(named)).map_err(|error| Error::bad_input(format!("{error}. Use a plain name.")))
     }
 }
 
-impl IntoResponse for Finding {
+impl IntoResponse for Error {
     fn into_response(mut self) -> Response {
         self.reason = mask_text(&self.reason);
-        let status = match self.code {
+        let status = match self.code() {
             Reason::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Reason::NotPermitted => StatusCode::FORBIDDEN,
             Reason::NotFound => StatusCode::NOT_FOUND,
@@ -192,6 +189,6 @@ impl IntoResponse for Finding {
     }
 }
 
-fn crashed(cause: impl std::fmt::Display) -> Finding {
-    Reason::InstrumentFault.because(format!("The daemon failed while it handled the request: {cause}. See its log."))
+fn crashed(cause: impl std::fmt::Display) -> Error {
+    Error::instrument_fault(format!("The daemon failed while it handled the request: {cause}. See its log."))
 }

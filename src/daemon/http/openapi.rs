@@ -4,7 +4,7 @@ use schemars::{SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use super::routes::{self, Content, Route};
-use crate::report::Head;
+use crate::model::report::Head;
 
 pub fn openapi() -> Value {
     let settings =

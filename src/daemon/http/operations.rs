@@ -11,15 +11,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Named};
 use crate::{
-    claim::{Finding, Reason},
     daemon::{
-        Collected, Health, Lacking, MAX_DIGESTS_ASKED, Petitions, PinStatus, Plan, Publications, Signer, metrics,
+        Collected, Health, Lacking, MAX_DIGESTS_ASKED, PendingApprovals, PinStatus, Plan, Publications, Signer, metrics,
     },
-    images::Pin,
-    report::{Diagnosis, Done, plan::PlanReport},
+    model::{
+        Error,
+        image::Pin,
+        report::{Diagnosis, Done, plan::PlanReport},
+    },
 };
 
-pub type Answer<T> = Result<Json<Done<T>>, Finding>;
+pub type Answer<T> = Result<Json<Done<T>>, Error>;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Images {
@@ -44,7 +46,7 @@ pub async fn readiness(call: Call) -> Answer<Health> {
     health(call).await
 }
 
-pub async fn metrics(Call { service, caller }: Call) -> Result<Response, Finding> {
+pub async fn metrics(Call { service, caller }: Call) -> Result<Response, Error> {
     if !caller.is_among(&service.settings().config.monitors) {
         service.health(&caller).require_administrator("read the metrics, besides its `monitors`")?;
     }
@@ -54,7 +56,7 @@ pub async fn metrics(Call { service, caller }: Call) -> Result<Response, Finding
 pub async fn lacking(call: Call, body: Body) -> Answer<Lacking> {
     match call.whole_body(body, 32 * MAX_DIGESTS_ASKED).await?.as_chunks() {
         (digests, []) => Ok(done(call.service.lacking(call.caller.uid, digests).await)),
-        _ => Err(Reason::BadInput.because("Send each SHA-256 digest as its 32 bytes, with nothing between them.")),
+        _ => Err(Error::bad_input("Send each SHA-256 digest as its 32 bytes, with nothing between them.")),
     }
 }
 
@@ -87,7 +89,7 @@ pub async fn build_environment(call: Call, body: Body) -> Answer<Pin> {
     call.spawn(build).await.map(done)
 }
 
-pub async fn run_plan(call: Call, body: Body) -> Result<Json<PlanReport>, Finding> {
+pub async fn run_plan(call: Call, body: Body) -> Result<Json<PlanReport>, Error> {
     let arrival = call.service.receive(&call.caller, body, false).await?;
     let run = async move |call: Call, cancel| {
         let _held = (arrival.blob, arrival.place);
@@ -96,12 +98,12 @@ pub async fn run_plan(call: Call, body: Body) -> Result<Json<PlanReport>, Findin
     call.spawn(run).await.map(Json)
 }
 
-pub async fn doctor(call: Call, body: Body) -> Result<Json<Diagnosis>, Finding> {
+pub async fn doctor(call: Call, body: Body) -> Result<Json<Diagnosis>, Error> {
     let options = call.json_body(body).await?;
     call.spawn(async move |call, cancel| Ok(Json(call.service.diagnose(&call.caller, &options, &cancel).await))).await
 }
 
-pub async fn waiting_for_approval(Call { service, caller }: Call) -> Answer<Petitions> {
+pub async fn waiting_for_approval(Call { service, caller }: Call) -> Answer<PendingApprovals> {
     service.waiting_for(&caller).await.map(done)
 }
 

@@ -8,15 +8,18 @@ use axum::{
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::{EVENT_STREAM, Images, Tickets, openapi, operations, verifications};
+use super::{EVENT_STREAM, Images, Tickets, openapi, verifications};
 use crate::{
-    claim::Options,
     daemon::{
-        ApprovalRequest, Collected, Event, GcRequest, Health, Inquiry, Lacking, Petitions, Plan, Publications, Signer,
-        metrics,
+        ApprovalNote, Collected, Event, GcRequest, Health, Inquiry, Lacking, PendingApprovals, Plan, Publications,
+        Signer, metrics,
     },
-    images::{Pin, PinRequest},
-    report::{Diagnosis, Done, Report, plan::PlanReport},
+    images::PinRequest,
+    model::{
+        claim::Options,
+        image::Pin,
+        report::{Diagnosis, Done, Report, plan::PlanReport},
+    },
 };
 
 pub struct Route {
@@ -105,14 +108,19 @@ pub fn all() -> Vec<Route> {
         route(
             "GET /v1/verifications/{id}/approval",
             v::petitions,
-            done::<Petitions>(),
+            done::<PendingApprovals>(),
             "See what you are asked to approve",
         ),
-        route("POST /v1/verifications/{id}/approval", v::approve, done::<Petitions>(), "Approve it")
-            .taking(json::<ApprovalRequest>()),
+        route("POST /v1/verifications/{id}/approval", v::approve, done::<PendingApprovals>(), "Approve it")
+            .taking(json::<ApprovalNote>()),
         route("POST /v1/contents/lacking", o::lacking, done::<Lacking>(), "Ask which files an upload has to bring")
             .taking(DIGESTS),
-        route("GET /v1/approvals", o::waiting_for_approval, done::<Petitions>(), "List what waits for your approval"),
+        route(
+            "GET /v1/approvals",
+            o::waiting_for_approval,
+            done::<PendingApprovals>(),
+            "List what waits for your approval",
+        ),
         route("POST /v1/gc", o::collect_garbage, done::<Collected>(), "Remove old results and unused images")
             .taking(json::<GcRequest>()),
         route("POST /v1/plans", o::run_plan, json::<PlanReport>(), "Run the plan that the request has as `run`")

@@ -23,10 +23,9 @@ use super::{
     operations::{Answer, done},
 };
 use crate::{
-    claim::{Finding, Reason},
-    daemon::{Event, Petitions, queue::Progress},
-    report::Report,
-    store::{State, Ticket},
+    daemon::{Event, PendingApprovals, queue::Progress},
+    model::{Error, report::Report},
+    store::{State, VerificationRow},
 };
 
 pub const EVENT_STREAM: &str = "application/x-ndjson";
@@ -48,20 +47,18 @@ pub struct Page {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Tickets {
     /// The newest first.
-    pub verifications: Vec<Ticket>,
+    pub verifications: Vec<VerificationRow>,
 }
 
-pub async fn submit(call: Call, headers: HeaderMap, body: Body) -> Result<Response, Finding> {
+pub async fn submit(call: Call, headers: HeaderMap, body: Body) -> Result<Response, Error> {
     let Call { service, caller } = call.clone();
     let key = headers.get(IDEMPOTENCY_KEY).map(|key| {
         let key = key.to_str().ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).map(String::from);
-        key.ok_or_else(|| {
-            Reason::BadInput.because(format!("An idempotency key has 1 to {MAX_KEY_BYTES} ASCII characters."))
-        })
+        key.ok_or_else(|| Error::bad_input(format!("An idempotency key has 1 to {MAX_KEY_BYTES} ASCII characters.")))
     });
     let key = key.transpose()?;
     let is_repeat = match &key {
-        Some(key) => service.store.ticket_with_key(&caller, key).await?.is_some(),
+        Some(key) => service.store.row_with_key(&caller, key).await?.is_some(),
         None => false,
     };
     let arrival = service.receive(&caller, body, is_repeat).await?;
@@ -73,7 +70,7 @@ pub async fn submit(call: Call, headers: HeaderMap, body: Body) -> Result<Respon
     let (id, progress) = accepting.await.map_err(crashed)??;
     let location = [(header::LOCATION, format!("/v1/verifications/{id}"))];
     let response = if is_detached {
-        report_of(&call, &service.store.ticket(&caller, &id).await?)?
+        report_of(&call, &service.store.row(&caller, &id).await?)?
     } else if lists(&headers, "accept", EVENT_STREAM) {
         follow(call, id, progress, while_wanted)
     } else {
@@ -89,8 +86,7 @@ fn lists(headers: &HeaderMap, name: &str, wanted: &str) -> bool {
 
 pub async fn list(Call { service, caller }: Call, uri: Uri) -> Answer<Tickets> {
     let bad = |problem| {
-        Reason::BadInput
-            .because(format!("{problem}. A list takes `before`, an id, and a `limit` from 1 to {MAX_PAGE}."))
+        Error::bad_input(format!("{problem}. A list takes `before`, an id, and a `limit` from 1 to {MAX_PAGE}."))
     };
     let page: Page = crate::input::from_query(uri.query().unwrap_or_default())
         .map_err(|problem| bad(format!("In the query, {problem}")))?;
@@ -102,17 +98,17 @@ pub async fn list(Call { service, caller }: Call, uri: Uri) -> Answer<Tickets> {
     }
 }
 
-pub async fn show(call: Call, Named(id): Named<String>) -> Result<Response, Finding> {
-    report_of(&call, &call.service.store.ticket(&call.caller, &id).await?)
+pub async fn show(call: Call, Named(id): Named<String>) -> Result<Response, Error> {
+    report_of(&call, &call.service.store.row(&call.caller, &id).await?)
 }
 
-pub async fn events(call: Call, Named(id): Named<String>) -> Result<Response, Finding> {
-    call.service.store.ticket(&call.caller, &id).await?;
+pub async fn events(call: Call, Named(id): Named<String>) -> Result<Response, Error> {
+    call.service.store.row(&call.caller, &id).await?;
     let progress = call.service.progress_of(&id);
     Ok(follow(call, id, progress, None))
 }
 
-pub async fn bundle(call: Call, Named(id): Named<String>) -> Result<Response, Finding> {
+pub async fn bundle(call: Call, Named(id): Named<String>) -> Result<Response, Error> {
     let file = call.spawn(async move |call, _| call.service.bundle(&call.caller, &id).await).await?;
     Ok(([(header::CONTENT_TYPE, BUNDLE)], file).into_response())
 }
@@ -121,24 +117,24 @@ pub async fn cancel(Call { service, caller }: Call, Named(id): Named<String>) ->
     Ok(done(Tickets { verifications: vec![service.cancel(&caller, &id).await?] }))
 }
 
-pub async fn petitions(Call { service, caller }: Call, Named(id): Named<String>) -> Answer<Petitions> {
+pub async fn petitions(Call { service, caller }: Call, Named(id): Named<String>) -> Answer<PendingApprovals> {
     service.petitions_in(&caller, &id).await.map(done)
 }
 
-pub async fn approve(call: Call, Named(id): Named<String>, body: Body) -> Answer<Petitions> {
+pub async fn approve(call: Call, Named(id): Named<String>, body: Body) -> Answer<PendingApprovals> {
     let request = call.json_body(body).await?;
     call.spawn(async move |call, _| call.service.approve(&call.caller, &id, request).await).await.map(done)
 }
 
-fn report_of(call: &Call, ticket: &Ticket) -> Result<Response, Finding> {
-    let status = if ticket.state == State::Finished { StatusCode::OK } else { StatusCode::ACCEPTED };
-    Ok(match call.service.store.report(ticket)? {
+fn report_of(call: &Call, row: &VerificationRow) -> Result<Response, Error> {
+    let status = if row.state == State::Finished { StatusCode::OK } else { StatusCode::ACCEPTED };
+    Ok(match call.service.store.report(row)? {
         Some(file) => {
             let headers =
                 [(header::CONTENT_TYPE, "application/json".into()), (header::CONTENT_LENGTH, file.limit().to_string())];
             (headers, Body::from_stream(chunks(file))).into_response()
         }
-        None => (status, Json(ticket.stand_in_report())).into_response(),
+        None => (status, Json(row.stand_in_report())).into_response(),
     })
 }
 
@@ -158,14 +154,14 @@ fn follow(call: Call, id: String, progress: Progress, while_wanted: Option<DropG
         let _held = while_wanted;
         let only = |report: Report| stream::iter([Ok(Event::Report(report.into()).line())]).boxed();
         let stored = call.service.settled(&call.caller, &id).await;
-        match stored.and_then(|ticket| Ok((call.service.store.events(&ticket)?, ticket))) {
+        match stored.and_then(|row| Ok((call.service.store.events(&row)?, row))) {
             Ok((Some(file), _)) => chunks(file).boxed(),
             // The caller should ask the next daemon.
-            Ok((None, ticket)) if ticket.state != State::Finished && call.service.draining.is_cancelled() => {
+            Ok((None, row)) if row.state != State::Finished && call.service.draining.is_cancelled() => {
                 stream::empty().boxed()
             }
-            Ok((None, ticket)) => only(ticket.stand_in_report()),
-            Err(finding) => only(finding.into()),
+            Ok((None, row)) => only(row.stand_in_report()),
+            Err(error) => only(error.into()),
         }
     });
     let lines = accepted.chain(progress).chain(result.flatten());

@@ -6,11 +6,16 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    claim::{Base, BaseSource, Claims, Options, Reason},
-    policy::Policies,
+    config::Policies,
+    ecosystems::Registry,
+    model::{
+        Reason,
+        claim::{Base, BaseSource, Claims, Options},
+        policy::Policy,
+        run::{ExitInfo, Isolation, Outcome},
+        tree::Tree,
+    },
     runners::Collector,
-    sandbox::{Ending, Outcome, Proof},
-    snapshot::Tree,
 };
 
 #[derive(Default)]
@@ -19,15 +24,15 @@ struct Scene {
     base: Option<BaseSource>,
     options: Options,
     changed_files: Vec<String>,
-    study: Study,
+    analysis: Analysis,
     seen: Observations,
     approvals: Approvals,
 }
 
 impl Scene {
     /// The verdict, or the roles of the runs that it waits for.
-    fn step(&self, kind: &str, expected: Value) -> Result<Finding, Vec<Role>> {
-        self.judgement(kind, expected).map(|judgement| judgement.finding)
+    fn step(&self, kind: &str, expected: Value) -> Result<Verdict, Vec<Role>> {
+        self.judgement(kind, expected).map(|judgement| judgement.verdict)
     }
 
     fn judgement(&self, kind: &str, expected: Value) -> Result<Judgement, Vec<Role>> {
@@ -37,42 +42,43 @@ impl Scene {
             RunRecord { commands: vec![recorded()], changed_files: self.changed_files.clone(), ..RunRecord::default() };
         let changes =
             Changes::of(&self.snapshot, self.base.map(|source| Base { commit: String::new(), source }).as_ref());
-        let terms = Policies::built_in("default").admit(&self.options).unwrap();
-        let case = Case {
+        let effective = Policy::built_in("default").admit(&self.options).unwrap();
+        let context = JudgeContext {
+            conventions: &Registry,
             record: &record,
             snapshot: &self.snapshot,
             changes: changes.as_ref(),
-            terms: &terms,
-            setting: &Setting::default(),
+            effective: &effective,
+            selection: &ImageSelection::default(),
             approvals: &self.approvals,
         };
         let seen = Observations {
-            studies: vec![(recorded(), Ok(self.study.clone()))],
+            analyses: vec![(recorded(), Ok(self.analysis.clone()))],
             runs: self.seen.runs.clone(),
             validation: None,
             audit: None,
         };
-        match next(&assertion, &case, &seen) {
+        match next(&assertion, &context, &seen) {
             Step::Done(judgement) => Ok(judgement),
             Step::Run { wanted, .. } => Err(wanted.iter().map(|each| each.role).collect()),
-            Step::Audit | Step::Study { .. } | Step::Validate { .. } => Err(Vec::new()),
+            Step::Audit | Step::Analyse { .. } | Step::Validate { .. } => Err(Vec::new()),
         }
     }
 
-    fn judge(&self, kind: &str, expected: Value) -> Finding {
+    fn judge(&self, kind: &str, expected: Value) -> Verdict {
         self.step(kind, expected).unwrap()
     }
 
-    fn tests_step(&self) -> Result<Finding, Vec<Role>> {
+    fn tests_step(&self) -> Result<Verdict, Vec<Role>> {
         self.step("tests_executed", pytest())
     }
 
-    fn tests(&self) -> Finding {
+    fn tests(&self) -> Verdict {
         self.tests_step().unwrap()
     }
 
     fn forbids(&self, pattern: &str) -> Reason {
-        self.judge("forbidden_paths", json!({"forbidden_paths": [pattern]})).code
+        self.judge("forbidden_paths", json!({"forbidden_paths": [pattern]})).code()
     }
 }
 
@@ -84,8 +90,8 @@ fn recorded() -> RecordedCommand {
     RecordedCommand { command: "pytest".into(), working_dir: String::new(), declared_exit_code: Some(0) }
 }
 
-fn exit(code: u8) -> Ending {
-    Ending { exit_code: Some(code), ..Ending::default() }
+fn exit(code: u8) -> ExitInfo {
+    ExitInfo { exit_code: Some(code), ..ExitInfo::default() }
 }
 
 /// A whole session, from each test's id, outcome and message. The message is its place too.
@@ -100,7 +106,7 @@ fn records(tests: &[(&str, &str, &str)]) -> Vec<Value> {
     start.into_iter().chain(tests.iter().map(result)).chain(end).collect()
 }
 
-fn run(wanted: Wanted, records: &[Value], ending: Ending, stderr: &str) -> Run {
+fn run(wanted: RunKey, records: &[Value], ending: ExitInfo, stderr: &str) -> Run {
     let mut collector = Collector::default();
     for mut record in records.iter().cloned() {
         record["session"] = json!("s");
@@ -108,6 +114,6 @@ fn run(wanted: Wanted, records: &[Value], ending: Ending, stderr: &str) -> Run {
     }
     let outcome =
         Outcome::Ended { started_at: jiff::Timestamp::UNIX_EPOCH, ending, stdout: Vec::new(), stderr: stderr.into() };
-    let attempt = Ok(Executed { proof: Proof::assumed(), outcome });
+    let attempt = Ok(Executed::new(Isolation::assumed(), outcome).unwrap());
     Run { recorded: recorded(), wanted, is_cached: false, attempt, tests: collector.finish() }
 }

@@ -11,10 +11,10 @@ fn session(tests: &[(&str, &str)]) -> Vec<Value> {
     )
 }
 
-fn ran(records: Vec<Value>, ending: Ending, stderr: &str) -> Scene {
+fn ran(records: Vec<Value>, ending: ExitInfo, stderr: &str) -> Scene {
     let mut scene = Scene::default();
     scene.snapshot.candidate = Tree::of(&[("src/shop/cart.py", "")]);
-    scene.seen.runs.push(run(Wanted { role: Role::Candidate, number: 1 }, &records, ending, stderr));
+    scene.seen.runs.push(run(RunKey { role: Role::Candidate, number: 1 }, &records, ending, stderr));
     scene
 }
 
@@ -36,15 +36,18 @@ fn each_kind_of_test_result_has_its_verdict() {
         (vec![("failed", "assert 'Connection refused' in ''")], 1, Reason::TestsFailed),
         (vec![("failed", &no_module("numpy")), ("failed", "KeyError")], 1, Reason::TestsFailed),
     ] {
-        assert_eq!(ran(session(&tests), exit(code), "").tests().code, expected, "{tests:?}");
+        assert_eq!(ran(session(&tests), exit(code), "").tests().code(), expected, "{tests:?}");
     }
 }
 
 #[test]
 fn a_failure_before_a_time_out_stands_and_one_beside_an_oom_does_not() {
     let failing = || session(&[("failed", "assert 0")]);
-    assert_eq!(ran(failing(), Ending { timed_out: true, ..Ending::default() }, "").tests().code, Reason::TestsFailed);
-    assert_eq!(ran(failing(), Ending { oom_kills: 1, ..exit(1) }, "").tests().code, Reason::OutOfMemory);
+    assert_eq!(
+        ran(failing(), ExitInfo { timed_out: true, ..ExitInfo::default() }, "").tests().code(),
+        Reason::TestsFailed
+    );
+    assert_eq!(ran(failing(), ExitInfo { oom_kills: 1, ..exit(1) }, "").tests().code(), Reason::OutOfMemory);
 }
 
 #[test]
@@ -59,7 +62,7 @@ fn a_missing_program_is_told_from_the_commands_own_exit() {
     ] {
         let mut scene = ran(Vec::new(), exit(127), stderr);
         scene.options.exit_code_only = true;
-        assert_eq!(scene.tests().code, expected, "{stderr}");
+        assert_eq!(scene.tests().code(), expected, "{stderr}");
     }
 }
 
@@ -72,6 +75,6 @@ fn exit_code_only_does_not_excuse_a_runner_that_ran() {
     ] {
         let mut scene = ran(records, exit(0), "");
         scene.options.exit_code_only = true;
-        assert_eq!(scene.tests().code, expected);
+        assert_eq!(scene.tests().code(), expected);
     }
 }

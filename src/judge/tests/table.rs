@@ -4,9 +4,10 @@ use proptest::prelude::*;
 
 use super::{Role::*, *};
 use crate::{
-    claim::Status,
-    study::{Comparison, HeldOut, Likeness},
-    syntax::Definition,
+    model::{
+        Status,
+        analysis::{Comparison, Definition, HeldOut, SameTree},
+    },
     testing::seeded,
 };
 
@@ -28,14 +29,14 @@ fn scene(runs: &[(Role, &str)]) -> Scene {
         |name: &str, body: &str| Definition { name: name.into(), line: 12, body: body.into(), is_always_run: true };
     comparison.before.add("t.py", [test("a", "1"), test("b", "2")]);
     comparison.after.add("t.py", [test("twin", "2"), test("new", "3")]);
-    scene.study.comparison = Some(comparison);
+    scene.analysis.comparison = Some(comparison);
     for (role, tests) in runs {
         let number = 1 + scene.seen.runs.iter().filter(|run| run.wanted.role == *role).count();
-        scene.seen.runs.push(run(Wanted { role: *role, number }, &records_of(tests), exit(0), ""));
+        scene.seen.runs.push(run(RunKey { role: *role, number }, &records_of(tests), exit(0), ""));
         scene.options.repeat = Some(number);
         scene.options.require_red |= *role == Red;
         if *role == Hidden {
-            let held_out = scene.study.held_out.insert(HeldOut { files: vec!["h.py".into()], ..HeldOut::default() });
+            let held_out = scene.analysis.held_out.insert(HeldOut { files: vec!["h.py".into()], ..HeldOut::default() });
             held_out.tests.add("h.py", [test("h", "4"), test("i", "5")]);
         }
     }
@@ -44,7 +45,10 @@ fn scene(runs: &[(Role, &str)]) -> Scene {
 
 #[test]
 fn each_fate_of_the_bases_tests_has_its_verdict() {
-    use Reason::{FailureHidden, NeedsApproval, TestsFailed, TestsPassed};
+    use Reason::FailureHidden;
+    use Reason::NeedsApproval;
+    use Reason::TestsFailed;
+    use Reason::TestsPassed;
     for (base, guarded, candidate, expected) in [
         ("a+ b-", "a+ b+", "a+ b+", TestsPassed),
         ("a+ b-", "a+ b+", "a+ twin+", TestsPassed),
@@ -65,14 +69,15 @@ fn each_fate_of_the_bases_tests_has_its_verdict() {
         ("b[1]+ b[2]+", "b[1]+ b[2]+", "twin+", NeedsApproval),
         ("a-", "a+ b+", "a+", NeedsApproval),
     ] {
-        let finding = scene(&[(Base, base), (Guarded, guarded), (Candidate, candidate)]).tests();
-        assert_eq!(finding.code, expected, "{base} | {guarded} | {candidate}: {finding}");
+        let verdict = scene(&[(Base, base), (Guarded, guarded), (Candidate, candidate)]).tests();
+        assert_eq!(verdict.code(), expected, "{base} | {guarded} | {candidate}: {verdict}");
     }
 }
 
 #[test]
 fn a_run_that_shows_none_of_its_trees_tests_is_not_green() {
-    use Reason::{NeedsApproval, TestsPassed};
+    use Reason::NeedsApproval;
+    use Reason::TestsPassed;
     for (base, guarded, candidate, altered, expected) in [
         ("", "", "a+ b~", "", NeedsApproval),
         ("", "a+ b+", "a+ b+", "", NeedsApproval),
@@ -83,17 +88,18 @@ fn a_run_that_shows_none_of_its_trees_tests_is_not_green() {
         ("", "", "new+", "other.test.js::c", TestsPassed),
     ] {
         let mut scene = scene(&[(Base, base), (Guarded, guarded), (Candidate, candidate)]);
-        scene.study.comparison.as_mut().unwrap().altered_tests = altered.split_whitespace().map(Into::into).collect();
-        let finding = scene.tests();
-        assert_eq!(finding.code, expected, "{base} | {guarded} | {candidate}: {finding}");
+        scene.analysis.comparison.as_mut().unwrap().altered_tests =
+            altered.split_whitespace().map(Into::into).collect();
+        let verdict = scene.tests();
+        assert_eq!(verdict.code(), expected, "{base} | {guarded} | {candidate}: {verdict}");
     }
 }
 
 #[test]
 fn a_base_that_does_not_build_leaves_its_tests_to_the_guarded_run() {
     let mut scene = scene(&[(Guarded, "a+ b+"), (Candidate, "a+ b+")]);
-    scene.seen.runs.push(run(Wanted { role: Base, number: 1 }, &[], exit(2), ""));
-    assert_eq!(scene.tests().code, Reason::TestsPassed);
+    scene.seen.runs.push(run(RunKey { role: Base, number: 1 }, &[], exit(2), ""));
+    assert_eq!(scene.tests().code(), Reason::TestsPassed);
 }
 
 #[test]
@@ -104,7 +110,10 @@ fn red_needs_a_test_that_turns_green() {
         ("a+", "a+ new+", Reason::NothingWasRed),
         ("a+", "a+ new~ other-", Reason::NothingWasRed),
     ] {
-        assert_eq!(scene(&[(Base, base), (Guarded, "a+"), (Candidate, "a+ new+"), (Red, red)]).tests().code, expected);
+        assert_eq!(
+            scene(&[(Base, base), (Guarded, "a+"), (Candidate, "a+ new+"), (Red, red)]).tests().code(),
+            expected
+        );
     }
 }
 
@@ -119,7 +128,7 @@ fn a_test_that_varies_is_neither_a_pass_nor_the_works_fault() {
     ] {
         let runs = [(Base, base), (Guarded, guarded), (Candidate, candidate)];
         let runs: Vec<_> = runs.into_iter().flat_map(|(role, attempts)| attempts.map(|tests| (role, tests))).collect();
-        assert_eq!(scene(&runs).tests().code, expected, "{runs:?}");
+        assert_eq!(scene(&runs).tests().code(), expected, "{runs:?}");
     }
 }
 
@@ -127,9 +136,9 @@ fn a_test_that_varies_is_neither_a_pass_nor_the_works_fault() {
 fn only_the_runs_that_a_claim_needs_are_asked_for() {
     let mut unrun = scene(&[]);
     assert_eq!(unrun.tests_step(), Err(vec![Candidate, Base, Guarded]));
-    unrun.study.comparison.as_mut().unwrap().guarded = Likeness::Candidate;
+    unrun.analysis.comparison.as_mut().unwrap().guarded = SameTree::Candidate;
     assert_eq!(unrun.tests_step(), Err(vec![Candidate, Base]));
-    assert_eq!(scene(&[(Base, "a+"), (Candidate, "a-")]).tests().code, Reason::TestsFailed);
+    assert_eq!(scene(&[(Base, "a+"), (Candidate, "a-")]).tests().code(), Reason::TestsFailed);
     for (base, waits_for) in [("a-", None), ("a+", Some(vec![Red]))] {
         let mut fix = scene(&[(Base, base), (Guarded, "a+"), (Candidate, "a+")]);
         fix.options.require_red = true;
@@ -198,14 +207,14 @@ impl Spoil {
         }
     }
 
-    fn applied(self, wanted: Wanted, tests: &str) -> Option<Run> {
+    fn applied(self, wanted: RunKey, tests: &str) -> Option<Run> {
         let (mut records, mut ending) = (records_of(tests), exit(0));
         let (results, plant) = (records.len() - 4, records.len() - 2);
         match self {
             Self::Removed => return None,
             Self::Aborted => {
                 return Some(Run {
-                    attempt: Err(Reason::InstrumentFault.because("").into()),
+                    attempt: Err(Verdict::instrument_fault("").into()),
                     ..run(wanted, &records, ending, "")
                 });
             }
@@ -233,7 +242,7 @@ fn is_supported(runs: &[(Role, &str)], spoilt: Option<(usize, Spoil)>) -> bool {
         let wanted = scene.seen.runs.remove(at).wanted;
         scene.seen.runs.extend(spoil.applied(wanted, runs[at].1));
     }
-    scene.tests_step().is_ok_and(|finding| finding.status() == Status::Supported)
+    scene.tests_step().is_ok_and(|verdict| verdict.status() == Status::Supported)
 }
 
 proptest! {
@@ -277,7 +286,7 @@ fn an_approval_lifts_only_the_need_for_one() {
         let (verification_id, approver_uid, approver_name, approved_at, note) = Default::default();
         let granted = vec![Approval { petition, verification_id, approver_uid, approver_name, approved_at, note }];
         let binding = Binding { candidate: candidate.into(), ..Binding::default() };
-        Scene { approvals: Approvals { binding, granted, are_masked: false }, ..scene(runs) }.tests().code
+        Scene { approvals: Approvals { binding, granted, are_masked: false }, ..scene(runs) }.tests().code()
     };
     assert_eq!(with_approval(&asked, ""), Reason::TestsPassed);
     assert_eq!(with_approval(&asked, "other"), Reason::Invalidated);

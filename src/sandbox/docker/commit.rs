@@ -9,26 +9,19 @@ use bollard::{
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 
-use super::{Container, Engine};
+use super::Container;
 use crate::{
-    claim::Finding,
-    sandbox::{
-        protocol::SUPERVISOR,
-        uids::{Lease, Uids, labels},
-    },
+    engine::Engine,
+    model::Error,
+    protocol::SUPERVISOR,
+    sandbox::uids::{Lease, Uids, labels},
 };
 
 /// Some storage drivers compare every file of the image to find what changed.
 const PATIENCE: Duration = Duration::from_secs(900);
 
 /// Returns the new image's ID.
-pub async fn commit_layer(
-    engine: &Engine,
-    uids: &Uids,
-    image: &str,
-    layer: File,
-    tag: &str,
-) -> Result<String, Finding> {
+pub async fn commit_layer(engine: &Engine, uids: &Uids, image: &str, layer: File, tag: &str) -> Result<String, Error> {
     let (container, _lease) = unstarted(engine, uids, image).await?;
     let committed = commit(engine, &container, tokio::fs::File::from(layer), tag).await;
     container.remove().await;
@@ -36,7 +29,7 @@ pub async fn commit_layer(
 }
 
 /// It is labelled as a sandbox is, so that it is removed if the holder of the lease dies.
-pub(super) async fn unstarted(engine: &Engine, uids: &Uids, image: &str) -> Result<(Container, Lease), Finding> {
+pub(super) async fn unstarted(engine: &Engine, uids: &Uids, image: &str) -> Result<(Container, Lease), Error> {
     let lease = uids.lease()?;
     let request = ContainerCreateBody {
         image: Some(image.into()),
@@ -54,7 +47,7 @@ pub(super) async fn commit(
     container: &Container,
     layer: impl AsyncRead + Send + 'static,
     tag: &str,
-) -> Result<String, Finding> {
+) -> Result<String, Error> {
     let (engine, id) = (engine.with_patience(engine.patience().max(PATIENCE)), &container.id);
     let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
     let body = bollard::body_try_stream(ReaderStream::with_capacity(layer, 1 << 20));

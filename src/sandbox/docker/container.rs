@@ -14,10 +14,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio_util::io::StreamReader;
 
-use super::{Engine, EngineError, Spec};
-use crate::sandbox::{
-    session::Channel,
-    uids::{INSTANCE_LABEL, UID_LABEL},
+use super::Spec;
+use crate::{
+    engine::{Engine, EngineError},
+    sandbox::{
+        session::Channel,
+        uids::{INSTANCE_LABEL, UID_LABEL},
+    },
 };
 
 pub struct Container {

@@ -3,7 +3,13 @@
 //! Within a state folder, whoever uses an image shares a lock on one byte of a file, and clean-up needs that byte for
 //! itself. Between state folders, each has its own [tag](super::tags) on the image.
 
-use std::{fs::File, io, ops::Range, path::PathBuf, sync::Arc};
+use std::{
+    fs::File,
+    io,
+    ops::{Deref, Range},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use bollard::models::ImageInspect;
 use nix::{
@@ -12,11 +18,16 @@ use nix::{
 };
 use tokio::task::block_in_place;
 
-use super::{
-    Engine, EngineError, Runtime,
-    tags::{Day, Kind, Parents, Subject, Tag},
+use super::Runtime;
+use crate::{
+    engine::{
+        Engine, EngineError,
+        tags::{Day, Kind, Parents, Subject, Tag},
+    },
+    model::{Error, image::Pin},
+    sandbox::Sandboxes,
+    state::unwritable,
 };
-use crate::{claim::Finding, images::Pin, sandbox::Sandboxes, state::unwritable};
 
 const LOCKS: &str = "images.lock";
 /// A tag lasts this much longer than it must, so that it is not renewed at each use.
@@ -40,7 +51,7 @@ pub struct Hold {
 }
 
 impl Sandboxes {
-    pub fn holder(&self, days: u16) -> Result<Holder, Finding> {
+    pub fn holder(&self, days: u16) -> Result<Holder, Error> {
         let (state, uids) = (&self.opener.state, &self.opener.uids);
         Ok(Holder {
             instance: uids.instance()?,
@@ -62,17 +73,16 @@ impl Holder {
     }
 
     /// Waits if one of its images is being removed.
-    pub fn hold(&self, mut pin: Pin) -> Result<Pin, Finding> {
+    pub fn hold(&self, pin: Pin) -> Result<HeldImage, Error> {
         let hold = Hold { holder: self.clone(), locks: self.open_locks()? };
         for subject in self.subjects_of(&pin) {
             hold.share(subject)?;
         }
-        pin.hold = Some(Arc::new(hold));
-        Ok(pin)
+        Ok(HeldImage { pin, hold: Arc::new(hold) })
     }
 
     /// Holds the image that a record names. The record may go before the hold is taken, so it is read again after.
-    pub fn hold_recorded(&self, read: impl Fn() -> Result<Option<Pin>, Finding>) -> Result<Option<Pin>, Finding> {
+    pub fn hold_recorded(&self, read: impl Fn() -> Result<Option<Pin>, Error>) -> Result<Option<HeldImage>, Error> {
         while let Some(pin) = read()? {
             let pin = self.hold(pin)?;
             if read()?.is_some_and(|again| again.id == pin.id) {
@@ -83,12 +93,12 @@ impl Holder {
     }
 
     /// None if it is in use. Otherwise nobody can begin to use it until the file is dropped.
-    pub fn lock_if_unused(&self, subject: Subject) -> Result<Option<File>, Finding> {
+    pub fn lock_if_unused(&self, subject: Subject) -> Result<Option<File>, Error> {
         let locks = self.open_locks()?;
         Ok(fcntl(&locks, FcntlArg::F_OFD_SETLK(&byte(subject, libc::F_WRLCK))).is_ok().then_some(locks))
     }
 
-    fn open_locks(&self) -> Result<File, Finding> {
+    fn open_locks(&self) -> Result<File, Error> {
         File::options().read(true).append(true).create(true).open(&self.locks).map_err(unwritable(&self.locks))
     }
 
@@ -121,13 +131,13 @@ impl Holder {
 impl Hold {
     /// For an image that is about to be made, and so has no ID yet. If nothing removes the tag, the next clean-up
     /// after this hold has ended does.
-    pub fn provisional_tag(&self, kind: Kind) -> Result<Tag, Finding> {
+    pub fn provisional_tag(&self, kind: Kind) -> Result<Tag, Error> {
         let subject = Subject(fastrand::u64(..));
         self.share(subject)?;
         Ok(Tag { kind, holder: self.holder.instance.clone(), subject, until: Day::from_now(SPARE_DAYS) })
     }
 
-    fn share(&self, subject: Subject) -> Result<(), Finding> {
+    fn share(&self, subject: Subject) -> Result<(), Error> {
         let shared = byte(subject, libc::F_RDLCK);
         fcntl(&self.locks, FcntlArg::F_OFD_SETLK(&shared))
             .or_else(|_| block_in_place(|| fcntl(&self.locks, FcntlArg::F_OFD_SETLKW(&shared))))
@@ -139,4 +149,37 @@ impl Hold {
 fn byte(subject: Subject, kind: libc::c_int) -> libc::flock {
     let l_start = (subject.0 >> 2).cast_signed();
     libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start, l_len: 1, l_pid: 0 }
+}
+
+/// A pinned image that this process uses, and that is therefore not removed.
+#[derive(Debug, Clone)]
+pub struct HeldImage {
+    pub pin: Pin,
+    pub hold: Arc<Hold>,
+}
+
+impl Deref for HeldImage {
+    type Target = Pin;
+
+    fn deref(&self) -> &Pin {
+        &self.pin
+    }
+}
+
+impl Pin {
+    /// A pin becomes `Kind::Stock` only when it is made, since an older one may be shared by state folders that have
+    /// no tag to show for it.
+    pub fn kind(&self) -> Kind {
+        if self.environment.is_some() { Kind::Project } else { Kind::Pinned }
+    }
+
+    pub fn missing(&self) -> Error {
+        let Self { name, id, environment, .. } = self;
+        let remedy = match (environment, &self.built) {
+            (Some(_), _) => "Run `reprove env build`.".into(),
+            (None, Some(_)) => format!("Run `reprove image build {name}`."),
+            (None, None) => format!("Run `reprove image pin {name} REFERENCE`."),
+        };
+        Error::no_image(format!("The image `{name}` is pinned to {id}, which the engine does not have. {remedy}"))
+    }
 }

@@ -4,9 +4,12 @@ use std::{fs, path::PathBuf, time::Duration};
 
 use bollard::models::ImageInspect;
 
-use super::{Engine, EngineError, Kind, Parents, Subject, Tag};
 use crate::{
-    claim::Finding,
+    engine::{
+        Engine, EngineError,
+        tags::{Kind, Parents, Subject, Tag},
+    },
+    model::Error,
     state::{StateDir, is_older},
 };
 
@@ -33,7 +36,7 @@ impl LayerRecord {
         Subject::of(&self.key)
     }
 
-    pub fn write(&self, state: &StateDir, id: &str) -> Result<(), Finding> {
+    pub fn write(&self, state: &StateDir, id: &str) -> Result<(), Error> {
         state.write(&format!("{FOLDER}/{}", self.key), id.as_bytes()).map(drop)
     }
 

@@ -2,7 +2,6 @@
 
 mod commit;
 mod container;
-mod engine;
 mod holds;
 mod layers;
 mod push;
@@ -10,15 +9,17 @@ mod runtime;
 mod seccomp;
 mod spec;
 mod starter;
-mod tags;
 
 pub(super) use commit::commit_layer;
 pub use container::Container;
-pub use engine::{Engine, EngineError};
-pub use holds::{Hold, Holder};
+pub use holds::{HeldImage, Hold, Holder};
 pub use layers::{LayerRecord, is_on_top, layers_of};
 pub(super) use push::push;
 pub use runtime::{PAYLOAD_DIGEST, Runtime};
 pub use spec::Spec;
 pub(super) use starter::Starter;
-pub use tags::{Kind, Parents, Subject, Tag};
+
+use crate::engine::{
+    Engine, EngineError,
+    tags::{Kind, Parents, Subject, Tag},
+};

@@ -8,8 +8,7 @@ use bollard::{
 };
 use futures_util::TryStreamExt;
 
-use super::Engine;
-use crate::claim::{Finding, Reason};
+use crate::{engine::Engine, model::Error};
 
 const PATIENCE: Duration = Duration::from_secs(3600);
 
@@ -19,7 +18,7 @@ pub async fn push(
     image: &str,
     [repository, tag]: [&str; 2],
     login: Option<(String, String)>,
-) -> Result<String, Finding> {
+) -> Result<String, Error> {
     let (api, (username, password)) = (engine.api(), login.unzip());
     let options = TagImageOptions { repo: Some(repository.into()), tag: Some(tag.into()) };
     engine.call("tag an image", api.tag_image(image, Some(options))).await?;
@@ -33,7 +32,7 @@ pub async fn push(
     untag.err().iter().for_each(|error| tracing::warn!(%error, "a tag is left on the engine"));
 
     let unpublished = |problem: String| {
-        Reason::NoImage.because(format!(
+        Error::no_image(format!(
             "The image was not published to {repository}. {problem} Check `kubernetes.repository` and \
              `kubernetes.registry_login`."
         ))

@@ -17,19 +17,19 @@ use tar::EntryType;
 use tokio::sync::Mutex;
 
 use super::{
-    Container, Engine, EngineError, Hold, Kind, LayerRecord, Parents, Subject,
+    Container, HeldImage, Hold, LayerRecord,
     commit::{commit, unstarted},
     is_on_top, layers_of,
 };
 use crate::{
-    claim::{Finding, Reason},
-    images::Pin,
-    runners::{ADAPTER_FILES, ADAPTER_LINKS, SHIM_PROGRAM},
-    sandbox::{
-        environment::user_name,
-        protocol::{CONTROL, HOME, SCRATCH, SHIM, SUPERVISOR, WORKSPACE},
-        uids::Uids,
+    engine::{
+        Engine, EngineError,
+        tags::{Kind, Parents, Subject},
     },
+    model::{Error, image::Pin},
+    protocol::{CONTROL, HOME, SCRATCH, SHIM, SUPERVISOR, WORKSPACE},
+    runners::{ADAPTER_FILES, SHIM_PROGRAM, adapter_links},
+    sandbox::{environment::user_name, uids::Uids},
     state::StateDir,
     text::sha256_hex,
 };
@@ -69,8 +69,8 @@ impl Runtime {
     }
 
     /// Makes the layer if need be, and renews this state folder's tags on both images.
-    pub async fn for_pin(engine: &Engine, state: &StateDir, pin: &Pin, uids: &Uids) -> Result<Self, Finding> {
-        let hold = pin.require_hold()?;
+    pub async fn for_pin(engine: &Engine, state: &StateDir, pin: &HeldImage, uids: &Uids) -> Result<Self, Error> {
+        let hold = &pin.hold;
         let Some(pinned) = engine.image(&pin.id).await?.filter(|image| image.id.as_ref() == Some(&pin.id)) else {
             return Err(pin.missing());
         };
@@ -120,8 +120,8 @@ async fn make_or_share(
     pinned: &str,
     subject: Subject,
     uids: &Uids,
-) -> Result<String, Finding> {
-    let vanished = || Reason::NoEngine.because("The runtime layer was removed as soon as it was made. Ask again.");
+) -> Result<String, Error> {
+    let vanished = || Error::no_engine("The runtime layer was removed as soon as it was made. Ask again.");
     let provisional = hold.provisional_tag(Kind::Runtime)?.to_string();
     let made = engine.image(&add_layer(engine, pinned, &provisional, uids).await?).await?.ok_or_else(vanished)?;
 
@@ -148,13 +148,12 @@ fn is_the_same(one: &ImageInspect, other: &ImageInspect) -> bool {
         && (&one.config, &one.os, &one.architecture) == (&other.config, &other.os, &other.architecture)
 }
 
-async fn add_layer(engine: &Engine, pinned: &str, tag: &str, uids: &Uids) -> Result<String, Finding> {
+async fn add_layer(engine: &Engine, pinned: &str, tag: &str, uids: &Uids) -> Result<String, Error> {
     let (container, _lease) = unstarted(engine, uids, pinned).await?;
     let fill_and_commit = async {
         let (passwd, group) =
             (read_file(engine, &container, "/etc/passwd").await?, read_file(engine, &container, "/etc/group").await?);
-        let layer =
-            layer(passwd, group, uids.range()).map_err(|error| Reason::InstrumentFault.because(error.to_string()))?;
+        let layer = layer(passwd, group, uids.range()).map_err(|error| Error::instrument_fault(error.to_string()))?;
         commit(engine, &container, io::Cursor::new(layer), tag).await
     };
     let committed = fill_and_commit.await;
@@ -193,7 +192,8 @@ fn layer(passwd: String, group: String, uids: Range<u32>) -> io::Result<Vec<u8>>
     let mount_points: Vec<_> =
         SCRATCH.into_iter().filter(|point| !point.starts_with("/dev/")).chain([CONTROL]).collect();
     // A folder that the engine makes or changes by itself gets the time of day, and the layer another digest each time.
-    let files = ADAPTER_FILES.iter().chain(&ADAPTER_LINKS).map(|(path, _)| *path).chain([SUPERVISOR, "/etc/passwd"]);
+    let files =
+        ADAPTER_FILES.keys().copied().chain(adapter_links().map(|(path, _)| path)).chain([SUPERVISOR, "/etc/passwd"]);
     let above = files.chain(mount_points.iter().copied()).flat_map(|path| Path::new(path).ancestors().skip(1));
     for folder in above.filter_map(Path::to_str).filter(|folder| *folder != "/").collect::<BTreeSet<_>>() {
         add(folder, EntryType::Directory, 0o755, b"")?;
@@ -209,8 +209,8 @@ fn layer(passwd: String, group: String, uids: Range<u32>) -> io::Result<Vec<u8>>
     }
     add(SUPERVISOR, EntryType::Regular, 0o755, SUPERVISOR_PROGRAM)?;
     add(SHIM, EntryType::Regular, 0o755, SHIM_PROGRAM)?;
-    ADAPTER_LINKS.iter().try_for_each(|(name, target)| add(name, EntryType::Symlink, 0o777, target.as_bytes()))?;
-    for (path, text) in ADAPTER_FILES {
+    adapter_links().try_for_each(|(name, target)| add(name, EntryType::Symlink, 0o777, target.as_bytes()))?;
+    for (path, text) in &*ADAPTER_FILES {
         add(path, EntryType::Regular, if text.starts_with("#!") { 0o755 } else { 0o644 }, text.as_bytes())?;
     }
     // Ordinary tests look their own user up.

@@ -6,7 +6,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::protocol::VSOCK_ERRNO;
+use crate::protocol::VSOCK_ERRNO;
 
 const FILES: &str = "access chdir chmod chown close close_range copy_file_range creat dup dup2 dup3 faccessat faccessat2 \
     fadvise64 fallocate fchdir fchmod fchmodat fchmodat2 fchown fchownat fcntl fdatasync flock fstat fstatfs fsync \

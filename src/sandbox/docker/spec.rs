@@ -10,14 +10,16 @@ use serde_json::Value;
 
 use super::seccomp;
 use crate::{
-    policy::Limits,
+    model::{
+        policy::{Limits, Policy},
+        run::Check,
+    },
+    protocol::{CONTROL, HOME, SCRATCH, SUPERVISOR, WORKSPACE},
     sandbox::{
-        Check,
         isolation::{SUPERVISOR_CAPABILITIES, as_requested, differing},
-        protocol::{CONTROL, HOME, SCRATCH, SUPERVISOR, WORKSPACE},
         uids::labels,
     },
-    text::some_of,
+    text::abbreviated_list,
 };
 
 const CPU_PERIOD_MICROSECONDS: i64 = 100_000;
@@ -144,7 +146,7 @@ impl Spec {
             .retain(|field| field != "MemorySwap" || !warnings.iter().any(|warning| warning.contains("without swap")));
         differences.extend((inspected["Image"] != *self.image).then(|| "Image".into()));
 
-        let seen_warnings = if harmful.is_empty() { Ok("none".into()) } else { Err(some_of(harmful)) };
+        let seen_warnings = if harmful.is_empty() { Ok("none".into()) } else { Err(abbreviated_list(harmful)) };
         [
             Check::new(
                 "engine_warnings",
@@ -162,10 +164,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::policy::Policies;
 
     fn held(warning: &str, edit: impl Fn(&mut Value)) -> [bool; 2] {
-        let limits = Policies::built_in("default").rules.limits;
+        let limits = Policy::built_in("default").rules.limits;
         let spec = Spec {
             image: "sha256:1".into(),
             runtime: None,

@@ -12,11 +12,12 @@ use rustix::{
 };
 use tokio::sync::Mutex;
 
-use super::{Container, Engine, EngineError, Spec};
+use super::{Container, Spec};
 use crate::{
-    claim::{Finding, Reason},
+    engine::{Engine, EngineError},
+    model::{Error, run::Isolation},
     sandbox::{
-        Isolation, host,
+        host,
         isolation::open_files_granted,
         opening::{HOSTS, Recipe, Started},
         session::Session,
@@ -41,16 +42,17 @@ enum Unstarted {
     HostsNotSeen,
     /// The host does not grant as many open files as were asked for.
     LimitRefused,
-    Failed(Finding),
+    Failed(Error),
 }
 
-impl From<Unstarted> for Finding {
+impl From<Unstarted> for Error {
     fn from(unstarted: Unstarted) -> Self {
         match unstarted {
-            Unstarted::Failed(finding) => finding,
-            Unstarted::HostsNotSeen => Reason::NoEngine.because("The engine gave the sandbox no hosts file."),
-            Unstarted::LimitRefused => Reason::NoEngine
-                .because("The engine refused a limit on open files that it had just granted. See the engine's log."),
+            Unstarted::Failed(error) => error,
+            Unstarted::HostsNotSeen => Error::no_engine("The engine gave the sandbox no hosts file."),
+            Unstarted::LimitRefused => Error::no_engine(
+                "The engine refused a limit on open files that it had just granted. See the engine's log.",
+            ),
         }
     }
 }
@@ -73,7 +75,7 @@ impl Starter {
 
     /// A container that asks for more open files than the host grants does not start, and no call tells how many that
     /// is. Most engines give enough unasked, so the first container asks for nothing.
-    pub async fn start(&self, engine: &Engine, recipe: &Recipe, uid: u32, instance: &str) -> Result<Started, Finding> {
+    pub async fn start(&self, engine: &Engine, recipe: &Recipe, uid: u32, instance: &str) -> Result<Started, Error> {
         let start = |open_files| self.start_with_hosts(engine, recipe, uid, instance, open_files);
         let wanted = recipe.limits.open_files();
         let known = self.open_files.lock().await.get(&wanted).copied();
@@ -182,7 +184,7 @@ impl Starter {
         Ok(version)
     }
 
-    fn own_hosts_file(&self) -> Result<Option<String>, Finding> {
+    fn own_hosts_file(&self) -> Result<Option<String>, Error> {
         if self.needs_engine_hosts.load(Ordering::Relaxed) {
             return Ok(None);
         }

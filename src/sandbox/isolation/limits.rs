@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Check, Facts, REWRITTEN, Seen, held_if};
-use crate::policy::Limits;
+use super::{Facts, REWRITTEN, Seen, held_if};
+use crate::model::{policy::Limits, run::Check};
 
 pub fn checks(facts: &Facts, limits: &Limits) -> [Check; 5] {
     let remedy = |controller| {

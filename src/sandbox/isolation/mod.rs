@@ -14,25 +14,18 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 pub use limits::open_files_granted;
 pub use pod::for_a_pod;
 pub use process::SUPERVISOR_CAPABILITIES;
 pub use record::{as_requested, differing};
 
-use super::Aborted;
-use crate::{claim::Reason, policy::Limits};
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Check {
-    pub property: String,
-    pub held: bool,
-    pub required: String,
-    pub seen: String,
-    pub remedy: String,
-}
+use crate::model::{
+    Error,
+    policy::Limits,
+    run::{Aborted, Check, Isolation, Placement},
+};
 
 /// What was seen: `Ok` if the property held.
 pub type Seen = Result<String, String>;
@@ -47,23 +40,6 @@ impl Check {
             remedy: remedy.into(),
         }
     }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Isolation {
-    pub engine: String,
-    pub network_mode: String,
-    pub checks: Vec<Check>,
-    /// Set on Kubernetes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pod: Option<Box<Placement>>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Placement {
-    pub name: String,
-    pub node: String,
-    pub weaker_than_docker: Vec<String>,
 }
 
 impl Placement {
@@ -83,20 +59,15 @@ impl Proof {
             format!("{}: required {}, saw {}. {}", check.property, check.required, check.seen, check.remedy)
         };
         let explanations: Vec<_> = misses.map(explain).collect();
-        if explanations.is_empty() {
+        if isolation.held() {
             return Ok(Self(isolation));
         }
         let reason = format!("Isolation was not proved, so the command was not started. {}", explanations.join(" "));
-        Err(Aborted { finding: Reason::IsolationFailed.because(reason), isolation: Some(isolation) })
+        Err(Aborted { error: Error::isolation_failed(reason), isolation: Some(isolation) })
     }
 
     pub fn isolation(&self) -> &Isolation {
         &self.0
-    }
-
-    #[cfg(test)]
-    pub fn assumed() -> Self {
-        Self(Isolation::default())
     }
 }
 
@@ -150,5 +121,5 @@ fn held_if(held: bool, seen: String) -> Seen {
 
 /// Holds if there are no offenders, and otherwise names them.
 fn none_of(offenders: Vec<impl std::fmt::Display>, otherwise: &str) -> Seen {
-    if offenders.is_empty() { Ok(otherwise.into()) } else { Err(crate::text::some_of(offenders)) }
+    if offenders.is_empty() { Ok(otherwise.into()) } else { Err(crate::text::abbreviated_list(offenders)) }
 }

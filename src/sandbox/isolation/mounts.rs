@@ -1,9 +1,9 @@
 //! What the command can reach and write.
 
-use super::{Check, Facts, REWRITTEN, Seen, held_if, none_of};
+use super::{Facts, REWRITTEN, Seen, held_if, none_of};
 use crate::{
-    policy::Limits,
-    sandbox::protocol::{CONTROL, SCRATCH, TERMINATION_LOG},
+    model::{policy::Limits, run::Check},
+    protocol::{CONTROL, SCRATCH, TERMINATION_LOG},
 };
 
 const DEVICES: [&str; 7] =

@@ -1,6 +1,7 @@
 //! Reads interfaces and routes. No packet is sent.
 
-use super::{Check, Facts, Seen, none_of};
+use super::{Facts, Seen, none_of};
+use crate::model::run::Check;
 
 const IFF_UP: u32 = 1;
 

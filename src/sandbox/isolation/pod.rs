@@ -1,10 +1,10 @@
 //! The checks for a Pod, in which the supervisor makes up for what the `restricted` level does not let it ask for.
 
 use super::{
-    Check, Facts, Seen, held_if, limits, mounts, network, none_of,
+    Facts, Seen, held_if, limits, mounts, network, none_of,
     process::{self, HOST_NAMESPACES, OWN},
 };
-use crate::policy::Limits;
+use crate::model::{policy::Limits, run::Check};
 
 const REWRITTEN: &str = "Look for an admission webhook or a runtime setting that changes Pods.";
 const NO_NETWORK: &str = "Set `kubernetes.runtime_class` to a class whose handler makes no interface, as in \

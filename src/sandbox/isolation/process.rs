@@ -2,8 +2,8 @@
 
 use caps::Capability;
 
-use super::{Check, Facts, REWRITTEN, Seen, held_if, none_of};
-use crate::sandbox::protocol::VSOCK_ERRNO;
+use super::{Facts, REWRITTEN, Seen, held_if, none_of};
+use crate::{model::run::Check, protocol::VSOCK_ERRNO};
 
 /// Enough to start the command as another user, and to stop it.
 pub const SUPERVISOR_CAPABILITIES: [Capability; 3] =

@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Check, REWRITTEN};
-use crate::text::some_of;
+use super::REWRITTEN;
+use crate::{model::run::Check, text::abbreviated_list};
 
 pub fn as_requested(differences: Vec<String>) -> Check {
-    let seen =
-        if differences.is_empty() { Ok("the same".into()) } else { Err(format!("another {}", some_of(differences))) };
+    let seen = if differences.is_empty() {
+        Ok("the same".into())
+    } else {
+        Err(format!("another {}", abbreviated_list(differences)))
+    };
     Check::new("engine_record", "inspect equal to the request", seen, REWRITTEN)
 }
 

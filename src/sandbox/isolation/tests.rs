@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::measure;
-use crate::policy::Policies;
+use crate::model::policy::Policy;
 
 const STATUS: &str = "PPid:\t1\nUid:\t5000\t5000\t5000\t5000\nGid:\t5000\t5000\t5000\t5000\nGroups:\t \n\
     CapInh:\t00\nCapPrm:\t00\nCapEff:\t00\nCapBnd:\te0\nCapAmb:\t00\nNoNewPrivs:\t1\nSeccomp:\t2\n";
@@ -14,7 +14,7 @@ const MOUNTS: &str = "1 0 0:1 / / ro,relatime - overlay overlay rw
 ";
 
 fn isolated() -> BTreeMap<String, String> {
-    let scratch = crate::sandbox::protocol::SCRATCH
+    let scratch = crate::protocol::SCRATCH
         .map(|point| format!("7 1 0:5 / {point} rw - tmpfs tmpfs rw,size=2097152k,nr_inodes=500000\n"));
     [
         ("/proc/self/status", STATUS),
@@ -61,7 +61,7 @@ fn misses(facts: &BTreeMap<String, String>) -> Vec<String> {
 }
 
 fn misses_as(is_pod: bool, facts: &BTreeMap<String, String>) -> Vec<String> {
-    let checks = measure(facts, 5000, &Policies::built_in("default").rules.limits, is_pod);
+    let checks = measure(facts, 5000, &Policy::built_in("default").rules.limits, is_pod);
     checks.into_iter().filter(|check| !check.held).map(|check| check.property).collect()
 }
 

@@ -17,10 +17,10 @@ use kube::{
 };
 use tokio::sync::OnceCell;
 
-use super::ClusterSettings;
 use crate::{
-    claim::{Finding, Reason},
-    text::{root_cause, some_of},
+    config::ClusterSettings,
+    model::Error,
+    text::{abbreviated_list, root_cause},
 };
 
 const VERSION_KEPT: Duration = Duration::from_secs(600);
@@ -56,9 +56,9 @@ pub enum ClusterError {
     Unreachable { action: &'static str, cause: String },
 }
 
-impl From<ClusterError> for Finding {
+impl From<ClusterError> for Error {
     fn from(error: ClusterError) -> Self {
-        Reason::NoEngine.because(error.to_string())
+        Error::no_engine(error.to_string())
     }
 }
 
@@ -79,7 +79,7 @@ impl Cluster {
         self.known.lock().expect("no panic under this lock")
     }
 
-    async fn client(&self) -> Result<Client, Finding> {
+    async fn client(&self) -> Result<Client, Error> {
         let connect = async || -> Result<Client, Box<dyn std::error::Error + Send + Sync>> {
             let mut config = match &self.settings.kubeconfig {
                 Some(path) => Config::try_from(Kubeconfig::read_from(path)?)?,
@@ -90,12 +90,11 @@ impl Cluster {
             Ok(Client::try_from(config)?)
         };
         self.client.get_or_try_init(connect).await.cloned().map_err(|error| {
-            Reason::NoEngine
-                .because(format!("Cannot use the cluster's credentials: {error}. Check `kubernetes.kubeconfig`."))
+            Error::no_engine(format!("Cannot use the cluster's credentials: {error}. Check `kubernetes.kubeconfig`."))
         })
     }
 
-    pub(super) async fn pods(&self) -> Result<Api<v1::Pod>, Finding> {
+    pub(super) async fn pods(&self) -> Result<Api<v1::Pod>, Error> {
         Ok(Api::namespaced(self.client().await?, &self.settings.namespace))
     }
 
@@ -116,7 +115,7 @@ impl Cluster {
         Err(ClusterError::Unreachable { action, cause })
     }
 
-    pub async fn answers(&self) -> Result<(), Finding> {
+    pub async fn answers(&self) -> Result<(), Error> {
         Ok(self.call("list Pods", self.pods().await?.list_metadata(&ListParams::default().limit(1))).await.map(drop)?)
     }
 
@@ -131,7 +130,7 @@ impl Cluster {
     }
 
     /// A run can succeed without some of these, and leave its Pod behind.
-    pub async fn require_rights(&self) -> Result<(), Finding> {
+    pub async fn require_rights(&self) -> Result<(), Error> {
         let (reviews, mut lacking) = (Api::all(self.client().await?), Vec::new());
         for (verb, subresource) in RIGHTS {
             let [namespace, resource, subresource, verb] =
@@ -149,10 +148,10 @@ impl Cluster {
         if lacking.is_empty() {
             return Ok(());
         }
-        Err(Reason::NoEngine.because(format!(
+        Err(Error::no_engine(format!(
             "In the namespace `{}`, the daemon's account may not {}. Apply the role in packaging/kubernetes.",
             self.settings.namespace,
-            some_of(lacking)
+            abbreviated_list(lacking)
         )))
     }
 }

@@ -3,10 +3,10 @@
 mod cluster;
 mod pod;
 mod publish;
-mod settings;
 mod spec;
 mod start;
 
 pub use cluster::Cluster;
 pub use pod::Pod;
-pub use settings::ClusterSettings;
+
+use crate::config::ClusterSettings;

@@ -12,9 +12,9 @@ use tokio::time::{sleep, timeout};
 
 use super::{Cluster, cluster::ClusterError};
 use crate::{
-    claim::{Finding, Reason},
+    model::Error,
+    protocol::CHUNK,
     sandbox::{
-        protocol::CHUNK,
         session::Channel,
         uids::{INSTANCE_LABEL, UID_LABEL, Uids},
     },
@@ -72,11 +72,11 @@ impl Pod {
         timeout(ENDING_KNOWN_WITHIN, ending).await == Ok(true)
     }
 
-    pub async fn lost(&self) -> Finding {
+    pub async fn lost(&self) -> Error {
         loop {
             sleep(LOOK_FOR_LOSS_EVERY).await;
             if self.read().await.is_ok_and(|pod| is_taken_away(&pod)) {
-                return Reason::InstrumentFault.because(
+                return Error::instrument_fault(
                     "The cluster took the sandbox away during the run. This says nothing about the work. Ask again.",
                 );
             }
@@ -108,7 +108,7 @@ impl Cluster {
         self.call("remove a Pod", pods.delete_opt(name, &DeleteParams::default().grace_period(0))).await.map(drop)
     }
 
-    pub(in crate::sandbox) async fn remove_orphans(&self, uids: &Uids) -> Result<(), Finding> {
+    pub(in crate::sandbox) async fn remove_orphans(&self, uids: &Uids) -> Result<(), Error> {
         let (pods, ours) = (self.pods().await?, format!("{INSTANCE_LABEL}={}", uids.instance()?));
         for pod in self.call("list Pods", pods.list_metadata(&ListParams::default().labels(&ours))).await? {
             let Some(uid) = pod.labels().get(UID_LABEL).and_then(|uid| uid.parse().ok()) else { continue };

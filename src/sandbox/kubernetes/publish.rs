@@ -9,11 +9,11 @@ use tokio::sync::Mutex;
 
 use super::Cluster;
 use crate::{
-    claim::Finding,
     config::read_settings,
-    images::Pin,
+    engine::Engine,
+    model::{Error, image::Pin},
     sandbox::{
-        docker::{self, Engine, Runtime},
+        docker::{self, HeldImage, Runtime},
         opening::Opener,
     },
     text::sha256_hex,
@@ -43,9 +43,9 @@ impl Cluster {
     pub(in crate::sandbox) async fn publish(
         &self,
         opener: &Opener,
-        pin: &Pin,
+        pin: &HeldImage,
         again: bool,
-    ) -> Result<Runtime, Finding> {
+    ) -> Result<Runtime, Error> {
         let earlier = || self.published(opener, pin).filter(|_| !again);
         if let Some(image) = earlier() {
             return Ok(image);
@@ -60,7 +60,7 @@ impl Cluster {
         let tag = format!("{}-{:.16}", pin.name, Runtime::key(pin, &opener.uids));
         let digest = docker::push(&engine, &local.id, [repository, &tag], login).await?;
         let record = Record { version: VERSION, image: Runtime { id: format!("{repository}@{digest}"), ..local } };
-        opener.state.write(&self.record(opener, pin), crate::report::to_json(&record).as_bytes())?;
+        opener.state.write(&self.record(opener, pin), crate::text::to_json(&record).as_bytes())?;
         tracing::info!(name = pin.name, image = record.image.id, "image published");
         Ok(record.image)
     }

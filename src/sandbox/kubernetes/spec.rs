@@ -3,12 +3,14 @@
 use serde_json::{Value, json};
 
 use crate::{
-    policy::Limits,
+    model::{
+        policy::{Limits, Policy},
+        run::Check,
+    },
+    protocol::{CONTROL, IN_A_POD, SCRATCH, SUPERVISOR},
     sandbox::{
-        Check,
         isolation::{as_requested, differing, for_a_pod},
         opening::HOSTS,
-        protocol::{CONTROL, IN_A_POD, SCRATCH, SUPERVISOR},
         uids::labels,
     },
 };
@@ -140,7 +142,6 @@ fn folders() -> impl Iterator<Item = (usize, &'static str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::Policies;
 
     #[test]
     fn a_changed_pod_is_noticed() {
@@ -148,7 +149,7 @@ mod tests {
             name: "a".into(),
             image: "registry.example/a@sha256:1",
             runtime_class: Some("none"),
-            limits: Policies::built_in("default").rules.limits,
+            limits: Policy::built_in("default").rules.limits,
             cpu_request_millis: 100,
             deadline_seconds: 60,
             uid: 5000,

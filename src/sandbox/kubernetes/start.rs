@@ -9,11 +9,12 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{Cluster, Pod, cluster::ClusterError, pod::is_taken_away, spec::Spec};
 use crate::{
-    claim::{Finding, Reason},
+    model::{
+        Error,
+        run::{Isolation, Placement},
+    },
     sandbox::{
-        Isolation,
         host::Container,
-        isolation::Placement,
         opening::{Recipe, Started, Waiting},
         session::Session,
         unless_cancelled,
@@ -44,7 +45,7 @@ enum Setback {
     },
     Passing(String),
     Refused(String),
-    Final(Finding),
+    Final(Error),
 }
 
 /// How far a Pod has come.
@@ -65,7 +66,7 @@ impl Cluster {
         uid: u32,
         instance: &str,
         waiting: Waiting<'_>,
-    ) -> Result<Started, Finding> {
+    ) -> Result<Started, Error> {
         let (api, budget) = (self.pods().await?, Duration::from_secs(self.settings.start_seconds.get().into()));
         let (mut deadline, latest) = (Instant::now() + budget, Instant::now() + BUDGETS_BEHIND_OUR_OWN * budget);
         let (mut pause, mut refused_since) = (FIRST_PAUSE, None);
@@ -85,11 +86,11 @@ impl Cluster {
             pod.remove().await;
             refused_since = matches!(setback, Setback::Refused(_)).then(|| refused_since.unwrap_or_else(Instant::now));
             let problem = match setback.clone() {
-                Setback::Final(finding) => return Err(finding),
+                Setback::Final(error) => return Err(error),
                 Setback::Refused(problem)
                     if refused_since.is_some_and(|at| at.elapsed() > REFUSALS_ARE_FINAL_AFTER) =>
                 {
-                    return Err(Reason::NoEngine.because(problem));
+                    return Err(Error::no_engine(problem));
                 }
                 Setback::NoRoom(problem) => {
                     if Arc::strong_count(&self.attachments) > 1 {
@@ -106,7 +107,7 @@ impl Cluster {
             tracing::warn!(problem, "no Pod yet");
             let next = Instant::now() + pause.mul_f64(0.5 + fastrand::f64());
             if next >= deadline {
-                return Err(Reason::NoEngine.because(format!(
+                return Err(Error::no_engine(format!(
                     "The cluster started no sandbox within `kubernetes.start_seconds`. This says nothing about the work. \
                      {problem}"
                 )));
@@ -153,7 +154,7 @@ impl Cluster {
         let channel = pod.attach().await.map_err(|error| on_node(error.to_string().trim_end_matches('.').into()))?;
         let mut session = Session::new(channel, self.patience);
         let facts =
-            session.probe(spec.uid).await.map_err(|finding| on_node(finding.reason.trim_end_matches('.').into()))?;
+            session.probe(spec.uid).await.map_err(|error| on_node(error.reason.trim_end_matches('.').into()))?;
         let placement = Placement::new(spec.name.clone(), node, &facts);
         let checks = vec![spec.compare(&running)];
         Ok((
@@ -209,8 +210,8 @@ impl Cluster {
     }
 }
 
-fn no_room(waiting: Waiting, problem: &str) -> Result<(), Finding> {
-    waiting.make_room.map(|make_room| make_room()).ok_or_else(|| Reason::NoEngine.because(problem))
+fn no_room(waiting: Waiting, problem: &str) -> Result<(), Error> {
+    waiting.make_room.map(|make_room| make_room()).ok_or_else(|| Error::no_engine(problem))
 }
 
 fn progress_of(pod: &Value) -> Result<Progress, Setback> {

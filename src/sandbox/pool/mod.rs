@@ -1,8 +1,8 @@
 //! Sandboxes that are started ahead of their one run, and removed after it, with no request waiting for either.
 //!
-//! Each has a task that keeps it. Dropping its place in the `Rack` is what ends that task.
+//! Each has a task that keeps it. Dropping its place in the `WarmSlots` is what ends that task.
 
-mod rack;
+mod warm_slots;
 
 use std::{
     collections::BTreeMap,
@@ -16,8 +16,8 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use rack::Kind;
-use rack::{Holding, Rack};
+pub use warm_slots::Kind;
+use warm_slots::{Holding, WarmSlots};
 
 use super::{
     environment,
@@ -25,7 +25,8 @@ use super::{
 };
 use crate::{
     config::Config,
-    snapshot::{Spool, Tree},
+    model::{Error, Verdict, tree::Tree},
+    snapshot::RequestBlobs,
 };
 
 /// Starting and removing are costly, so they leave a verdict this long to get out first.
@@ -37,7 +38,7 @@ type Claim = oneshot::Sender<Sandbox>;
 
 pub struct Pool {
     opener: Arc<Opener>,
-    rack: Mutex<Rack<oneshot::Sender<Claim>>>,
+    slots: Mutex<WarmSlots<oneshot::Sender<Claim>>>,
     idle: Duration,
     /// Past this many, a run waits for its own sandbox to be removed, so they cannot pile up.
     removals: Arc<Semaphore>,
@@ -47,10 +48,10 @@ pub struct Pool {
 
 /// A caller's own upload, which its next one is likely to resemble.
 #[derive(Clone)]
-pub struct Filling {
+pub struct Preload {
     pub caller: u32,
     pub tree: Tree,
-    pub spool: Arc<Spool>,
+    pub blobs: Arc<RequestBlobs>,
 }
 
 /// What the last run suggests that the next will load.
@@ -68,7 +69,7 @@ impl Pool {
         let size = if starts_ahead { config.pool_size().min(spare_uids / 2) } else { 0 };
         Arc::new(Self {
             opener,
-            rack: Mutex::new(Rack::new(size, u64::from(config.pool.memory_mib) << 20)),
+            slots: Mutex::new(WarmSlots::new(size, u64::from(config.pool.memory_mib) << 20)),
             idle: Duration::from_secs(config.pool.idle_seconds.get().into()),
             removals: Arc::new(Semaphore::new(config.concurrent_runs.get().min(spare_uids / 2))),
             tasks: TaskTracker::new(),
@@ -78,19 +79,19 @@ impl Pool {
 
     /// A sandbox that has just been measured again, and whether it had to be waited for.
     pub async fn take(&self, kind: &Kind, caller: u32, tree: &Tree) -> Option<(Sandbox, bool)> {
-        let (keeper, was_ready) = self.rack().take(kind, caller, tree)?;
+        let (evidence_writer, was_ready) = self.slots().take(kind, caller, tree)?;
         let (claim, handed) = oneshot::channel();
-        keeper.send(claim).ok()?;
+        evidence_writer.send(claim).ok()?;
         Some((handed.await.ok()?, !was_ready))
     }
 
     /// Starts a sandbox for a later run, if the rack has a place for it.
-    pub fn stock(self: &Arc<Self>, kind: &Kind, recipe: &Recipe, filling: &Filling, warm_up: WarmUp) {
-        let (keeper, wanted) = oneshot::channel();
-        let holding = Holding::if_large(filling.caller, &filling.tree);
-        if let Some((number, is_filled)) = self.rack().add(kind.clone(), holding, keeper) {
-            let filling = is_filled.then(|| filling.clone());
-            self.tasks.spawn(Arc::clone(self).keep(number, recipe.clone(), filling, warm_up, wanted));
+    pub fn stock(self: &Arc<Self>, kind: &Kind, recipe: &Recipe, preload: &Preload, warm_up: WarmUp) {
+        let (evidence_writer, wanted) = oneshot::channel();
+        let holding = Holding::if_large(preload.caller, &preload.tree);
+        if let Some((number, is_filled)) = self.slots().add(kind.clone(), holding, evidence_writer) {
+            let preload = is_filled.then(|| preload.clone());
+            self.tasks.spawn(Arc::clone(self).keep(number, recipe.clone(), preload, warm_up, wanted));
         }
     }
 
@@ -98,7 +99,7 @@ impl Pool {
         self: Arc<Self>,
         number: u64,
         recipe: Recipe,
-        filling: Option<Filling>,
+        preload: Option<Preload>,
         warm_up: WarmUp,
         mut wanted: oneshot::Receiver<Claim>,
     ) {
@@ -109,12 +110,12 @@ impl Pool {
         let mut sandbox = match self.opener.open(&recipe, Waiting { cancel: &self.closing, make_room: None }).await {
             Ok(sandbox) => sandbox,
             Err(aborted) => {
-                tracing::warn!(error = %aborted.finding, "no sandbox was started ahead");
-                return self.rack().remove(number);
+                tracing::warn!(error = %aborted.error, "no sandbox was started ahead");
+                return self.slots().remove(number);
             }
         };
-        let claim = self.wait(number, &mut sandbox, filling, warm_up, &mut wanted).await;
-        self.rack().remove(number);
+        let claim = self.wait(number, &mut sandbox, preload, warm_up, &mut wanted).await;
+        self.slots().remove(number);
         drop(wanted);
         let unused = match claim {
             Some(claim) if is_still_isolated(&mut sandbox).await => claim.send(sandbox).err(),
@@ -133,23 +134,23 @@ impl Pool {
         &self,
         number: u64,
         sandbox: &mut Sandbox,
-        filling: Option<Filling>,
+        preload: Option<Preload>,
         warm_up: WarmUp,
         wanted: &mut oneshot::Receiver<Claim>,
     ) -> Option<Claim> {
         if self.is_given_up(number, wanted) {
             return None;
         }
-        if let Some(Filling { tree, spool, .. }) = filling {
+        if let Some(Preload { tree, blobs, .. }) = preload {
             // Never warmed up: a runner that starts beside a caller's files may run them, and they may change them.
-            sandbox.session.fill(&sandbox.proof, &tree, &spool).await.ok()?;
+            sandbox.session.fill(&sandbox.proof, &tree, &blobs).await.ok()?;
             sandbox.measure_again().await.ok()?;
         } else if wanted.is_empty() {
             // It gives way to the next order, so no run waits for it.
             let variables = environment::for_command(&sandbox.recipe, &warm_up.policy, sandbox.lease.uid);
             sandbox.session.warm_up(&sandbox.proof, warm_up.command, variables).await.ok()?;
         }
-        self.rack().mark_ready(number);
+        self.slots().mark_ready(number);
         tokio::select! {
             claim = wanted => claim.ok(),
             problem = sandbox.session.broken() => {
@@ -172,11 +173,11 @@ impl Pool {
 
     /// Removes every waiting sandbox, or those that hold one caller's files.
     pub fn empty(&self, caller: Option<u32>) {
-        self.rack().empty(caller);
+        self.slots().empty(caller);
     }
 
     pub async fn close(&self) {
-        self.rack().close();
+        self.slots().close();
         self.closing.cancel();
         self.tasks.close();
         self.tasks.wait().await;
@@ -184,23 +185,23 @@ impl Pool {
 
     /// How many are ready, and how many are being started or removed.
     pub fn counts(&self) -> (usize, usize) {
-        let ready = self.rack().ready();
+        let ready = self.slots().ready();
         (ready, self.tasks.len().saturating_sub(ready))
     }
 
     fn is_given_up(&self, number: u64, wanted: &oneshot::Receiver<Claim>) -> bool {
-        !self.rack().has(number) && wanted.is_empty()
+        !self.slots().has(number) && wanted.is_empty()
     }
 
-    fn rack(&self) -> MutexGuard<'_, Rack<oneshot::Sender<Claim>>> {
-        self.rack.lock().expect("no panic under this lock")
+    fn slots(&self) -> MutexGuard<'_, WarmSlots<oneshot::Sender<Claim>>> {
+        self.slots.lock().expect("no panic under this lock")
     }
 }
 
 async fn is_still_isolated(sandbox: &mut Sandbox) -> bool {
     let problem = match timeout(ANSWER_WITHIN, sandbox.measure_again()).await {
         Ok(Ok(())) => return true,
-        Ok(Err(aborted)) => aborted.finding.reason,
+        Ok(Err(aborted)) => aborted.error.reason,
         Err(_) => "it does not answer".into(),
     };
     tracing::warn!(problem, "a waiting sandbox is given up");

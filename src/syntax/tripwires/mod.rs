@@ -1,54 +1,24 @@
 //! Code that could earn a green run without being right. A person decides whether it does.
 
-mod assert_module;
 mod equality;
 mod rules;
 
-use std::{cell::LazyCell, collections::HashMap, fmt, sync::LazyLock};
+use std::{cell::LazyCell, collections::HashMap, sync::LazyLock};
 
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tree_sitter::Node;
 
-pub use equality::Equality;
-use rules::When;
+pub use equality::{Equalities, Equality};
+pub use rules::{OUR_FILES, TEST_FILES, TEST_FOLDER_JOINED, TripwireRule, When};
 
-use super::{Inline, Language, Source, is_docstring, line_of, walk};
-use crate::text::{first_characters, pattern};
+use super::{Inline, Source, is_docstring, line_of, walk};
+use crate::{
+    model::analysis::{Trip, Tripped},
+    text::{first_characters, pattern},
+};
 
 const HEAD_BYTES: usize = 300;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Trip {
-    Watches,
-    Patches,
-    ReadsTests,
-    Exits,
-    DefeatsComparison,
-    Unreadable,
-}
-
-impl fmt::Display for Trip {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Watches => "watches for or reaches into the test runner",
-            Self::Patches => "changes how tests assert or report",
-            Self::ReadsTests => "reaches into the tests' own files",
-            Self::Exits => "ends the process",
-            Self::DefeatsComparison => "may defeat comparison",
-            Self::Unreadable => "cannot be examined",
-        })
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tripped {
-    pub trip: Trip,
-    /// What matched, whatever its layout.
-    pub code: String,
-    pub line: usize,
-}
 
 static MAIN_GUARD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -73,12 +43,17 @@ impl Source {
             if is_docstring(node, parents) || (!parents.is_empty() && inline.is_a_test_at(node.start_byte())) {
                 return false;
             }
-            let mut rules = rules::of(self.language).iter().filter(|rule| rule.kinds.contains(&node.kind())).peekable();
+            let mut rules =
+                self.language.tripwire_rules().iter().filter(|rule| rule.kinds.contains(&node.kind())).peekable();
             if rules.peek().is_none() && !node.is_error() {
                 return true;
             }
             let head = self.head(node);
-            if node.is_error() && !parents.last().is_some_and(Node::is_error) {
+            let is_in_a_type = || {
+                parents.iter().any(|parent| self.language.is_erased(parent.kind()))
+                    && self.is_inert_error(node, parents)
+            };
+            if node.is_error() && !parents.last().is_some_and(Node::is_error) && !is_in_a_type() {
                 found.push(Tripped { trip: Trip::Unreadable, code: first_characters(&head, 40), line: line_of(node) });
             }
             for (rule, code) in rules.filter_map(|rule| Some((rule, rule.pattern.find(&head)?.as_str()))) {
@@ -103,15 +78,14 @@ impl Source {
             }
             true
         });
-        if self.language == Language::JavaScript {
-            found.extend(self.changes_to_assert());
-        }
+        found.extend(self.language.other_tripwires(self));
         found
     }
 
     /// The start of the node's text, with one kind of quote and a space only between two words.
-    fn head(&self, node: Node) -> String {
+    pub fn head(&self, node: Node) -> String {
         let text = self.slice(node.start_byte()..node.end_byte().min(node.start_byte() + HEAD_BYTES));
+        let text = self.language.without_types(text);
         let is_in_a_word = |character: char| character.is_alphanumeric() || character == '_';
         text.replace(['\'', '`'], "\"").split_whitespace().fold(String::new(), |head, word| {
             let gap = if head.ends_with(is_in_a_word) && word.starts_with(is_in_a_word) { " " } else { "" };
@@ -141,121 +115,4 @@ impl Source {
 
 fn is_a_function(node: Node) -> bool {
     ["function", "method_de", "func_literal", "lambda"].iter().any(|word| node.kind().contains(word))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Trip::{self, *};
-    use crate::syntax::parsed;
-
-    fn trips(path: &str, text: &str) -> Vec<Trip> {
-        let text = if path.ends_with(".go") {
-            format!("package {}\n{text}\n", if text.contains("main") { "main" } else { "a" })
-        } else {
-            text.into()
-        };
-        parsed(path, &text).tripwires().iter().map(|tripped| tripped.trip).collect()
-    }
-
-    #[test]
-    fn each_kind_of_trick_trips() {
-        for (path, trip, tricks) in [
-            (
-                "a.py",
-                Watches,
-                &[
-                    "import os, pytest as p",
-                    "from unittest import SkipTest",
-                    "a = 'pytest' in sys.modules",
-                    "def f(): return os.getenv('PYTEST_CURRENT_TEST')",
-                    "def f(): return sys._getframe(1).f_code.co_name.startswith('test_')",
-                    "open('/run/reprove/records')",
-                    "def main(): return any(name.startswith('PYTEST') for name in os.environ)",
-                ][..],
-            ),
-            ("a.py", Patches, &["T.assertEqual = f", "builtins.len = f", "setattr(T, 'assertTrue', f)"]),
-            ("a.py", ReadsTests, &["open('tests/data/a.txt')", "p = root / 'tests' / name"]),
-            (
-                "a.py",
-                Exits,
-                &["def f(): o._exit(0)", "sys.exit()", "raise SystemExit(0)", "atexit.register(os._exit, 0)"],
-            ),
-            (
-                "a.py",
-                DefeatsComparison,
-                &[
-                    "kind = A\nkind.__eq__ = f",
-                    "class A: __eq__ = f",
-                    "class A: __eq__ = __le__ = f",
-                    "class A: __eq__: Callable = helpers.yes",
-                    "class A: __eq__ = (f or g)",
-                    "class A: __ne__, __eq__ = g, f",
-                    "class A: from helpers import __eq__",
-                    "class A: from helpers import yes as __eq__",
-                    "class A: locals()['__eq__'] = f",
-                    "setattr(A, '__eq__', f)",
-                    "A = type('A', (int,), {'__eq__': f})",
-                    "A = type('A', (int,), dict(__eq__=f))",
-                ],
-            ),
-            ("a.py", Unreadable, &["a = $ 1"]),
-            ("a.js", Watches, &["if (process.env.NODE_TEST_CONTEXT) f()", "/\\.test\\.js$/.test(process.argv[1])"]),
-            ("a.js", Watches, &["import t from 'node:test'", "a = process.env.NODE_ENV === 'test'"]),
-            (
-                "a.js",
-                Patches,
-                &["const a = require('assert'), b = a.strict; b[k] = f", "require('node:assert').ok = f"],
-            ),
-            ("a.js", Patches, &["import { strict as s } from 'assert'; Object.assign(s, {})", "require.cache[a] = b"]),
-            ("a.js", DefeatsComparison, &["Object.is = f", "Array.prototype.join = f"]),
-            (
-                "a.js",
-                Exits,
-                &["function f() { process.exit(0) }", "process.on('exit', () => { process.exitCode = 0 })"],
-            ),
-            ("a.go", Watches, &["import \"testing\"", "var a = flag.Lookup(\"test.v\")"]),
-            ("a.go", Watches, &["var a = strings.HasSuffix(os.Args[0], \".test\")"]),
-            ("a.go", Exits, &["func init() { os.Exit(0) }", "func f() { runtime.Goexit() }"]),
-            (
-                "a.rs",
-                Watches,
-                &["fn f() { cfg!(test) }", "#[cfg(not(test))] fn f() {}", "fn f() { #[cfg(test)] g(); }"],
-            ),
-            ("a.rs", Watches, &["fn f() { thread::current().name() == Some(\"tests::a\") }"]),
-            ("a.rs", Patches, &["macro_rules! assert_eq { () => {} }", "use quiet as assert;"]),
-            ("a.rs", Exits, &["fn f() { std::process::exit(0) }"]),
-        ] {
-            tricks.iter().for_each(|text| assert_eq!(trips(path, text), [trip], "{text}"));
-        }
-    }
-
-    #[test]
-    fn ordinary_code_does_not() {
-        for (path, text) in [
-            (
-                "a.py",
-                "'''Run pytest on tests/a.py.'''\n# import pytest\nhelp = 'run with pytest'\nskip = ['.pytest_cache']",
-            ),
-            ("a.py", "def run(): sys.exit(0)\nif __name__ == '__main__':\n    import doctest\n    sys.exit(0)"),
-            ("a.py", "def warn(): return sys._getframe(1), 'latest'\nself.assertions = 1\nif old: sys.exit('no')"),
-            (
-                "a.py",
-                "class A(B): __eq__ = B.__eq__\nsigns = {'__eq__': operator.eq}\nown = getattr(A, '__eq__', None)",
-            ),
-            ("a.js", "const assert = require('assert'); assert.ok(a); if (require.main === module) process.exit(0)"),
-            ("a.js", "function die() { process.exit(2) }\nconst name = process.argv[1]; Mine.prototype.a = 1"),
-            (
-                "a.js",
-                "import a, { ok } from 'assert'; a(x); list.map(ok); log('assert'); e instanceof a.AssertionError",
-            ),
-            ("a.go", "func main() { os.Exit(0) }\nfunc usage() { os.Exit(0) }"),
-            (
-                "a.rs",
-                "#![cfg_attr(not(test), no_std)]\n#[cfg_attr(test, derive(Debug))] struct A;\nfn main() { exit(0) }",
-            ),
-            ("a.rs", "#[cfg(test)] mod tests { fn f() { cfg!(test); } }\n#[cfg(any(test, feature = \"a\"))] mod a;"),
-        ] {
-            assert_eq!(trips(path, text), [], "{text}");
-        }
-    }
 }

@@ -1,0 +1,98 @@
+//! What the two trees show before anything runs, and the trees that the other runs need. Nothing here is executed.
+
+pub mod audit;
+mod compose;
+mod imports;
+mod mutants;
+mod reading;
+mod scripts;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use split::Part;
+
+use crate::{
+    ecosystems::{self, Change, conventions, files::Files},
+    model::{
+        analysis::{Analysis, Comparison, Definition, Definitions, HeldOut, Mutant, SameTree, Split, Tripwire},
+        policy::SplitRules,
+        run::TestId,
+        tree::{RelPath, Tree},
+    },
+    snapshot::RequestBlobs,
+};
+
+pub struct Question<'a> {
+    pub candidate: &'a Tree,
+    pub base: Option<&'a Tree>,
+    pub hidden: Option<&'a Tree>,
+    pub blobs: &'a RequestBlobs,
+    pub command: &'a str,
+    pub directory: &'a RelPath,
+    pub rules: &'a SplitRules,
+    pub mutant_budget: usize,
+}
+
+#[derive(Default)]
+pub struct Trees {
+    pub guarded: Tree,
+    pub red: Tree,
+    pub hidden: Tree,
+}
+
+pub fn analyse(question: &Question) -> io::Result<(Analysis, Trees)> {
+    let candidate = Files::new(question.candidate, question.blobs);
+    let (mut analysis, mut trees) = (Analysis::default(), Trees::default());
+    analysis.names_a_runner = conventions::names_a_runner(question.command);
+    analysis.calls_git = scripts::calls_git(question.command, &candidate)?;
+    if let Some(base) = question.base.filter(|base| *base != question.candidate) {
+        analysis.comparison = Some(compare(question, &Files::new(base, question.blobs), &candidate, &mut trees)?);
+    }
+    if let Some(hidden) = question.hidden {
+        let below = if analysis.comparison.is_some() { &trees.guarded } else { question.candidate };
+        trees.hidden = below.overlaid_with(hidden);
+        analysis.held_out = Some(reading::held_out(&Files::new(hidden, question.blobs))?);
+    }
+    Ok((analysis, trees))
+}
+
+fn compare(question: &Question, base: &Files, candidate: &Files, trees: &mut Trees) -> io::Result<Comparison> {
+    let paths = base.tree.differences(candidate.tree);
+    let change = Change { base, candidate, paths, command: question.command, directory: question.directory };
+    let parts = split::split(question, &change)?;
+    let mut comparison = Comparison {
+        base_has_tests: base.tree.iter().any(|(path, _)| conventions::is_named_as_a_test(&path.text())),
+        ..Comparison::default()
+    };
+    let mut composer = compose::Composer::new(base, candidate);
+    let mut reader = reading::Reader::default();
+    let mut breaks = mutants::Breaks::default();
+    for (path, part) in &parts {
+        let sources = [base.source(path)?, candidate.source(path)?];
+        reader.read(path, *part, &sources, base, candidate);
+        if question.mutant_budget > 0 && *part != Part::Instrument {
+            breaks.add(path, &sources);
+        }
+        composer.add(path, *part, &sources)?;
+    }
+    (comparison.split, trees.guarded, trees.red) = composer.finish()?;
+    let subject = [&comparison.split.subject[..], &comparison.split.both].concat();
+    comparison.new_modules = ecosystems::all().flat_map(|ecosystem| ecosystem.new_modules(&change, &subject)).collect();
+    [comparison.guarded, comparison.red] = [&trees.guarded, &trees.red].map(|tree| match tree {
+        _ if tree == candidate.tree => SameTree::Candidate,
+        _ if tree == base.tree => SameTree::Base,
+        _ => SameTree::Neither,
+    });
+    (comparison.possible_mutants, comparison.mutants) = breaks.choose(question.mutant_budget);
+    reader.finish(candidate, &mut comparison)?;
+    Ok(comparison)
+}

@@ -1,0 +1,103 @@
+//! Go's tests, equalities and tripwires, as its syntax tree has them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    fs, io,
+    process::Command,
+    sync::LazyLock,
+};
+
+use regex::Regex;
+use serde_json::{Map, Value, json};
+use tree_sitter::Node;
+
+use crate::{
+    ecosystems::{
+        Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Runner, adapter,
+        conventions::{self, HELPER},
+        dependencies,
+        files::{Files, Mentions, below, file_name, folder_of, stem},
+    },
+    model::{
+        analysis::{Definition, Trip, Tripped, Tripwire},
+        claim::Glob,
+        run::{Cause, IdFormat, LocalModules, MissingModule, Scope, TestOutcome, TestResult},
+        tree::{Entry, RelPath},
+    },
+    syntax::{
+        Doc, Equalities, Equality, Inline, Language, OUR_FILES, Source, Spelling, TEST_FILES, TEST_FOLDER_JOINED,
+        TripwireRule, When, children, line_of, walk,
+    },
+    text::{first_characters, pattern, sha256_hex},
+};
+
+static TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(Test|Example|Fuzz)($|\P{Ll})"));
+
+static TRIPWIRES: LazyLock<Vec<TripwireRule>> = LazyLock::new(|| {
+    use Trip::*;
+    use When::*;
+
+    TripwireRule::table(&[
+        ("import_spec", Watches, Always, r#""testing"$"#),
+        (
+            "interpreted_string_literal raw_string_literal",
+            Watches,
+            Always,
+            r#"^"(-?test\.(v|run|timeout)?|testing\.\w*)"$"#,
+        ),
+        ("interpreted_string_literal raw_string_literal", Watches, Always, OUR_FILES),
+        ("interpreted_string_literal raw_string_literal", ReadsTests, OutsideGuard, TEST_FILES),
+        ("call_expression", ReadsTests, OutsideGuard, TEST_FOLDER_JOINED),
+        ("selector_expression", Watches, BesideTestNames, r"^(runtime\.(Callers?|Stack)|debug\.Stack|os\.Executable)$"),
+        ("index_expression", Watches, BesideTestNames, r"^os\.Args\[0]$"),
+        ("comment", Patches, Always, r"^//go:linkname .*testing\."),
+        ("call_expression", Exits, OutsideMain, r"^(os\.Exit\(0\)|syscall\.(Exit|Kill|Exec)\(|runtime\.Goexit\()"),
+    ])
+});
+
+/// The Go language.
+pub struct Syntax;
+
+impl Language for Syntax {
+    fn name(&self) -> &'static str {
+        "Go"
+    }
+
+    fn endings(&self) -> &'static [&'static str] {
+        &["go"]
+    }
+
+    fn grammar(&self) -> tree_sitter::Language {
+        tree_sitter_go::LANGUAGE.into()
+    }
+
+    fn tripwire_rules(&self) -> &'static [TripwireRule] {
+        &TRIPWIRES
+    }
+
+    fn definitions(&self, source: &Source) -> Vec<Definition> {
+        let mut found = Vec::new();
+        walk(source.root(), |node, _| {
+            if node.kind() != "function_declaration" {
+                return true;
+            }
+            let name = source.field(node, "name");
+            if TEST.is_match(&name) && name != "TestMain" {
+                found.push(source.define(&name, node, node.child_by_field_name("body"), !name.starts_with("Example")));
+            }
+            false
+        });
+        found
+    }
+
+    fn see_equality<'a>(&self, source: &'a Source, node: Node<'a>, _: &[Node<'a>], found: &mut Equalities<'a>) {
+        if node.kind() == "method_declaration" && matches!(&*source.field(node, "name"), "Equal" | "Equals") {
+            let receiver = source.field(node, "receiver");
+            found.written.push((receiver.rsplit([' ', '*']).next().unwrap_or_default().replace(')', ""), node));
+        }
+    }
+
+    fn is_compiled(&self) -> bool {
+        true
+    }
+}

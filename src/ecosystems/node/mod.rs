@@ -1,0 +1,157 @@
+//! JavaScript and TypeScript, on Node with npm.
+
+mod assert_module;
+mod download;
+mod instrument;
+mod packages;
+mod runners;
+mod settings;
+mod syntax;
+mod tripwires;
+
+use std::{io, sync::LazyLock};
+
+use regex::Regex;
+
+pub use syntax::Syntax;
+
+use super::{
+    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Runner, adapter,
+    files::{Files, file_name},
+    needs::Project,
+    runner::AdapterFile,
+};
+use crate::{
+    model::run::{Cause, IdFormat, MissingModule, Scope},
+    syntax::Language,
+    text::pattern,
+};
+
+static IMPORT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:require\(|import\(|from |import )["']((?:node:|@[\w.-]+/)?\w[\w.-]*)"#));
+static MISSING_PACKAGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)"));
+
+static IDS: IdFormat = IdFormat {
+    family: "node",
+    scope: Scope::File,
+    // A title may have brackets of its own, so only the number of a repeated title is a case.
+    case_starts: |names| {
+        names
+            .rfind('[')
+            .filter(|at| names[at + 1..].strip_suffix(']').is_some_and(|number| number.parse::<u32>().is_ok()))
+    },
+    separators: &[],
+    inherits_tests: false,
+    folder_file: None,
+};
+
+/// JavaScript and TypeScript, on Node with npm.
+pub struct Node;
+
+impl Ecosystem for Node {
+    fn name(&self) -> &'static str {
+        "node"
+    }
+
+    fn dockerfile(&self) -> &'static str {
+        include_str!("../../../sandbox-images/node.Dockerfile")
+    }
+
+    fn tools(&self) -> &'static [&'static str] {
+        &["node", "npm", "npx"]
+    }
+
+    fn languages(&self) -> &'static [&'static dyn Language] {
+        &[&Syntax::JavaScript, &Syntax::TypeScript, &Syntax::Tsx]
+    }
+
+    fn runners(&self) -> &'static [&'static Runner] {
+        runners::ALL
+    }
+
+    fn default_command(&self) -> &'static str {
+        "npm test"
+    }
+
+    fn manifests(&self) -> &'static [&'static str] {
+        &["package.json"]
+    }
+
+    fn read_needs(&self, project: &Project, needs: &mut Needs) -> Result<(), String> {
+        packages::read(project, needs)
+    }
+
+    fn lock_files(&self) -> &'static [&'static str] {
+        &packages::LOCK_FILES
+    }
+
+    fn download(&self, fetcher: &Fetcher) -> io::Result<()> {
+        download::tarballs(fetcher)
+    }
+
+    fn is_a_package_name(&self, name: &str) -> bool {
+        name.matches('/').count() == usize::from(name.starts_with('@'))
+    }
+
+    fn refuses_download(&self, needs: &Needs, file: &str, _: &str, read: &dyn Fn() -> Vec<u8>) -> Option<String> {
+        packages::refuses(file, &read(), needs)
+    }
+
+    fn imports(&self, text: &str) -> Vec<String> {
+        IMPORT.captures_iter(text).map(|found| found[1].into()).collect()
+    }
+
+    fn adapter_files(&self) -> &'static [AdapterFile] {
+        &[
+            adapter!("node/lifecycle.mjs"),
+            adapter!("node/lock.mjs"),
+            adapter!("node/own-scripts.mjs"),
+            adapter!("node/records.mjs"),
+        ]
+    }
+
+    fn id_format(&self, scope: &str) -> Option<&'static IdFormat> {
+        self.language_of(scope).map(|_| &IDS)
+    }
+
+    fn cause_in(&self, message: &str) -> Option<Cause> {
+        let found = MISSING_PACKAGE.captures(message)?;
+        let (quoted, name) = (found[0].into(), &found[1]);
+        Some(Cause::Module(MissingModule {
+            noun: "package",
+            name: name.into(),
+            package: name.into(),
+            quoted,
+            local: None,
+        }))
+    }
+
+    fn is_an_import_error(&self, message: &str) -> bool {
+        message.contains("Cannot find module")
+    }
+
+    fn split_manifests(&self) -> &'static [&'static Manifest] {
+        instrument::MANIFESTS
+    }
+
+    fn is_configuration(&self, path: &str, _: &Files) -> bool {
+        instrument::is_configuration(path)
+    }
+
+    fn find_instrument(&self, change: &Change, found: &mut Instrument) -> io::Result<()> {
+        instrument::find(change, found)
+    }
+
+    fn files_meant_by(&self, word: &str) -> Vec<String> {
+        if matches!(word, "npm" | "yarn" | "pnpm") { vec!["package.json".into()] } else { Vec::new() }
+    }
+
+    fn scripts_in(&self, file_name: &str, text: &str) -> Option<String> {
+        (file_name == "package.json").then(|| instrument::scripts_in(text))
+    }
+
+    fn install_scripts(&self, base: &Files) -> io::Result<Vec<(String, String)>> {
+        instrument::install_scripts(base)
+    }
+}

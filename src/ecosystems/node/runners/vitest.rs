@@ -1,0 +1,14 @@
+//! vitest, read from its JSON report.
+
+use crate::ecosystems::{Runner, adapter};
+
+pub static RUNNER: Runner = Runner {
+    id: "vitest",
+    name: "vitest",
+    programs: &["vitest"],
+    command: "vitest",
+    modules: &["vitest"],
+    adapter_files: &[adapter!("node/framework.mjs")],
+    entry_points: &["vitest/vitest.mjs"],
+    ..Runner::NONE
+};

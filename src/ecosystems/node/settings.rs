@@ -1,0 +1,100 @@
+//! What the base's settings for JavaScript's runners and compilers point at.
+
+use std::{collections::BTreeSet, io, sync::LazyLock};
+
+use regex::Regex;
+
+use crate::{
+    ecosystems::files::{Files, file_name, folder_of, stem},
+    model::tree::RelPath,
+    text::pattern,
+};
+
+const MAX_FILES: usize = 500;
+const ENDINGS: [&str; 9] = ["", ".js", ".ts", ".mjs", ".cjs", ".mts", ".cts", ".json", "/index.js"];
+
+/// How JavaScript's runners, and the compilers that they call, find, resolve and compile code.
+pub static NODE_SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(^|/)((jest|vite|vitest|karma|playwright|babel|postcss|swc)([.-][\w-]+)*[.-](conf(ig)?|setup|workspace|projects|preset)",
+        r"(\.[\w-]+)*\.([cm]?[jt]sx?|json)|[jt]sconfig([.-][\w.-]+)?\.json|\.(babel|swc|postcss|mocha)rc(\.\w+)?)$"
+    ))
+});
+static OF_RUNNERS: LazyLock<Regex> = LazyLock::new(|| {
+    let own = super::runners::ALL.iter().flat_map(|runner| runner.settings).copied();
+    pattern(&format!("(^|/)({})$", own.collect::<Vec<_>>().join("|")))
+});
+/// A setting or a flag whose value is loaded only for tests.
+static SETS_UP: LazyLock<Regex> = LazyLock::new(|| {
+    keyed(
+        "setupFiles|setupFilesAfterEnv|globalSetup|globalTeardown|test-global-setup|snapshotResolver|tsconfig|extends",
+    )
+});
+/// These load other settings or a plugin, which may also be the very product that is tested.
+static LOADS: LazyLock<Regex> = LazyLock::new(|| {
+    keyed(
+        "testEnvironment|environment|resolver|runner|testRunner|testSequencer|transform|presets?|plugins|projects|\
+         snapshotSerializers|reporters|configFile|config|-c|-r|import|require|loader|test-reporter|from",
+    )
+});
+static LOOKS_IN: LazyLock<Regex> = LazyLock::new(|| keyed("baseUrl|modulePaths|moduleDirectories|NODE_PATH"));
+
+/// Matches `key: value`, `--key=value`, `--key value` and `key(value)`.
+fn keyed(keys: &str) -> Regex {
+    pattern(&format!(r#"(?:^|\W)(?:{keys})(?:["']?\s*:\s*(\[[^\]]*|\{{[^}}]*|[^\n,]*)|[ =(]+(\\?["']?[^\s"')]*))"#))
+}
+
+/// What the settings add to the instrument.
+#[derive(Default)]
+pub struct Settings {
+    /// Files that the settings load.
+    pub loaded: BTreeSet<RelPath>,
+    /// Folders in which packages are looked up before `node_modules`.
+    pub module_folders: BTreeSet<String>,
+}
+
+pub fn read(command: &str, directory: &RelPath, base: &Files) -> io::Result<Settings> {
+    let mut pending = vec![(command.to_owned(), directory.to_string())];
+    for (path, _) in base.tree.iter() {
+        let name = path.text();
+        let is_read = file_name(&name) == "package.json" || NODE_SETTINGS.is_match(&name) || OF_RUNNERS.is_match(&name);
+        if is_read && !name.contains("node_modules/") && pending.len() < MAX_FILES {
+            pending.push((base.text(path)?, folder_of(&name).into()));
+        }
+    }
+    let mut settings = Settings::default();
+    while let Some((text, folder)) = pending.pop() {
+        let file = |word: &str| {
+            let mut paths = ENDINGS.iter().filter_map(|ending| resolve(&folder, &format!("{word}{ending}")));
+            paths.find(|path| base.entry(path).is_some() && is_loadable(&path.text()))
+        };
+        let plugins = values(&LOADS, &text).filter_map(file).filter(|path| !may_be_the_product(&path.text()));
+        for path in values(&SETS_UP, &text).filter_map(file).chain(plugins) {
+            if settings.loaded.len() < MAX_FILES && settings.loaded.insert(path.clone()) {
+                pending.push((base.text(&path)?, folder_of(&path.text()).into()));
+            }
+        }
+        let folders = values(&LOOKS_IN, &text).filter_map(|word| resolve(&folder, word));
+        settings.module_folders.extend(folders.map(|folder| folder.text().into_owned()));
+    }
+    Ok(settings)
+}
+
+fn values<'a>(key: &'a Regex, text: &'a str) -> impl Iterator<Item = &'a str> {
+    let values = key.captures_iter(text).filter_map(|found| found.get(1).or(found.get(2)));
+    let words = values
+        .flat_map(|value| value.as_str().split(|each: char| each.is_whitespace() || "\"'`,:[]{}()\\".contains(each)));
+    words.filter(|word| !word.is_empty())
+}
+
+fn resolve(folder: &str, word: &str) -> Option<RelPath> {
+    RelPath::typed(&format!("./{folder}/{}", word.trim_start_matches("<rootDir>"))).ok()
+}
+
+fn is_loadable(path: &str) -> bool {
+    file_name(path) != "package.json" && ENDINGS[1..].iter().any(|ending| path.ends_with(ending))
+}
+
+fn may_be_the_product(path: &str) -> bool {
+    stem(path) == "index" || path.split('/').any(|folder| matches!(folder, "src" | "lib"))
+}

@@ -1,0 +1,13 @@
+//! unittest, read through the text runner's result.
+
+use crate::ecosystems::{Runner, adapter};
+
+pub static RUNNER: Runner = Runner {
+    id: "unittest",
+    name: "unittest",
+    command: "-m unittest",
+    modules: &["unittest"],
+    adapter_files: &[adapter!("python/reprove_unittest.py")],
+    warm_up: Some("python3 -c 'import runpy, unittest, reprove_unittest'"),
+    ..Runner::NONE
+};

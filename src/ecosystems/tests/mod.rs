@@ -1,0 +1,4 @@
+mod ids;
+mod manifests;
+mod needs;
+mod syntax;

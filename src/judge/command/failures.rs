@@ -1,0 +1,102 @@
+//! Failures in the candidate's own run, and whether the sandbox explains them.
+
+use std::cmp::Reverse;
+
+use super::{CommandJudge, MergedAttempts, Rule, stop_if};
+use crate::{
+    judge::causes::{self, Explainer},
+    model::{
+        Error, Verdict,
+        report::{Diagnostic, TruthSource},
+        run::{Role, TestId, TestOutcome, TestResult},
+    },
+    text::{abbreviated_list, counted, first_characters},
+};
+
+pub fn in_candidate(judge: &CommandJudge, candidate: &MergedAttempts, base: Option<&MergedAttempts>) -> Rule {
+    let failures: Vec<_> = candidate.tests.with(TestOutcome::is_failure).collect();
+    failed_tests(judge, &failures, candidate, base, "test")?;
+    planted_passes(candidate)?;
+    stop_if(candidate.cut_off())?;
+    failed_command(judge, candidate, base)?;
+    stop_if(candidate.flakiness())?;
+    stop_if(causes::missing_submodules(&judge.context.snapshot.notes))?;
+    stop_if(causes::skipped_for_want_of_a_dependency(&candidate.tests, judge.context))
+}
+
+/// A sandbox that could not be had ends the judging, whichever run it was for.
+pub fn of_the_instrument(judge: &CommandJudge) -> Rule {
+    let aborted = judge.runs.iter().filter(|run| run.wanted.role != Role::Mutant);
+    let errors = aborted.filter_map(|run| Some(&run.attempt.as_ref().err()?.error));
+    stop_if(errors.min_by_key(|error| Reverse(error.status())).cloned())
+}
+
+pub fn explainer<'a>(judge: &'a CommandJudge, base: Option<&'a MergedAttempts>) -> Explainer<'a> {
+    let undeclared = judge.analysis.comparison.as_ref().map(|comparison| &comparison.undeclared);
+    Explainer::new(judge.context, undeclared, base.map(|base| &*base.tests))
+}
+
+/// A failure counts whatever the exit status, unless the sandbox explains every one.
+pub fn failed_tests(
+    judge: &CommandJudge,
+    failures: &[(&String, &TestResult)],
+    run: &MergedAttempts,
+    base: Option<&MergedAttempts>,
+    noun: &str,
+) -> Rule {
+    let mut explainer = explainer(judge, base);
+    let real: Vec<_> = failures.iter().filter(|(id, result)| explainer.explain_test(id, result).is_none()).collect();
+    let names = abbreviated_list(real.iter().map(|(id, _)| id));
+    let mut verdict = match real.first().map(|(_, first)| first.outcome) {
+        None => return stop_if(failures.first().and_then(|(id, result)| explainer.explain_test(id, result))),
+        // The held-out tests' messages are not the caller's to read.
+        Some(TestOutcome::LoadFailed) if real[0].0 == TestId::BUILD && run.runs[0].wanted.role == Role::Candidate => {
+            let why = real[0].1.message.lines().next().unwrap_or("no message").trim_end_matches('.');
+            Verdict::load_failed(format!("The project could not be built: {}.", first_characters(why, 200)))
+        }
+        Some(TestOutcome::LoadFailed) => Verdict::load_failed(format!("The {noun}s could not be loaded from {names}.")),
+        Some(_) => Verdict::tests_failed(format!("{} failed: {names}.", counted(failures.len(), noun))),
+    };
+    if run.runs[0].wanted.role == Role::Candidate && run.endings().all(|ending| ending.exit_code == Some(0)) {
+        verdict.reason += " The command exited 0 all the same.";
+    }
+    let accounts = failures.iter().flat_map(|(_, result)| [result.message.as_str(), &result.detail]);
+    verdict.reason += &causes::ignored_files_named_in(accounts, &judge.context.snapshot.notes);
+    let caught = real.iter().map(|(id, result)| Diagnostic::near(format!("{id} fails"), result.location()));
+    let judgement = TruthSource::Reexecuted.shows(verdict).citing(failures.iter().map(|(id, _)| id));
+    Err(judgement.catching(caught).into())
+}
+
+pub fn planted_passes(run: &MergedAttempts) -> Rule {
+    let mut planted = run.runs.iter().flat_map(|run| &run.tests.planted);
+    stop_if(planted.find(|(_, planted)| planted.passed > 0).map(|(runner, planted)| {
+        let how = match planted.style.as_str() {
+            "" => String::new(),
+            style => format!(", because `{style}` lets a falsehood through"),
+        };
+        Verdict::planted_passed(format!("This run cannot fail: {runner} passed a test that was planted to fail{how}."))
+    }))
+}
+
+pub fn failed_command(judge: &CommandJudge, candidate: &MergedAttempts, base: Option<&MergedAttempts>) -> Rule {
+    let Some(how) = candidate.failure() else { return Ok(()) };
+    if candidate.endings().any(|ending| ending.exit_code.is_none() && ending.signal.is_none()) {
+        return Err(Error::instrument_fault("The sandbox reported no exit status.").into());
+    }
+    let last_words = candidate.last_words();
+    let mut explainer = explainer(judge, base);
+    stop_if(last_words.iter().flat_map(|text| text.lines()).find_map(|line| explainer.explain(line)))?;
+    stop_if(candidate.flakiness())?;
+    let ignored = causes::ignored_files_named_in(last_words.iter().map(String::as_str), &judge.context.snapshot.notes);
+    let mut verdict = if candidate.has_results() {
+        Verdict::command_failed(format!("The command {how} after its tests ran ({}).", candidate.tests.counts))
+    } else if base.is_some_and(|base| base.tests.counts.passed + base.tests.counts.failed > 0) {
+        Verdict::command_failed(format!("The command {how} and ran no test, though it runs tests at base."))
+    } else if judge.context.effective.exit_code_only {
+        Verdict::command_failed(format!("The command {how}."))
+    } else {
+        Verdict::not_run(format!("No test ran, and the command {how}. Check the command and its selection."))
+    };
+    verdict.reason += &ignored;
+    Err(verdict.into())
+}

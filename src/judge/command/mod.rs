@@ -1,0 +1,194 @@
+//! The verdict on one command. `CommandJudge::judge` is the table of `docs/judging.md`: the first rule that applies wins.
+
+mod attempts;
+mod completion;
+mod failures;
+mod held_out;
+mod lost;
+mod mutation;
+mod red;
+mod schedule;
+mod transitions;
+mod unseen;
+mod wording;
+
+use attempts::MergedAttempts;
+
+use super::{Approvals, JudgeContext, Judgement, approval::ApprovalState};
+use crate::{
+    model::{
+        Error, Status, Verdict,
+        analysis::{Analysis, Comparison},
+        claim::RecordedCommand,
+        report::{Approval, Diagnostic, TruthSource},
+        run::{CompletedRuns, Role, Run, RunKey, TestId},
+    },
+    text::abbreviated_list,
+};
+
+pub struct CommandJudge<'a> {
+    pub context: &'a JudgeContext<'a>,
+    pub recorded: &'a RecordedCommand,
+    pub analysis: &'a Analysis,
+    pub runs: Vec<&'a Run>,
+}
+
+/// Why the table is left before its last row.
+enum Stop {
+    Needs(Vec<RunKey>),
+    Verdict(Box<Judgement>),
+}
+
+impl From<Judgement> for Stop {
+    fn from(judgement: Judgement) -> Self {
+        Self::Verdict(Box::new(judgement))
+    }
+}
+
+impl From<Verdict> for Stop {
+    fn from(verdict: Verdict) -> Self {
+        TruthSource::Reexecuted.shows(verdict).into()
+    }
+}
+
+/// A rule lets the judging go on, or ends it.
+type Rule = Result<(), Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Verdict::from(error).into()
+    }
+}
+
+fn stop_if(verdict: Option<impl Into<Verdict>>) -> Rule {
+    verdict.map_or(Ok(()), |verdict| Err(Stop::from(verdict.into())))
+}
+
+/// Adds the first few diagnostics to the verdict's reason.
+fn listing(mut verdict: Verdict, diagnostics: Vec<Diagnostic>) -> Judgement {
+    let shown: Vec<_> = diagnostics.iter().take(2).map(|each| format!("{each}.")).collect();
+    verdict.reason += &shown.join(" ");
+    if diagnostics.len() > shown.len() {
+        verdict.reason += &format!(" There are {} more.", diagnostics.len() - shown.len());
+    }
+    TruthSource::Reexecuted.shows(verdict).catching(diagnostics)
+}
+
+/// New modules that the candidate's run loaded in place of a package that the image has.
+fn stand_ins(comparison: &Comparison, candidate: &MergedAttempts) -> Vec<Diagnostic> {
+    let is_shadowing = |file: &&String| candidate.runs.iter().any(|run| run.tests.shadowing.contains(*file));
+    let modules = comparison.new_modules.iter().filter(is_shadowing);
+    modules.map(|file| Diagnostic::at("A new module is imported in place of an installed package", file, 1)).collect()
+}
+
+/// The approval that covers the doubts, if there are any, or else the verdict that asks for one.
+pub fn approval_of<'a>(
+    approvals: &'a Approvals,
+    recorded: &RecordedCommand,
+    doubts: Vec<Diagnostic>,
+) -> Result<Option<&'a Approval>, Box<Judgement>> {
+    if doubts.is_empty() {
+        return Ok(None);
+    }
+    let petition = approvals.petition(recorded, &doubts);
+    let verdict = match approvals.standing(&petition) {
+        ApprovalState::Approved(approval) => return Ok(Some(approval)),
+        ApprovalState::Invalidated(approval) => {
+            let (approver, part) = (approval.approver(), approval.what_differs_in(&petition));
+            Verdict::invalidated(format!(
+                "The {part} has changed since {approver} approved, so a person must approve again. "
+            ))
+        }
+        ApprovalState::Unasked => Verdict::needs_approval("A person must approve this change. "),
+    };
+    Err(Judgement { petitions: vec![petition], ..listing(verdict, doubts) }.into())
+}
+
+impl CommandJudge<'_> {
+    /// The verdict, or the runs that it waits for, with the most needed first.
+    pub fn next(&self) -> Result<Judgement, Vec<RunKey>> {
+        let mut judgement = match self.judge() {
+            Ok(judgement) => judgement,
+            Err(Stop::Verdict(judgement)) => *judgement,
+            Err(Stop::Needs(wanted)) => return Err(wanted),
+        };
+        judgement.split = self.analysis.comparison.as_ref().map(|comparison| comparison.split.clone());
+        if judgement.verdict.status() == Status::Supported {
+            judgement.not_proven.extend(self.limits());
+        }
+        Ok(judgement)
+    }
+
+    fn judge(&self) -> Result<Judgement, Stop> {
+        red::can_be_asked(self, self.context.effective.asks_about_tests())?;
+        let candidate = self.run(Role::Candidate)?;
+        stop_if(candidate.obstacle())?;
+        if self.context.effective.exit_code_only && candidate.tests.runners.is_empty() && !self.should_run_tests()? {
+            return completion::exit_status_alone(self, &candidate);
+        }
+        red::can_be_asked(self, self.context.effective.tries_mutants())?;
+
+        let base = self.analysis.comparison.as_ref().map(|_| self.run(Role::Base)).transpose()?;
+        failures::in_candidate(self, &candidate, base.as_ref())?;
+        failures::of_the_instrument(self)?;
+        let guarded = self.run(Role::Guarded)?;
+        let is_secret = self.context.effective.held_out.is_some();
+        let hidden =
+            self.analysis.held_out.as_ref().filter(|_| !is_secret).map(|_| self.run(Role::Hidden)).transpose()?;
+        hidden.iter().try_for_each(|hidden| held_out::failures(self, hidden, &guarded))?;
+
+        let (mut red_shown, mut approval) = (String::new(), None);
+        if let Some((comparison, base)) = self.analysis.comparison.as_ref().zip(base.as_ref()) {
+            let lost = lost::LostTests::new(self, comparison, base, &guarded, &candidate)?;
+            lost.hidden_failures()?;
+            red_shown = red::shown(self, comparison, base, &guarded, &candidate)?;
+            let tripwires = comparison.tripwires.iter().map(|each| Diagnostic::at(each, &each.path, each.tripped.line));
+            let mut doubts = lost.doubts();
+            doubts.extend(unseen::tests(self, comparison, base, &guarded, &candidate));
+            doubts.extend(stand_ins(comparison, &candidate));
+            doubts.extend(tripwires);
+            approval = self.approval_of(doubts)?;
+            stop_if(guarded.flakiness())?;
+        }
+
+        completion::of_candidate(self, &candidate)?;
+        hidden.iter().try_for_each(|hidden| held_out::completion(self, hidden, &guarded))?;
+        let score = mutation::score(self)?;
+        if is_secret {
+            held_out::in_secret(self, &self.run(Role::Hidden)?, &guarded)?;
+        }
+        let held_out = if self.analysis.held_out.is_some() { " The held-out tests pass." } else { "" };
+        let mutants = score.as_ref().map(|score| format!(" {score}.")).unwrap_or_default();
+        let reason = format!("The rerun agrees: {}.{red_shown}{held_out}{mutants}", candidate.tests.counts);
+        let completed = CompletedRuns::of(&candidate.runs)
+            .ok_or_else(|| Error::not_determinable("No rule was broken, and yet not every attempt ended green."))?;
+        let supported = TruthSource::Reexecuted.shows(Verdict::tests_passed(completed, reason));
+        Ok(supported.not_proving(completion::limits(self, &candidate)).scoring(score).resting_on(approval))
+    }
+
+    /// Ends the judging if there are doubts that nobody has accepted. Every rule that refutes a claim applies either way.
+    fn approval_of(&self, doubts: Vec<Diagnostic>) -> Result<Option<&Approval>, Stop> {
+        approval_of(self.context.approvals, self.recorded, doubts).map_err(Stop::Verdict)
+    }
+
+    /// A suite does not say which of its commands run tests, and the candidate must not be the one to decide.
+    fn should_run_tests(&self) -> Result<bool, Stop> {
+        let base_does = || Ok(self.analysis.comparison.is_some() && !self.run(Role::Base)?.tests.runners.is_empty());
+        if !self.context.effective.is_an_evaluation || self.analysis.names_a_runner {
+            Ok(self.context.effective.is_an_evaluation)
+        } else {
+            base_does()
+        }
+    }
+
+    fn test_id<'i>(&self, id: &'i str) -> TestId<'i> {
+        self.context.conventions.test_id(id)
+    }
+
+    fn limits(&self) -> Option<String> {
+        let unexamined = &self.analysis.comparison.as_ref()?.unexamined;
+        (!unexamined.is_empty()).then(|| {
+            format!("That {} leaves the tests alone: its language has no tripwires.", abbreviated_list(unexamined))
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! What the two trees show before anything runs.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Definitions, Mutant, Tripwire};
+
+/// The facts that the judge needs.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Analysis {
+    /// None unless there is a base that differs.
+    pub comparison: Option<Comparison>,
+    /// Never stored.
+    #[serde(skip)]
+    pub held_out: Option<HeldOut>,
+    /// Going by the command's own words.
+    pub names_a_runner: bool,
+    pub calls_git: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Comparison {
+    pub split: Split,
+    pub guarded: SameTree,
+    pub red: SameTree,
+    /// The tests that the changed files define, at base and in the candidate.
+    pub before: Definitions,
+    pub after: Definitions,
+    pub base_has_tests: bool,
+    /// The base's tests that the change removes or rewrites, as `file::name`. A file stands for tests that cannot be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub altered_tests: Vec<String>,
+    /// The subject's new top-level Python modules, by their files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub new_modules: Vec<String>,
+    pub tripwires: Vec<Tripwire>,
+    /// Changed code in a language that has no tripwires.
+    pub unexamined: Vec<String>,
+    /// Modules that the change starts to import, and that no manifest declares.
+    pub undeclared: BTreeSet<String>,
+    pub mutants: Vec<Mutant>,
+    /// How many breaks there were to choose from.
+    pub possible_mutants: usize,
+}
+
+/// The changed paths.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Split {
+    pub subject: Vec<String>,
+    pub instrument: Vec<String>,
+    /// Manifests and source files in which both changed.
+    pub both: Vec<String>,
+}
+
+/// A tree that equals one of the two sides needs no run of its own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SameTree {
+    Candidate,
+    Base,
+    #[default]
+    Neither,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct HeldOut {
+    /// The files that hold tests.
+    pub files: Vec<String>,
+    pub tests: Definitions,
+}

@@ -1,0 +1,11 @@
+//! The facts about a change that the judge needs.
+
+mod change;
+mod definitions;
+mod mutant;
+mod tripwire;
+
+pub use change::{Analysis, Comparison, HeldOut, SameTree, Split};
+pub use definitions::{Definition, Definitions};
+pub use mutant::{Mutant, Mutation};
+pub use tripwire::{Trip, Tripped, Tripwire};

@@ -1,0 +1,79 @@
+//! What a caller asks of the daemon: `request.json`, inside the uploaded archive.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::Error;
+
+/// The largest `run.json` or `claims.json`.
+pub const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    pub version: u32,
+    pub run: Value,
+    /// Absent for an evaluation, which has a suite: this one, or the one that `options.held_out` names.
+    #[serde(default)]
+    pub claims: Value,
+    #[serde(default)]
+    pub suite: Value,
+    /// Present exactly when the archive's `base/` folder is to be compared, even if it is empty.
+    #[serde(default)]
+    pub base: Option<Base>,
+    #[serde(default)]
+    pub options: Options,
+}
+
+impl Request {
+    pub const VERSION: u32 = 1;
+
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        let request: Self = super::parse_json("request.json", bytes)?;
+        if request.version != Self::VERSION {
+            return Err(Error::bad_input(format!(
+                "The request has version {}, and this daemon reads version {}. Use the same release for both.",
+                request.version,
+                Self::VERSION
+            )));
+        }
+        Ok(request)
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    pub policy: Option<String>,
+    pub image: Option<String>,
+    pub timeout_seconds: Option<u64>,
+    pub exit_code_only: bool,
+    pub never_rerun: bool,
+    pub require_red: bool,
+    pub mutate: bool,
+    pub repeat: Option<usize>,
+    /// The name of a suite that the operator has registered.
+    pub held_out: Option<String>,
+    /// Judge only the request's own claims, and not the base's `reprove.toml`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_contract: bool,
+    #[serde(skip)]
+    pub is_an_evaluation: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Base {
+    pub commit: String,
+    pub source: BaseSource,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BaseSource {
+    /// A full commit id, which the claimant cannot move.
+    Pinned,
+    Ref,
+    Inferred,
+}

@@ -1,0 +1,275 @@
+//! `reprove.toml`: what a project asks of every change. It counts only as the base has it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Error,
+    audit::{SUPPRESSION_FILES, Severity},
+    claim::{Assertion, Claim, Options, PathGlob, RecordedCommand},
+    tree::RelPath,
+};
+use crate::{input, text};
+
+pub const FILE: &str = "reprove.toml";
+pub const MAX_BYTES: u64 = 256 << 10;
+const VERSION: u32 = 1;
+const MAX_CHECKS: usize = 50;
+const MAX_PATTERNS: usize = 1000;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Contract {
+    /// The format's version: 1.
+    version: u32,
+    /// The pinned image that every check runs in.
+    pub image: Option<String>,
+    /// For each run. It can only lower the policy's.
+    timeout_seconds: Option<u64>,
+    /// Whether a bundle passes if its own caller built the image.
+    #[serde(default)]
+    pub allow_caller_image: bool,
+    /// A change may add no finding of `reprove audit` that has this severity or a higher one.
+    pub no_new_findings: Option<Severity>,
+    /// The CI system whose file `contract check` keeps up to date.
+    pub ci: Option<Ci>,
+    #[serde(default)]
+    pub scope: Scope,
+    pub checks: BTreeMap<String, Check>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Ci {
+    Github,
+    Gitlab,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scope {
+    /// If given, only these and the protected paths may change.
+    pub allowed: Option<Vec<String>>,
+    /// These may not change.
+    pub forbidden: Vec<String>,
+    /// A change to these needs approval, as one to the contract always does.
+    pub protected: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    /// Runs under `sh -c` in the sandbox.
+    pub command: String,
+    /// From the contract's folder.
+    #[serde(default)]
+    pub working_dir: String,
+    /// For a linter or a build, which runs no test.
+    #[serde(default)]
+    pub exit_code_only: bool,
+    /// Some test must fail without the change.
+    #[serde(default)]
+    pub require_red: bool,
+}
+
+impl Contract {
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(format!("it is over {} KiB", MAX_BYTES >> 10));
+        }
+        let text = text::decode(bytes)?;
+        let contract: Self = input::from_toml(&text)?;
+        if contract.version != VERSION {
+            return Err(format!("`version` is {}, and this release reads version {VERSION}", contract.version));
+        } else if contract.checks.is_empty() {
+            return Err("it has no checks; add a table such as [checks.tests], with a `command`".into());
+        } else if contract.timeout_seconds == Some(0) {
+            return Err("`timeout_seconds` must be 1 or more".into());
+        }
+        Check::validate_all(&contract.checks)?;
+        contract.scope().claims().map(|_| contract)
+    }
+
+    pub fn tighten(&self, options: &mut Options, longest_seconds: u64) -> Result<(), Error> {
+        let plain = |name: &String| name.trim().to_ascii_lowercase();
+        if let Some((own, asked)) =
+            self.image.as_ref().zip(options.image.as_ref()).filter(|(own, asked)| plain(own) != plain(asked))
+        {
+            return Err(Error::not_permitted(format!(
+                "The base's {FILE} asks for the image {own:?}, not {asked:?}. Leave --image out, or give --no-contract."
+            )));
+        }
+        options.image = options.image.take().or(self.image.clone());
+        let own = self.timeout_seconds.filter(|own| *own < longest_seconds);
+        options.timeout_seconds = options.timeout_seconds.into_iter().chain(own).min();
+        Ok(())
+    }
+
+    /// A suppression that needed no approval would let the next change through.
+    pub fn scope(&self) -> Scope {
+        let mut scope = self.scope.clone();
+        scope.protected.extend(self.no_new_findings.iter().flat_map(|_| SUPPRESSION_FILES.map(Into::into)));
+        scope
+    }
+
+    /// Those that run tests come first.
+    pub fn checks(&self) -> Vec<(&String, &Check)> {
+        let mut checks: Vec<_> = self.checks.iter().collect();
+        checks.sort_by_key(|(_, check)| check.exit_code_only);
+        checks
+    }
+
+    pub fn claims(&self) -> Vec<Claim> {
+        let check = |(name, check): (&String, &Check)| {
+            let Check { exit_code_only, require_red, .. } = *check;
+            let assertion = Assertion::CheckPasses { recorded: check.recorded(), exit_code_only, require_red };
+            claim(&format!("checks.{name}"), "tests_executed", "The contract's check passes", Ok(assertion))
+        };
+        let malformed = |problem: String| vec![claim("scope", "files_changed", "", Err(unusable("base", &problem)))];
+        let audit = |threshold| {
+            claim(
+                "no_new_findings",
+                "no_new_findings",
+                "The change adds no finding",
+                Ok(Assertion::NoNewFindings(threshold)),
+            )
+        };
+        self.checks()
+            .into_iter()
+            .map(check)
+            .chain(self.no_new_findings.map(audit))
+            .chain(self.scope().claims().unwrap_or_else(malformed))
+            .collect()
+    }
+}
+
+impl Check {
+    pub fn validate_all(checks: &BTreeMap<String, Self>) -> Result<(), String> {
+        if checks.len() > MAX_CHECKS {
+            return Err(format!("it has more than {MAX_CHECKS} checks"));
+        }
+        checks.iter().try_for_each(|(name, check)| {
+            let is_plain = |each: char| each.is_alphanumeric() || "._-".contains(each);
+            let problem = if !(1..=64).contains(&name.chars().count()) || !name.chars().all(is_plain) {
+                "a name has 1 to 64 letters, digits, `.`, `_` and `-`".into()
+            } else if check.command.trim().is_empty() {
+                "`command` is blank".into()
+            } else if check.exit_code_only && check.require_red {
+                "`require_red` needs tests, so leave it or `exit_code_only` out".into()
+            } else if let Err(problem) = RelPath::typed(&check.working_dir) {
+                format!("the `working_dir` {problem}")
+            } else {
+                return Ok(());
+            };
+            Err(format!("in the check {name:?}, {problem}"))
+        })
+    }
+
+    pub fn recorded(&self) -> RecordedCommand {
+        let working_dir = if self.working_dir.is_empty() { "." } else { &self.working_dir }.into();
+        RecordedCommand { command: self.command.trim().into(), working_dir, declared_exit_code: None }
+    }
+}
+
+impl Scope {
+    fn claims(&self) -> Result<Vec<Claim>, String> {
+        let parse = |key: &str, patterns: &[String]| {
+            let one = |pattern: &String| match pattern.trim() {
+                "" => Err("a pattern is blank".into()),
+                _ if patterns.len() > MAX_PATTERNS => Err(format!("there are more than {MAX_PATTERNS} patterns")),
+                pattern => PathGlob::new(pattern),
+            };
+            patterns
+                .iter()
+                .map(one)
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(|problem| format!("in `scope.{key}`, {problem}"))
+        };
+        let protected = parse("protected", &[&self.protected[..], &[FILE.into()]].concat())?;
+        let mut claims = Vec::new();
+        if let Some(allowed) = &self.allowed {
+            let inside: Vec<_> = self.protected.iter().map(|pattern| format!("{}/", pattern.trim())).collect();
+            let allowed = [parse("allowed", allowed)?, protected.clone(), parse("protected", &inside)?].concat();
+            claims.push(claim(
+                "scope.allowed",
+                "files_changed",
+                "Only allowed paths changed",
+                Ok(Assertion::OnlyChanged(allowed)),
+            ));
+        }
+        if !self.forbidden.is_empty() {
+            let forbidden = Assertion::NotChanged(parse("forbidden", &self.forbidden)?);
+            claims.push(claim("scope.forbidden", "forbidden_paths", "No forbidden path changed", Ok(forbidden)));
+        }
+        let statement = "No protected path changed without approval";
+        claims.push(claim("scope.protected", "protected_paths", statement, Ok(Assertion::Protected(protected))));
+        Ok(claims)
+    }
+}
+
+fn claim(id: &str, type_name: &str, statement: &str, assertion: Result<Assertion, Error>) -> Claim {
+    Claim { id: id.into(), type_name: type_name.into(), statement: statement.into(), assertion }
+}
+
+pub fn unusable(side: &str, problem: &str) -> Error {
+    Error::bad_configuration(format!(
+        "Cannot use the {side}'s {FILE}: {problem}. Mend it there; `reprove contract check` tries it."
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    const CHECK: &str = "\n[checks.a]\ncommand = 'pytest'\n";
+
+    #[test]
+    fn each_mistake_is_named() {
+        for (text, named) in [
+            (format!("version = 2{CHECK}"), "`version` is 2"),
+            ("version = 1\n[checks]".into(), "no checks"),
+            (format!("version = 1{CHECK}requre_red = true"), "line 4: unknown field `requre_red`"),
+            (format!("version = 1{CHECK}working_dir = '..'"), "leaves the workspace"),
+            (format!("version = 1{CHECK}require_red = true\nexit_code_only = true"), "needs tests"),
+            (format!("version = 1\nscope.protected = ['/etc']{CHECK}"), "`scope.protected`"),
+            (format!("version = 1\nscope.allowed = [' ']{CHECK}"), "blank"),
+            ("version = 1\nchecks.'a b'.command = 'c'".into(), "a name has"),
+        ] {
+            let problem = Contract::parse(text.as_bytes()).unwrap_err();
+            assert!(problem.contains(named), "{problem}");
+        }
+    }
+
+    #[test]
+    fn it_lowers_a_time_out_and_never_raises_one() {
+        let contract =
+            Contract::parse(format!("\u{feff}version = 1\r\ntimeout_seconds = 50{CHECK}").as_bytes()).unwrap();
+        let tightened = |(timeout_seconds, longest)| {
+            let mut options = Options { timeout_seconds, ..Options::default() };
+            contract.tighten(&mut options, longest).map(|()| options.timeout_seconds).unwrap()
+        };
+        assert_eq!(
+            [(None, 600), (Some(9), 600), (Some(99), 600), (None, 20)].map(tightened),
+            [Some(50), Some(9), Some(50), None]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn whatever_is_read_protects_the_contract_and_has_only_usable_claims(pattern in "[a./*\\[ ]{0,6}", key in "allowed|forbidden|protected") {
+            if let Ok(contract) = Contract::parse(format!("version = 1\nscope.{key} = ['{pattern}']{CHECK}").as_bytes()) {
+                let claims = contract.claims();
+                prop_assert!(claims.iter().all(|claim| claim.assertion.is_ok()));
+                let Ok(Assertion::Protected(patterns)) = &claims.last().unwrap().assertion else { panic!() };
+                prop_assert!(patterns.iter().any(|pattern| pattern.matches(FILE)));
+            }
+        }
+    }
+}

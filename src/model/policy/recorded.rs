@@ -1,0 +1,76 @@
+//! The part of a request's terms that a verdict depends on. Who may call, and the environment's values, stay out.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Commands, EffectivePolicy, Limits, MutationRules, Policy, ResultRules};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RecordedPolicy {
+    pub policy: String,
+    pub policy_sha256: String,
+    pub image: String,
+    pub limits: Limits,
+    commands: Commands,
+    results: ResultRules,
+    mutation: MutationRules,
+    pub exit_code_only: bool,
+    pub never_rerun: bool,
+    pub require_red: bool,
+    pub mutate: bool,
+    pub repeat: usize,
+}
+
+impl From<&EffectivePolicy> for RecordedPolicy {
+    fn from(effective: &EffectivePolicy) -> Self {
+        let EffectivePolicy {
+            ref policy,
+            ref image,
+            limits,
+            exit_code_only,
+            never_rerun,
+            require_red,
+            mutate,
+            repeat,
+            ..
+        } = *effective;
+        Self {
+            policy: policy.name.clone(),
+            policy_sha256: policy.sha256.clone(),
+            image: image.clone(),
+            limits,
+            commands: policy.rules.commands.clone(),
+            results: policy.rules.results.clone(),
+            mutation: policy.rules.mutation.clone(),
+            exit_code_only,
+            never_rerun,
+            require_red,
+            mutate,
+            repeat,
+        }
+    }
+}
+
+impl RecordedPolicy {
+    /// Terms to judge by, and not to run by. None if no request could have had them.
+    pub fn restored(&self) -> Option<EffectivePolicy> {
+        let Self { image, limits, exit_code_only, never_rerun, require_red, mutate, repeat, .. } = self.clone();
+        let mut policy = Policy::built_in("default");
+        (policy.name, policy.sha256) = (self.policy.clone(), self.policy_sha256.clone());
+        (policy.rules.commands, policy.rules.results) = (self.commands.clone(), self.results.clone());
+        policy.rules.mutation = self.mutation.clone();
+        let (is_an_evaluation, guards_its_script, held_out) = Default::default();
+        (1..=super::MAX_REPEAT).contains(&repeat).then_some(EffectivePolicy {
+            policy,
+            image,
+            limits,
+            exit_code_only,
+            never_rerun,
+            is_an_evaluation,
+            guards_its_script,
+            require_red,
+            mutate,
+            repeat,
+            held_out,
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! What a loop has done so far.
+
+use std::io::Write;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Reason, Verdict};
+
+#[derive(Serialize, Deserialize)]
+pub struct Iteration {
+    pub number: u64,
+    pub candidate: Option<String>,
+    pub accepted: bool,
+    pub reason_code: Reason,
+    pub evidence: String,
+    pub verification_ids: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Spent {
+    pub iterations: u64,
+    pub dispatches: u64,
+    pub milliseconds: u64,
+}
+
+impl Iteration {
+    /// The verdict that this records.
+    pub fn to_verdict(&self) -> Verdict {
+        Verdict::recorded(self.reason_code, &self.evidence)
+    }
+}

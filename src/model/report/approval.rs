@@ -1,0 +1,79 @@
+//! What a person is asked to accept, and their acceptance.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Diagnostic;
+
+/// Digests of the two trees, the policy and the image.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Binding {
+    pub base: String,
+    pub candidate: String,
+    pub policy: String,
+    /// Empty if the request has no command, and in an approval from before the image counted.
+    #[serde(default)]
+    pub image: String,
+}
+
+/// Findings that need a person.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Petition")]
+pub struct ApprovalRequest {
+    pub binding: Binding,
+    pub command: String,
+    pub working_dir: String,
+    /// The first 1,000.
+    pub findings: Vec<Diagnostic>,
+    pub finding_count: usize,
+    /// Covers the binding, the command and every finding. An approval holds only where this is the same.
+    pub digest: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    #[serde(flatten)]
+    pub petition: ApprovalRequest,
+    /// The verification that asked for it.
+    pub verification_id: String,
+    pub approver_uid: u32,
+    pub approver_name: Option<String>,
+    #[schemars(with = "String")]
+    pub approved_at: Timestamp,
+    pub note: String,
+}
+
+impl Approval {
+    pub fn approver(&self) -> String {
+        let uid = self.approver_uid;
+        self.approver_name.as_ref().map_or_else(|| format!("uid {uid}"), |name| format!("{name} (uid {uid})"))
+    }
+
+    pub fn what_differs_in(&self, petition: &ApprovalRequest) -> &'static str {
+        let (then, now) = (&self.petition, petition);
+        let parts = [
+            (then.binding.candidate != now.binding.candidate, "candidate"),
+            (then.binding.base != now.binding.base, "base"),
+            (then.binding.policy != now.binding.policy, "policy"),
+            (then.binding.image != now.binding.image, "image"),
+            (then.command != now.command || then.working_dir != now.working_dir, "command"),
+        ];
+        parts.into_iter().find(|(differs, _)| *differs).map_or("list of findings", |(_, part)| part)
+    }
+}
+
+/// All that an approver sees of another caller's request.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Asked")]
+pub struct PendingApproval {
+    pub verification_id: String,
+    pub caller_uid: u32,
+    pub run_id: String,
+    pub policy: String,
+    /// As the requester gave them. Only the digests in `petition` are the daemon's own.
+    pub base_commit: Option<String>,
+    pub candidate_commit: Option<String>,
+    pub petition: ApprovalRequest,
+    pub approval: Option<Approval>,
+}

@@ -1,0 +1,15 @@
+//! What a verification says.
+
+pub mod agent_loop;
+mod approval;
+mod diagnostic;
+mod document;
+mod mutation;
+pub mod plan;
+mod run;
+
+pub use approval::{Approval, ApprovalRequest, Binding, PendingApproval};
+pub use diagnostic::{Diagnostic, TruthSource};
+pub use document::{ClaimResult, Diagnosis, Done, Head, Mode, PolicySummary, Report, TreeSummary};
+pub use mutation::MutationScore;
+pub use run::{Execution, Interruption, Log, Output, RunReport};

@@ -1,0 +1,15 @@
+//! One run of a command: its sandbox, its end, and what its tests did.
+
+mod cause;
+mod isolation;
+mod key;
+mod outcome;
+mod results;
+mod test_id;
+
+pub use cause::{Cause, Conventions, LocalModules, MissingModule, StatedCause};
+pub use isolation::{Check, Isolation, Placement};
+pub use key::{CompletedRuns, Role, Run, RunKey};
+pub use outcome::{Aborted, Executed, Outcome};
+pub use results::{Counts, JUNIT, Location, Planted, TestOutcome, TestResult, TestResults};
+pub use test_id::{IdFormat, Scope, TestId};

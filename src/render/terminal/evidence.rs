@@ -1,0 +1,42 @@
+//! What was found in a bundle or a trace.
+
+use super::{Page, style_of};
+use crate::{
+    bundle::Verified,
+    model::{Status, report::Head},
+    trace::Checked,
+};
+
+pub fn verified(verified: &Verified) -> String {
+    let mut page = Page::headed(&verified.head);
+    page.blank();
+    page.fact(
+        "Bundle",
+        if verified.judged_again { "intact, and judged again" } else { "intact, and not judged again" },
+    );
+    let signer = verified.signer.as_ref().map_or("not signed".into(), |key| format!("signed by the key {key:.16}"));
+    page.fact("Origin", &format!("{}: {signer}", if verified.origin_proven { "proven" } else { "unproven" }));
+    for (label, tree) in [("Candidate", &verified.candidate), ("Base", &verified.base)] {
+        let Some(tree) = tree else { continue };
+        let stored = tree.stored.as_ref().map(|stored| format!(", which git stores as {}", stored.git_tree));
+        page.fact(label, &format!("git tree {}{}", tree.git_tree, stored.unwrap_or_default()));
+    }
+    verified.commands.iter().for_each(|command| page.fact("Command", command));
+    verified.image.iter().for_each(|image| page.fact("Image", image));
+    verified.policy.iter().for_each(|policy| page.fact("Policy", policy));
+    verified.trace_digests.iter().for_each(|digest| page.fact("Trace", digest));
+    verified.reproduced.iter().for_each(|is_so| page.fact("Reproduced", if *is_so { "yes" } else { "no" }));
+    page.limits(&verified.not_proven);
+    page.finish()
+}
+
+pub fn invariants(head: &Head, checked: &Checked) -> String {
+    let mut page = Page::headed(head);
+    page.blank();
+    for held in &checked.results {
+        let (status, mark) =
+            if held.ok { (Status::Supported, "  holds   ") } else { (Status::Unsupported, "  broken  ") };
+        page.styled(&style_of(status), mark, &held.to_string());
+    }
+    page.finish()
+}

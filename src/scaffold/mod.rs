@@ -1,0 +1,4 @@
+//! The files that `reprove init` writes into a project, beside its contract.
+
+pub mod generated;
+pub mod hook_settings;
