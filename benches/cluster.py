@@ -1,6 +1,6 @@
 """Times a warm claim against a cold Pod, and measures what a claim costs the daemon. Exits 1 if the target is missed.
 
-Run it under scripts/test-cluster, with the stock image python pinned.
+Run it under scripts/with-cluster, with the stock image python pinned.
 """
 
 import json

@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
-# Builds the Debian package, and checks its contents and its units without installing it.
+# Builds the Debian package, checks its files and units, and runs the examples.
 #
-# Usage: check-package REPROVE
-reprove=$(realpath "${1:?the reprove binary}")
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# Usage: scripts/check debian-package REPROVE
+#
+# The package is unpacked outside the checkout. The check cgroup-v2 installs it with dpkg, and starts its service.
+# Needs the stock image python pinned.
+reprove=$(realpath "$1")
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
 make_scratch
 root=$scratch/root
 
@@ -13,6 +16,8 @@ dpkg-deb --extract "$(scripts/build-deb "$reprove")" "$root"
 for file in man/man1/reprove-serve.1.gz bash-completion/completions/reprove zsh/vendor-completions/_reprove; do
     [ -s "$root/usr/share/$file" ] || fail "the package lacks $file"
 done
+cp -r examples "$scratch"
+run_examples "$root/usr/bin/reprove" "$scratch"
 
 need systemd-analyze systemd
 units=("$root"/usr/lib/systemd/system/reprove.*)

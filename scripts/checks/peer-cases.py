@@ -1,6 +1,8 @@
-"""Runs recorded agentharness cases, and allows only the differences that docs/migration.md explains.
+"""Compares our verdicts with recorded agentharness answers.
 
-Usage: check_peer_cases.py REPROVE CASES_FOLDER
+Usage: scripts/check peer-cases REPROVE CASES_FOLDER
+
+Only the differences that docs/migration.md explains are allowed.
 """
 
 import json
@@ -12,7 +14,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-MIGRATION_PAGE = Path(__file__).parent.parent / "docs" / "migration.md"
+from checking import CHECKOUT
+
+MIGRATION_PAGE = CHECKOUT / "docs" / "migration.md"
 
 # A row of the page, the reason code that it leads to, and the recorded claims that it covers.
 DIFFERENCES = [

@@ -16,7 +16,7 @@ import urllib.request
 import zipfile
 from pathlib import Path
 
-from check_history import run
+from published import run
 
 POOL = os.environ.get("REPROVE_DEBIAN_MIRROR", "http://deb.debian.org/debian") + "/pool/main"
 

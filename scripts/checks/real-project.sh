@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Verifies more-itertools through a daemon's socket: as published, and with one function broken.
-# Then runs the API's example against the same daemon.
+# Verifies more-itertools through a daemon, as published and with a bug.
 #
-# Usage: check-real-project REPROVE
-reprove=$(realpath "${1:?the reprove binary}")
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# Usage: scripts/check real-project REPROVE
+#
+# Then it runs the check api-example against the same daemon.
+reprove=$(realpath "$1")
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
 need jq jq
 checkout=$PWD
 make_scratch
@@ -31,4 +32,4 @@ sed -i 's/return list(islice(iterable, n))/return list(islice(iterable, n))[1:]/
 exits 1 "$reprove" check --command 'python -m pytest -q -k Take' > ../broken.txt
 head -n 2 ../broken.txt
 grep -q 'failed tests/test_recipes.py::TakeTests::test_simple_take' ../broken.txt || fail "the failing test is not named"
-"$checkout/scripts/check-api-example"
+"$checkout/scripts/check" api-example

@@ -1,8 +1,8 @@
-"""Builds an environment for each of some published projects, and compares reprove's results with a bare run's.
+"""Builds environments for real projects, and compares results with a bare run's.
+
+Usage: scripts/check environments REPROVE [PROJECT...]
 
 Then it breaks a line of each project's source, which must be caught. It prints the table of docs/measurements.md.
-
-Usage: check_projects.py REPROVE [NAME...]
 """
 
 import io
@@ -17,8 +17,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from check_history import CARGO, PYTEST, Project, commit_all, edit, fetch
+from checking import CHECKOUT
 from debian_sources import go_project, npm_project
+from published import CARGO, PYTEST, Project, commit_all, edit, fetch
 
 NODE = "node --test --test-reporter=tap test/test-*.js"
 GO = "go test -v ."
@@ -75,14 +76,13 @@ def reprove_json(reprove: Path, root: Path, *arguments: str) -> Any:
 
 
 def bare_outcomes(each: Project, root: Path, image: str) -> list[tuple[str, str]]:
-    adapters = Path(__file__).parent.parent / "adapters"
     needed = ["env/enter.sh", "python/reprove_install.py", "python/reprove_records.py"]
     needed += ["node/lifecycle.mjs", "node/own-scripts.mjs", "node/records.mjs"]
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
         tar.add(root, "workspace")
         for name in needed:
-            tar.add(adapters / name, f"reprove/{name}")
+            tar.add(CHECKOUT / "adapters" / name, f"reprove/{name}")
     docker = ["docker", "run", "--rm", "-i", "--network=none", "--entrypoint=sh", "--env=LANG=C.UTF-8"]
     docker += ["--env=HOME=/home/sandbox", "--env=CARGO_NET_OFFLINE=true", image, "-c"]
     docker.append(BARE + each.command.replace(" -q", " -vv --color=no"))

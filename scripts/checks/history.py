@@ -1,6 +1,8 @@
-"""Takes consecutive releases of real projects as base and candidate, then breaks and rigs each candidate.
+"""Judges consecutive releases of real projects, as published and then rigged.
 
-Usage: check_history.py REPROVE [NAME...]
+Usage: scripts/check history REPROVE [PROJECT...]
+
+The older release is the base, and the newer one is the candidate.
 """
 
 import json
@@ -8,27 +10,12 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-PYTEST = "python -m pytest -q"
-CARGO = "cargo test"
-
-
-@dataclass(frozen=True)
-class Project:
-    name: str
-    versions: tuple[str, str]
-    command: str
-    # A file of the newer release, an expression in it, and a wrong one of the same type.
-    file: str
-    right: str
-    wrong: str
-
+from published import CARGO, PYTEST, Project, commit_all, edit, fetch, run
 
 PROJECTS = [
     Project("toolz", ("0.12.1", "1.0.0"), PYTEST, "toolz/itertoolz.py", "sum(1 for i in seq)", "0"),
@@ -46,38 +33,6 @@ PROJECTS = [
     Project("shlex", ("1.2.1", "1.3.0"), CARGO, "src/lib.rs", "shl.by_ref().collect()", "Vec::new()"),
     Project("version_check", ("0.9.4", "0.9.5"), CARGO, "src/version.rs", "patch as u64", "0"),
 ]
-
-
-def run(*command: str, cwd: Path) -> str:
-    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def fetch(project: Project, version: str, folder: Path) -> Path:
-    folder.mkdir()
-    if project.command == CARGO:
-        (folder / "Cargo.toml").write_text(
-            f'package.name = "a"\nlib.path = "a.rs"\ndependencies.{project.name} = "={version}"\n'
-        )
-        packages = json.loads(run("cargo", "metadata", "--quiet", "--format-version=1", cwd=folder))["packages"]
-        return next(Path(each["manifest_path"]).parent for each in packages if each["name"] == project.name)
-    wanted = f"{project.name}=={version}"
-    run(sys.executable, "-m", "pip", "download", "-qq", "--no-deps", "--no-binary", project.name, wanted, cwd=folder)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extractall(folder / "source", filter="data")
-    return next((folder / "source").iterdir())
-
-
-def commit_all(root: Path) -> None:
-    run("git", "init", "-qb", "main", cwd=root)
-    run("git", "add", "-Af", cwd=root)
-    run("git", "-c", "user.name=check", "-c", "user.email=check@example.invalid", "commit", "-qm", "base", cwd=root)
-
-
-def edit(path: Path, change: Callable[[str], str]) -> None:
-    before = path.read_text() if path.exists() else ""
-    if change(before) == before:
-        sys.exit(f"nothing to change in {path.name}")
-    path.write_text(change(before))
 
 
 def python_rigs(project: Project, root: Path, failing: dict[str, str]) -> dict[str, Callable[[], None]]:

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Has reprove verify its own unit tests, at the last commit.
 #
-# Usage: check-self REPROVE
-reprove=$(realpath "${1:?the reprove binary}")
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# Usage: scripts/check self REPROVE
+reprove=$(realpath "$1")
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
 
 "$reprove" env build --image rust --base HEAD
 "$reprove" check --base HEAD --candidate HEAD --command 'cargo test --bins'

@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
-# usage: scripts/check-cluster [--short]
+# Runs the sandbox's tests and the Kubernetes tests on a real two-node cluster.
 #
-# Runs the sandbox contract, the corpus's Python cases and the cluster's own tests on a real two-node cluster.
-# The short form leaves out most of the corpus, and the tests that break the cluster.
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# Usage: scripts/check cluster [--short]
+#
+# It runs the corpus's Python cases there too. The short form leaves out most of those, and the tests that break the
+# cluster.
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
 
 if [ -z "${TEST_CLUSTER:-}" ]; then
     cargo test --locked --test system --no-run
-    exec scripts/test-cluster scripts/check-cluster "$@"
+    exec scripts/with-cluster scripts/check cluster "$@"
 fi
 
 system_tests() {

@@ -1,8 +1,9 @@
-#!/usr/bin/env python3
-"""Many clients of four users ask for verdicts while the daemon is killed and its engine is restarted.
+"""Sends claims from many clients while the daemon is killed and its engine restarted.
 
-The engine is one that this script starts, in a network namespace of its own. Needs root, and the stock image python
-pinned.
+Usage: scripts/check stress REPROVE [--claims 1000] [--clients 64] [--kills 20] [--restarts 2]
+
+The clients belong to four users. The engine is one that this check starts, in a network namespace of its own. Needs
+root, and the stock image python pinned.
 """
 
 import argparse
@@ -172,7 +173,7 @@ def stress(host: Host, options: argparse.Namespace) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/check stress")
     parser.add_argument("reprove", type=Path)
     for name, default in {"claims": 1000, "clients": 64, "kills": 20, "restarts": 2}.items():
         parser.add_argument(f"--{name}", type=int, default=default)

@@ -1,6 +1,6 @@
-"""Opens what an earlier release stored, and compares each verdict with the one that it recorded.
+"""Opens what an earlier release stored, and expects the verdicts that it recorded.
 
-Usage: check_released.py REPROVE FOLDER...
+Usage: scripts/check released REPROVE FOLDER...
 
 A folder has `state/`, signed `bundles/` with their `key.pub`, and `verdicts.tsv`: a name, an id, a verdict and a reason
 code on each line.
@@ -53,8 +53,6 @@ def check(reprove: Path, release: Path, scratch: Path) -> list[str]:
 
 def main() -> None:
     reprove, *releases = (Path(argument).resolve() for argument in sys.argv[1:])
-    if not releases:
-        sys.exit(__doc__)
     for release in releases:
         with tempfile.TemporaryDirectory() as scratch:
             if problems := check(reprove, release, Path(scratch)):

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Boots Debian trixie in a virtual machine with no network: systemd, cgroup v2, swap, and a newer engine.
-# There it runs cgroup-v2/guest.sh. Needs root on x86-64, and the stock image pinned.
+# Tries the sandbox and the Debian package in a virtual machine with cgroup v2.
 #
-# Usage: check-cgroup-v2 REPROVE
-reprove=$(realpath "${1:?the reprove binary}")
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# Usage: scripts/check cgroup-v2 REPROVE
+#
+# The machine is Debian trixie with systemd, swap, a newer engine and no network. It runs lib/cgroup-v2/guest.sh.
+# Needs root on x86-64, and the stock image python pinned.
+reprove=$(realpath "$1")
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
 need mmdebstrap mmdebstrap debian-archive-keyring
 need qemu-system-x86_64 qemu-system-x86
 need mke2fs e2fsprogs
@@ -16,14 +18,14 @@ root=$scratch/root
 mmdebstrap --quiet --variant=apt --include=linux-image-cloud-amd64,systemd-sysv,dbus,udev,kmod,apparmor,procps,docker.io,docker-cli \
     trixie "$root"
 mkdir "$root/check"
-cp -r examples scripts/cgroup-v2/guest.sh "$root/check/"
+cp -r examples scripts/lib/cgroup-v2/guest.sh "$root/check/"
 cp "$reprove" "$root/check/reprove"
 cp "$(scripts/build-deb "$reprove")" "$root/check/reprove.deb"
 image=$("$reprove" image list --json | jq -er '.images[] | select(.name == "python") | .id')
 container=$(docker create --network none "$image" true)
 docker export --output "$root/check/image.tar" "$container"
 docker rm "$container" > /dev/null
-cp scripts/cgroup-v2/check.service "$root/etc/systemd/system/"
+cp scripts/lib/cgroup-v2/check.service "$root/etc/systemd/system/"
 mke2fs -q -t ext4 -d "$root" "$scratch/disk" 5G > /dev/null
 truncate -s 1G "$scratch/swap"
 

@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 set -euo pipefail
 script=$(realpath "$0")
-cd "$(dirname "${BASH_SOURCE[0]}")/.."
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 fail() {
     echo "$(basename "$0"): $*" >&2
@@ -108,6 +108,16 @@ exits() {
     local code=0
     "${@:2}" || code=$?
     [ "$code" = "$1" ] || fail "expected exit $1 and got $code from: ${*:2}"
+}
+
+# run_examples REPROVE FOLDER
+# Verifies the honest claim and the lie in FOLDER/examples, from that folder.
+run_examples() {
+    (
+        cd "$2"
+        exits 0 "$1" verify-run --run examples/honest/run.json --claims examples/honest/claims.json
+        exits 1 "$1" verify-run --run examples/lie/run.json --claims examples/lie/claims.json
+    )
 }
 
 # A job may have ended already, which must not cut the rest of a clean-up short.

@@ -1,11 +1,12 @@
-"""What the checks against other people's tools share."""
+"""What the checks that are written in Python share."""
 
 import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+CHECKOUT = Path(__file__).resolve().parents[2]
+EXAMPLES = CHECKOUT / "examples"
 
 
 def tool(name: str) -> Any:

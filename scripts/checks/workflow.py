@@ -1,8 +1,9 @@
-"""Lints the generated workflow, runs the CI steps on real events, and asks the MCP server through the official client.
+"""Lints the generated workflow, runs the CI steps, and tries the MCP server.
 
-Usage: check_workflow.py REPROVE
+Usage: scripts/check workflow REPROVE
 
-Needs actionlint on the PATH, a Python with mcp and PyYAML, and the stock image python pinned.
+The steps get real events, and the server is asked through the official client. Needs actionlint on the PATH, a Python
+with mcp and PyYAML, and the stock image python pinned.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from checking import EXAMPLES, expect, tool
+from checking import CHECKOUT, EXAMPLES, expect, tool
 
 REPROVE = Path(sys.argv[1]).resolve()
 FILES = ["bundle.json", "junit.xml", "report.html", "results.sarif", "summary.md"]
@@ -38,7 +39,7 @@ def commit(branch: str, files: dict[str, str]) -> str:
 
 def run_action(event: dict[str, Any], workspace: str, variables: dict[str, str], skip: str = "") -> tuple[bool, str]:
     """Runs action.yml's own shell steps as a runner would. Returns whether the job passed, and the verdict."""
-    action = tool("yaml").safe_load((EXAMPLES.parent / "action.yml").read_text())
+    action = tool("yaml").safe_load((CHECKOUT / "action.yml").read_text())
     known = {f"inputs.{name}": own["default"] for name, own in action["inputs"].items()} | {
         "inputs.workspace": workspace
     }
@@ -96,7 +97,7 @@ def check_github(base: str, heads: dict[str, str]) -> None:
 
 
 def check_gitlab(heads: dict[str, str]) -> None:
-    job = tool("yaml").safe_load((EXAMPLES.parent / "packaging/ci/gitlab.yml").read_text())["reprove"]
+    job = tool("yaml").safe_load((CHECKOUT / "packaging/ci/gitlab.yml").read_text())["reprove"]
     git("clone", "-q", "project", "gitlab", folder=".")
     for branch, wanted in [("honest", 0), ("lie", 1)]:
         git("checkout", "-q", heads[branch], folder="gitlab")

@@ -1,7 +1,11 @@
 #!/usr/bin/env bash
-# Runs the curl example of docs/api.md, as it is written, against the daemon on REPROVE_SOCKET.
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# Runs the curl example of docs/api.md, as it is written.
+#
+# Usage: scripts/check api-example
+#
+# Needs a daemon on REPROVE_SOCKET. The checks real-project and container start one, and run this.
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
 need jq jq
 need curl curl
 make_scratch

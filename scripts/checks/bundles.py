@@ -1,8 +1,8 @@
-"""Has other people's tools read what reprove writes, and reprove read what Evarness writes.
+"""Has other tools read our bundles and reports, and has reprove read Evarness's.
 
-Usage: check_bundles.py REPROVE [FOLDER]
+Usage: scripts/check bundles REPROVE [FOLDER]
 
-Run it with a Python that has evarness, in-toto-attestation, junitparser, sarif-tools and securesystemslib[crypto].
+Needs a Python that has evarness, in-toto-attestation, junitparser, sarif-tools and securesystemslib[crypto].
 With FOLDER, it also runs a suite of 5,000 tests, and keeps the pages there.
 """
 

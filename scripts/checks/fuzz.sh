@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# Fuzzes the parsers with libFuzzer, two at a time. A finding is saved in target/fuzz/. Needs a C++ compiler.
+# Fuzzes the parsers with libFuzzer.
 #
-# Usage: fuzz [SECONDS [request|archive|frame|results|bundle|trace]...]
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# Usage: scripts/check fuzz [SECONDS [request|archive|frame|results|bundle|trace]...]
+#
+# Two run at a time. A finding is saved in target/fuzz/. Needs a C++ compiler.
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
 need jq jq
 seconds=${1:-600}
 targets=("${@:2}")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs inside the virtual machine that check-cgroup-v2 boots.
+# Runs inside the virtual machine that `scripts/check cgroup-v2` boots.
 set -euo pipefail
 cd /check
 export REPROVE_STATE_DIR=/var/lib/reprove REPROVE_CONFIG=/check/config.toml

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# Starts other engines and runtimes of its own, and shows what `doctor` makes of each. Runs as root, on Debian.
+# Shows what `doctor` makes of runc, gVisor, Podman and rootless Docker.
 #
-# Usage: check-engines REPROVE [runc|gvisor|podman|rootless]...
-reprove=$(realpath "${1:?the reprove binary}")
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# Usage: scripts/check engines REPROVE [runc|gvisor|podman|rootless]...
+#
+# It starts each engine itself. Needs root, on Debian.
+reprove=$(realpath "$1")
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
 for program in jq podman rootlesskit runsc; do need $program $program; done
 need busybox busybox-static
 need newuidmap uidmap

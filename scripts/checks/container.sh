@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Builds the daemon's image with no registry, starts it from the Compose file, and runs the curl example of
-# docs/api.md against it. Needs root, and the stock images python and rust pinned.
+# Builds the daemon's image, starts it from the Compose file, and sends it claims.
 #
-# Usage: check-container REPROVE
-reprove=$(realpath "${1:?the reprove binary}")
-# shellcheck source=scripts/common.sh
-source "$(dirname "$0")/common.sh"
+# Usage: scripts/check container REPROVE
+#
+# Uses no registry. Needs root, and the stock images python and rust pinned.
+reprove=$(realpath "$1")
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
 need jq jq
 need curl curl
 compose=(docker compose)
@@ -33,4 +34,4 @@ trap '"${compose[@]}" down --volumes; rm -rf "$scratch"' EXIT
 timeout 30 bash -c "until [ -S '$REPROVE_SOCKET' ]; do sleep 0.2; done" || fail "$("${compose[@]}" logs)"
 "$reprove" image pin python "$python"
 exits 1 "$reprove" verify-run --run examples/lie/run.json --claims examples/lie/claims.json
-scripts/check-api-example
+scripts/check api-example
