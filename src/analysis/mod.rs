@@ -10,22 +10,15 @@ mod split;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
-};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::io;
 
 use split::Part;
 
 use crate::{
     ecosystems::{self, Change, conventions, files::Files},
     model::{
-        analysis::{Analysis, Comparison, Definition, Definitions, HeldOut, Mutant, SameTree, Split, Tripwire},
+        analysis::{Analysis, Comparison, SameTree},
         policy::SplitRules,
-        run::TestId,
         tree::{RelPath, Tree},
     },
     snapshot::RequestBlobs,

@@ -6,7 +6,6 @@ use std::{
 };
 
 use bstr::ByteSlice;
-use serde::Deserialize;
 
 use crate::{
     model::{

@@ -1,11 +1,10 @@
 //! What the changed code says: its tests, its imports, and the tripwires that it adds.
 
+use crate::model::run::Conventions;
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
 };
-
-use serde::Deserialize;
 
 use super::{imports, split::Part};
 use crate::{

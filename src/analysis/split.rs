@@ -3,12 +3,9 @@
 //! Wherever the base has the file, the base decides: a candidate cannot move a file across the line by editing it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, HashSet},
     io,
-    sync::LazyLock,
 };
-
-use regex::Regex;
 
 use super::{
     Question,
@@ -18,13 +15,9 @@ use crate::{
     ecosystems::{
         self, Change, Ecosystem, Helper, Instrument, Manifest,
         conventions::*,
-        files::{Files, Mention, Mentions, file_name, folder_of, stem},
+        files::{Files, Mention, Mentions, file_name, stem},
     },
-    model::{
-        claim::Glob,
-        tree::{Entry, RelPath},
-    },
-    text::pattern,
+    model::tree::{Entry, RelPath},
 };
 
 /// The side of the line that a changed file is on.

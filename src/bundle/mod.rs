@@ -26,7 +26,7 @@ pub use record::{JudgeInputs, Record, Seen};
 
 use crate::{
     model::{
-        Error, Reason, Verdict,
+        Error, Reason,
         report::{Log, Report},
     },
     trace::{Checked, Digests, Event},

@@ -9,6 +9,7 @@ use crate::{
     daemon::{Collected, DAY, GcRequest},
     evidence::Limits,
     model::Error,
+    snapshot::hash_cache,
     state::StateDir,
     store::Removed,
     text::{counted, printable},
@@ -32,7 +33,7 @@ pub async fn run(Arguments { older_than, everyone }: Arguments, common: &Common)
     }
     let folders = limits.apply(&state);
     state.remove_abandoned_scratch(limits.max_age);
-    memory::forget_older(limits.max_age);
+    hash_cache::forget_older(limits.max_age);
     let request = GcRequest { older_than_days: older_than, everyone };
     let Collected { results: Removed { verifications, bytes }, images, images_problem } =
         common.client().await?.call(Method::POST, "/v1/gc", Some(request)).await?;

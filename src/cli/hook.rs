@@ -18,7 +18,7 @@ use session::{Session, Start};
 use super::{Common, submit};
 use crate::{
     client::Line,
-    model::{Error, Reason, Status, Verdict, claim::parse_json, report::Report},
+    model::{Error, Reason, Status, claim::parse_json, report::Report},
     render::brief,
     snapshot::{Commit, Inventory, Purpose, Workspace, Worktree, repository_root},
     state::StateDir,

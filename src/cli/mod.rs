@@ -43,7 +43,7 @@ use crate::{
     config::Config,
     daemon,
     model::{
-        Error, Reason, Status, Verdict,
+        Error, Status,
         report::{Done, Head, Report},
     },
     render::terminal,

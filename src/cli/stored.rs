@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Answer, Common, submit::show_progress};
 use crate::{
     client::Client,
-    daemon::{Event, Page, Tickets},
+    daemon::{Event, Page, Verifications},
     model::{Error, Reason, report::Report},
     progress::Progress,
     render::{agentharness::LocalFiles, terminal},
@@ -59,7 +59,7 @@ pub fn id(typed: &str) -> Result<String, &'static str> {
     if is_plain { Ok(id) } else { Err("an id is 16 hexadecimal digits, as `reprove list` shows them") }
 }
 
-async fn page(client: &Client, before: Option<String>, limit: u16) -> Result<Tickets, Error> {
+async fn page(client: &Client, before: Option<String>, limit: u16) -> Result<Verifications, Error> {
     let query = serde_urlencoded::to_string(Page { before, limit: Some(limit) }).unwrap_or_default();
     client.call(Method::GET, &format!("/v1/verifications?{query}"), None::<()>).await
 }
@@ -75,24 +75,24 @@ pub async fn named_or_newest(client: &Client, id: Option<String>) -> Result<Stri
 }
 
 pub async fn list(List { limit, before }: List, common: &Common) -> Result<Answer, Error> {
-    let rows = page(&common.client().await?, before, limit).await?;
-    let row = |[id, time, verdict, reason, command]: [&str; 5]| {
+    let listed = page(&common.client().await?, before, limit).await?;
+    let line = |[id, time, verdict, reason, command]: [&str; 5]| {
         printable(&format!("{id:<16}  {time:<20}  {verdict:<12}  {reason:<20}  {command}")) + "\n"
     };
-    let rows = rows.verifications.iter().map(|row| {
+    let rows = listed.verifications.iter().map(|row| {
         let (verdict, reason) = match row.state {
             State::Queued => ("queued".into(), String::new()),
             State::Running => ("running".into(), String::new()),
             State::Finished => (row.verdict.to_string(), row.reason_code.to_string()),
         };
         let what = first_characters(row.command.as_ref().unwrap_or(&row.run_id), 40);
-        row([&row.id, &format!("{:.0}", row.accepted_at), &verdict, &reason, &what])
+        line([&row.id, &format!("{:.0}", row.accepted_at), &verdict, &reason, &what])
     });
-    let text = match rows.verifications[..] {
+    let text = match listed.verifications[..] {
         [] => "There are none.\n".into(),
-        _ => row(["ID", "ACCEPTED", "VERDICT", "REASON", "COMMAND"]) + &rows.collect::<String>(),
+        _ => line(["ID", "ACCEPTED", "VERDICT", "REASON", "COMMAND"]) + &rows.collect::<String>(),
     };
-    Ok(Answer::done(rows, text))
+    Ok(Answer::done(listed, text))
 }
 
 pub async fn show(Show { id, wait }: Show, common: &Common) -> Result<Answer, Error> {
@@ -134,7 +134,7 @@ pub async fn logs(Logs { id, only }: Logs, common: &Common) -> Result<Answer, Er
 
 pub async fn cancel(Cancel { id }: Cancel, common: &Common) -> Result<Answer, Error> {
     let route = format!("/v1/verifications/{id}/cancel");
-    let rows: Tickets = common.client().await?.call(Method::POST, &route, None::<()>).await?;
+    let rows: Verifications = common.client().await?.call(Method::POST, &route, None::<()>).await?;
     let text = match rows.verifications.first() {
         Some(VerificationRow { reason_code: Reason::Cancelled, .. }) => format!("Cancelled {id}.\n"),
         Some(VerificationRow { state: State::Finished, verdict, reason_code, .. }) => {

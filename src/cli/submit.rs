@@ -210,7 +210,7 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, evidence_wr
     let verified = async {
         let client = common.client().await?;
         files.admit(&client)?;
-        Ok(files.write(client.verify(workspace, submission, &delivery, hear).await?, &client).await)
+        Ok::<_, Error>(files.write(client.verify(workspace, submission, &delivery, hear).await?, &client).await)
     };
     verified.await.unwrap_or_else(|error| {
         let mut report = Report::refused(error, &listed);

@@ -57,13 +57,8 @@ impl Client {
         let mut all = HashSet::new();
         for digests in digests.chunks(MAX_DIGESTS_ASKED) {
             let body = digests.as_flattened().to_vec().into();
-            let Lacking { lacking } = match self.send(Method::POST, "/v1/contents/lacking", &[], body).await {
-                // An earlier release has no such route, and may hang up on the question.
-                Err(error) if matches!(error.code(), Reason::NotFound | Reason::InstrumentFault) => {
-                    return Ok(Kept::NotAsked);
-                }
-                answer => read_json(answer?).await?,
-            };
+            let Lacking { lacking } =
+                read_json(self.send(Method::POST, "/v1/contents/lacking", &[], body).await?).await?;
             all.extend(lacking.into_iter().filter_map(|at| digests.get(at)));
         }
         Ok(if digests.is_empty() { Kept::NotAsked } else { Kept::AllBut(all) })

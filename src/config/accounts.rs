@@ -1,7 +1,6 @@
 //! Looks up the host's users and groups.
 
 use nix::unistd::{Group, Uid, User};
-use serde::Deserialize;
 
 use crate::model::policy::{Caller, Grantee, Written};
 

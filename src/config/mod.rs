@@ -22,7 +22,7 @@ pub use policies::Policies;
 
 use crate::{
     input,
-    model::{Error, Reason, Verdict, policy::Grantee},
+    model::{Error, policy::Grantee},
     text,
 };
 

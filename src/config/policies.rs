@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use serde::Deserialize;
-
 use super::{Config, read_settings};
 use crate::model::{
     Error, Reason,

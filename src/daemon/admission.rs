@@ -1,6 +1,6 @@
 //! Before anything runs: which claims a request has, and on what terms it is admitted.
 
-use super::Service;
+use super::verification::Verifier;
 use crate::{
     ecosystems::{Ecosystem, choice},
     model::{
@@ -34,7 +34,7 @@ pub struct Admission {
     pub image: Option<HeldImage>,
 }
 
-impl Service {
+impl Verifier {
     pub(super) fn resolve_claims(
         &self,
         caller: &Caller,
@@ -72,7 +72,8 @@ impl Service {
             let mut gating_errors = claims.gating_errors(record, contract.is_some());
             if let Some(contract) = &contract {
                 let longest = self
-                    .settings()
+                    .settings
+                    .current()
                     .policies
                     .get(request.options.policy.as_deref(), caller)?
                     .rules
@@ -109,7 +110,7 @@ impl Service {
         snapshot: &Snapshot,
         blobs: &RequestBlobs,
     ) -> Result<Admission, Error> {
-        let settings = self.settings();
+        let settings = self.settings.current();
         let policy = settings.policies.get(request.options.policy.as_deref(), caller)?;
         policy.admit_base(request.base.as_ref())?;
         let Some(command) = command else {
@@ -125,8 +126,8 @@ impl Service {
         request.options.image =
             request.options.image.take().or(suited.filter(|name| policy.lets_choose(name)).map(Into::into));
         let effective = policy.admit(&request.options)?;
-        let (selection, project_image) = self.selection(caller, &effective, command, snapshot, blobs)?;
-        let image = project_image.or_else(|| self.held_pin(&effective.image).ok());
+        let (selection, project_image) = self.images.selection(caller, &effective, command, snapshot, blobs)?;
+        let image = project_image.or_else(|| self.images.held_pin(&effective.image).ok());
         Ok(Admission { effective, selection, image })
     }
 }

@@ -42,7 +42,7 @@ impl Service {
     }
 
     pub(super) async fn waiting_for(&self, caller: &Caller) -> Result<PendingApprovals, Error> {
-        let (settings, mut petitions) = (self.settings(), Vec::new());
+        let (settings, mut petitions) = (self.settings.current(), Vec::new());
         for policy in settings.policies.iter() {
             if self.approves_under(caller, policy) {
                 petitions.extend(self.store.waiting_under(&policy.name).await?);
@@ -67,7 +67,7 @@ impl Service {
                 )));
             }
         }
-        let settings = self.settings();
+        let settings = self.settings.current();
         let is_theirs = |asked: &PendingApproval| {
             settings.policies.iter().any(|policy| policy.name == asked.policy && self.approves_under(caller, policy))
         };

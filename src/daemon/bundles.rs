@@ -29,7 +29,7 @@ impl Service {
         if row.state != State::Finished {
             return Err(Error::new(row.reason_code, row.reason));
         }
-        let _turn = self.readers.ask(Demand { uid: caller.uid, memory_mib: 0, most: 1 }).await;
+        let _turn = self.uploads.readers.ask(Demand { uid: caller.uid, memory_mib: 0, most: 1 }).await;
         block_in_place(|| {
             let mut bundle = match self.store.recorded(&row)? {
                 Some((report, record, logs)) => Bundle::assemble(report, record, logs)?,
@@ -52,7 +52,7 @@ impl Service {
 
     /// Read at each use, so that it is replaced by replacing its file.
     pub(super) fn signing_key(&self) -> Result<SigningKey, Error> {
-        let (configured, own) = (self.settings().config.signing_key.clone(), self.state.path().join(OWN_KEY));
+        let (configured, own) = (self.settings.current().config.signing_key.clone(), self.state.path().join(OWN_KEY));
         if configured.is_none() && !own.exists() {
             match SigningKey::create(&own) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}

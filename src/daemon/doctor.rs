@@ -13,6 +13,7 @@ use crate::{
         tree::{RelPath, Tree},
     },
     sandbox::{Host, Task},
+    snapshot::RequestBlobs,
     state::unwritable,
 };
 
@@ -24,16 +25,17 @@ impl Service {
         ));
         diagnosis.mode = Some(self.mode);
         let attempt = async {
-            let effective = self.effective(caller, options)?;
+            let effective = self.settings.effective(caller, options)?;
             diagnosis.policy = Some((&effective).into());
-            let (host, pin) = self.image(&effective.image).await?;
+            let (host, pin) = self.images.image(&effective.image).await?;
             if let Host::Cluster(cluster) = &host {
                 cluster.require_rights().await?;
             }
-            let _place = self.quotas.place(caller.uid, self.settings().config.per_caller.queued.get())?;
-            let _slot = self.slot(caller, &effective, |rules| rules.limits.memory_mib, cancel).await?;
+            let _place =
+                self.uploads.quotas.place(caller.uid, self.settings.current().config.per_caller.queued.get())?;
+            let _slot = self.queue.slot(caller, &effective, |rules| rules.limits.memory_mib, cancel).await?;
             self.check_storage().await.map_err(|problem| Error::no_store(problem.reason))?;
-            within_storage(self.store.stored_bytes(caller.uid).await?, &self.settings().config.per_caller)
+            within_storage(self.store.stored_bytes(caller.uid).await?, &self.settings.current().config.per_caller)
                 .map_err(|problem| Error::not_ready(problem.reason))?;
             diagnosis.image = Some(pin.pin.clone());
             let task = Task {
@@ -42,12 +44,13 @@ impl Service {
                 runtime: &effective.policy.rules.sandbox.runtime,
                 environment: &effective.policy.rules.environment,
                 tree: &Tree::default(),
-                blobs: &self.blobs(),
+                blobs: &RequestBlobs::within(self.state.path()),
                 command: "true",
                 directory: &RelPath::default(),
                 orders: &Default::default(),
             };
-            self.sandboxes
+            self.hosts
+                .sandboxes
                 .run(&host, &task, None, &mut Events::muted().watch(String::new(), Default::default()), cancel)
                 .await
         };
@@ -72,6 +75,6 @@ impl Service {
     async fn check_storage(&self) -> Result<(), Error> {
         self.store.check().await?;
         tempfile::tempfile_in(self.state.path()).map_err(unwritable(self.state.path()))?;
-        self.require_room(0)
+        self.uploads.require_room(0)
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
+use super::images::ImageCatalog;
 use super::{Service, upload::Upload};
 use crate::{
     ecosystems::{self, Ecosystem, Needs, Platform, needs::BUILD},
@@ -49,7 +50,7 @@ pub struct Plan {
     pub platform: Option<Platform>,
 }
 
-impl Service {
+impl ImageCatalog {
     /// The caller's own, or else an administrator's.
     fn environment(&self, caller: &Caller, digest: &str) -> Result<Option<HeldImage>, Error> {
         if !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
@@ -102,14 +103,16 @@ impl Service {
             image,
         ))
     }
+}
 
+impl Service {
     fn admit_builder(
         &self,
         caller: &Caller,
         options: &Options,
     ) -> Result<(EffectivePolicy, &'static dyn Ecosystem), Error> {
-        let effective = self.effective(caller, options)?;
-        if !self.health(caller).administrator && !caller.is_among(&effective.policy.rules.environments.builders) {
+        let effective = self.settings.effective(caller, options)?;
+        if !self.settings.is_administrator(caller) && !caller.is_among(&effective.policy.rules.environments.builders) {
             return Err(Error::not_permitted(format!(
                 "The policy `{}` does not let uid {} build environments. Ask an administrator to build this one, or to \
                  add you to `environments.builders`.",
@@ -128,16 +131,17 @@ impl Service {
         cancel: &CancellationToken,
     ) -> Result<Plan, Error> {
         if let Some(image) =
-            inquiry.digest.as_ref().map(|digest| self.environment(caller, digest)).transpose()?.flatten()
-            && self.has_image(&image).await?
+            inquiry.digest.as_ref().map(|digest| self.images.environment(caller, digest)).transpose()?.flatten()
+            && self.images.has_image(&image).await?
         {
             return Ok(Plan { image: Some(image.pin), platform: None });
         }
         let (effective, _) = self.admit_builder(caller, &inquiry.options)?;
-        let (host, stock) = self.image(&effective.image).await?;
-        let (tree, blobs, directory) = (&Tree::default(), &self.blobs(), &RelPath::default());
+        let (host, stock) = self.images.image(&effective.image).await?;
+        let (tree, blobs, directory) =
+            (&Tree::default(), &RequestBlobs::within(self.state.path()), &RelPath::default());
         let site = Site { service: self, host: &host, effective: &effective, tree, blobs, directory, cancel };
-        let _slot = self.slot(caller, &effective, |rules| rules.environments.memory_mib, cancel).await?;
+        let _slot = self.queue.slot(caller, &effective, |rules| rules.environments.memory_mib, cancel).await?;
         let output = site.run(&stock, Platform::COMMAND, None).await?;
         Ok(Plan { image: None, platform: Some(Platform::parse(&output)) })
     }
@@ -150,7 +154,7 @@ impl Service {
     ) -> Result<Pin, Error> {
         let built = self.install_environment(caller, upload, cancel).await;
         // This frees the image that was replaced, or the steps of a build that failed.
-        self.retain_images().await;
+        self.images.retain_images().await;
         built
     }
 
@@ -162,17 +166,17 @@ impl Service {
     ) -> Result<Pin, Error> {
         let Upload { request, snapshot, blobs } = upload;
         let (effective, ecosystem) = self.admit_builder(caller, &request.options)?;
-        let _slot = self.slot(caller, &effective, |rules| rules.environments.memory_mib, cancel).await?;
+        let _slot = self.queue.slot(caller, &effective, |rules| rules.environments.memory_mib, cancel).await?;
         let unusable = |problem: String| Error::bad_input(format!("Cannot read what the project needs: {problem}."));
         let directory = RelPath::typed(request.run["working_dir"].as_str().unwrap_or_default()).map_err(unusable)?;
         let needs = Needs::of(ecosystem, &snapshot.candidate, &blobs, &directory).map_err(unusable)?;
         let (tree, packages) = block_in_place(|| self.stage(ecosystem, &needs, &snapshot, &blobs))?;
 
-        let (host, stock) = self.image(&effective.image).await?;
+        let (host, stock) = self.images.image(&effective.image).await?;
         let directory = &RelPath::typed(&needs.root).map_err(unusable)?;
         let site =
             Site { service: self, host: &host, effective: &effective, tree: &tree, blobs: &blobs, directory, cancel };
-        let (engine, digest, mut image) = (self.engine()?, needs.digest(), stock.clone());
+        let (engine, digest, mut image) = (self.hosts.engine()?, needs.digest(), stock.clone());
         let has_debian = packages.iter().any(|package| package.file.ends_with(".deb"));
         let environment =
             Environment { digest: digest.clone(), builder_uid: caller.uid, stock_image: stock.id.clone(), packages };
@@ -180,18 +184,18 @@ impl Service {
         for step in ["debian"].into_iter().filter(|_| has_debian).chain([ecosystem.name()]) {
             let layer = site.install(&image, step).await?;
             let provisional = stock.hold.provisional_tag(Kind::Project)?.to_string();
-            let reference = self.sandboxes.commit_layer(&engine, &image.id, layer, &provisional).await?;
+            let reference = self.hosts.sandboxes.commit_layer(&engine, &image.id, layer, &provisional).await?;
             let mut made = Pin::resolve(&engine, &stock.name, PinRequest { reference, built: None }).await?;
             made.environment = Some(environment.clone());
-            image = self.holder()?.hold(made)?;
-            self.tag_image(&image).await?;
+            image = self.images.holder()?.hold(made)?;
+            self.images.tag_image(&image).await?;
             engine.remove_tag(&provisional, Parents::Keep).await?;
         }
-        self.sandboxes.prepare(&host, &image).await?;
+        self.hosts.sandboxes.prepare(&host, &image).await?;
         self.store.audit(caller.uid, "environment_built", serde_json::json!({"digest": digest, "image": image.id}))?;
-        let owner = if self.health(caller).administrator { Owner::Everyone } else { Owner::Caller(caller.uid) };
+        let owner = if self.settings.is_administrator(caller) { Owner::Everyone } else { Owner::Caller(caller.uid) };
         // Only an image that has this state folder's tag is released. A record that cannot be read is replaced too.
-        if let Err(error) = self.tag_project_image(&ProjectRecord::at(&self.state, owner, &digest)).await {
+        if let Err(error) = self.images.tag_project_image(&ProjectRecord::at(&self.state, owner, &digest)).await {
             tracing::warn!(%error, "the image that is replaced may be left on the engine");
         }
         ProjectRecord::write(&self.state, owner, &digest, &image)?;
@@ -281,6 +285,7 @@ impl Site<'_> {
         let mut receiver = Receiver { archive, written: Ok(()) };
         let executed = self
             .service
+            .hosts
             .sandboxes
             .run(self.host, &task, None, &mut receiver, self.cancel)
             .await

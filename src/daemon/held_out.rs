@@ -2,7 +2,7 @@
 
 use std::{fs, io};
 
-use super::Service;
+use super::verification::Verifier;
 use crate::{
     config::HeldOutSuite,
     model::{
@@ -20,9 +20,9 @@ pub struct Registered {
     pub suite: Option<Suite>,
 }
 
-impl Service {
+impl Verifier {
     fn registration(&self, name: &str) -> Result<HeldOutSuite, Error> {
-        self.settings().config.held_out.get(name).cloned().ok_or_else(|| {
+        self.settings.current().config.held_out.get(name).cloned().ok_or_else(|| {
             Error::not_permitted(format!("No held-out suite is registered as {name:?}. Ask the operator for its name."))
         })
     }

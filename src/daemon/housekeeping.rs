@@ -48,30 +48,30 @@ impl Service {
     /// half way, so it cleans up only after it has added an image.
     pub(super) async fn keep_images(self: Arc<Self>) {
         loop {
-            self.retain_images().await;
+            self.images.retain_images().await;
             sleep(IMAGES_EVERY).await;
         }
     }
 
     pub(super) async fn keep_house(self: Arc<Self>) {
         // The engine may still be creating a container for the last daemon, so the first look is soon repeated.
-        self.untidy.notify_one();
+        self.queue.untidy.notify_one();
         loop {
-            self.quotas.forget_the_idle();
-            self.record_late_ends().await;
+            self.uploads.quotas.forget_the_idle();
+            self.queue.record_late_ends().await;
             let (rule, mut removed) = (self.rule(None, TIME_TO_COLLECT), Removed::default());
             let retained = async { self.retain(&self.store.callers().await?, &rule, &mut removed).await }.await;
             let swept = self.remove_orphans().await;
             // A Pod that is left behind takes up the quota.
-            let pause = if swept.is_err() && self.cluster.is_some() { AFTER_AN_OUTAGE } else { WHEN_IDLE };
+            let pause = if swept.is_err() && self.hosts.cluster.is_some() { AFTER_AN_OUTAGE } else { WHEN_IDLE };
             for error in [retained, swept].into_iter().filter_map(Result::err) {
                 tracing::warn!(%error, "cannot clean up");
             }
-            let _ = timeout(pause, self.untidy.notified()).await;
+            let _ = timeout(pause, self.queue.untidy.notified()).await;
             sleep(WHEN_BUSY).await;
             // Such as the last daemon, which may still be draining, and will leave its queue.
-            if self.store.others_are_working().await == Ok(true) && self.recover().await.is_ok() {
-                self.untidy.notify_one();
+            if self.store.others_are_working().await == Ok(true) && self.queue.recover().await.is_ok() {
+                self.queue.untidy.notify_one();
             }
         }
     }
@@ -79,20 +79,20 @@ impl Service {
     pub(super) async fn collect_garbage(&self, caller: &Caller, request: GcRequest) -> Result<Collected, Error> {
         let (rule, mut removed) = (self.rule(request.older_than_days, Duration::ZERO), Removed::default());
         if request.everyone {
-            self.health(caller).require_administrator("remove other callers' results")?;
+            self.settings.require_administrator(caller, "remove other callers' results")?;
         }
         let uids = if request.everyone { self.store.callers().await? } else { vec![caller.uid] };
         self.retain(&uids, &rule, &mut removed).await?;
-        uids.iter().for_each(|uid| self.sandboxes.pool.empty(Some(*uid)));
+        uids.iter().for_each(|uid| self.hosts.sandboxes.pool.empty(Some(*uid)));
         self.store.sweep().await?;
         self.store.remove_unlisted_results(rule.max_age).await?;
-        let is_administrator = self.health(caller).administrator;
+        let is_administrator = self.settings.is_administrator(caller);
         let is_the_callers = |owner| match owner {
             Owner::Caller(uid) => request.everyone || uid == caller.uid,
             Owner::Everyone => is_administrator,
         };
         // Results can be removed with no engine.
-        let (images, images_problem) = match self.remove_unused_images(rule.max_age, is_the_callers).await {
+        let (images, images_problem) = match self.images.remove_unused_images(rule.max_age, is_the_callers).await {
             Ok(images) => (images, None),
             Err(error) => (0, Some(error.reason)),
         };
@@ -102,13 +102,8 @@ impl Service {
         Ok(collected)
     }
 
-    /// `days` stands in for `retention.days`.
-    pub(super) fn max_age(&self, days: Option<u16>) -> Duration {
-        DAY * days.unwrap_or(self.settings().config.retention.days.get()).into()
-    }
-
     fn rule(&self, days: Option<u16>, min_age: Duration) -> Rule {
-        let (retention, max_age) = (self.settings().config.retention, self.max_age(days));
+        let (retention, max_age) = (self.settings.current().config.retention, self.settings.max_age(days));
         Rule { max_age, max_bytes: u64::from(retention.mib.get()) << 20, min_age }
     }
 
@@ -116,12 +111,15 @@ impl Service {
         for uid in uids {
             self.store.retain(*uid, rule, removed).await?;
             base_cache::remove_older(&self.state, *uid, rule.max_age);
-            self.store.remove_blob_cache_older(*uid, if self.most_kept() > 0 { rule.max_age } else { Duration::ZERO });
+            self.store.remove_blob_cache_older(
+                *uid,
+                if self.uploads.most_kept() > 0 { rule.max_age } else { Duration::ZERO },
+            );
         }
         Ok(())
     }
 
     async fn remove_orphans(&self) -> Result<(), Error> {
-        self.sandboxes.remove_orphans(&self.host()?).await
+        self.hosts.sandboxes.remove_orphans(&self.hosts.host()?).await
     }
 }

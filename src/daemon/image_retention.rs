@@ -5,7 +5,7 @@ use std::{collections::HashSet, fs, time::Duration};
 use bollard::models::ImageInspect;
 use tokio::time::sleep;
 
-use super::Service;
+use super::images::ImageCatalog;
 use crate::{
     engine::{
         Engine,
@@ -23,16 +23,16 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const REMOVAL_TRIES: u32 = 15;
 const BETWEEN_TRIES: Duration = Duration::from_millis(200);
 
-impl Service {
+impl ImageCatalog {
     pub(super) fn holder(&self) -> Result<Holder, Error> {
-        self.sandboxes.holder(self.settings().config.retention.days.get())
+        self.hosts.sandboxes.holder(self.settings.current().config.retention.days.get())
     }
 
     /// Applies the configured retention. A failure costs only disk space, so it is logged.
     pub(super) async fn retain_images(&self) {
-        match self.remove_unused_images(self.max_age(None), |_| true).await {
+        match self.remove_unused_images(self.settings.max_age(None), |_| true).await {
             // A cluster whose images are published needs no engine.
-            Err(error) if self.cluster.is_some() => tracing::debug!(%error, "cannot clean up images"),
+            Err(error) if self.hosts.cluster.is_some() => tracing::debug!(%error, "cannot clean up images"),
             Err(error) => tracing::warn!(%error, "cannot clean up images"),
             Ok(_) => {}
         }
@@ -45,7 +45,7 @@ impl Service {
         max_age: Duration,
         includes: impl Fn(Owner) -> bool,
     ) -> Result<u64, Error> {
-        let (engine, holder) = (self.engine()?, self.holder()?);
+        let (engine, holder) = (self.hosts.engine()?, self.holder()?);
         for pin in self.pins.all()? {
             self.tag_image(&pin).await?;
         }
@@ -80,7 +80,7 @@ impl Service {
             if !needed.contains(&record.subject())
                 && let Some(_lock) = holder.lock_if_unused(record.subject())?
             {
-                deleted += u64::from(record.remove_if_stale(&engine, self.max_age(None)).await?);
+                deleted += u64::from(record.remove_if_stale(&engine, self.settings.max_age(None)).await?);
             }
         }
         Ok(deleted)
@@ -88,7 +88,7 @@ impl Service {
 
     /// Returns the image as it was before, if the engine has it.
     pub(super) async fn tag_image(&self, pin: &Pin) -> Result<Option<ImageInspect>, Error> {
-        let (engine, holder) = (self.engine()?, self.holder()?);
+        let (engine, holder) = (self.hosts.engine()?, self.holder()?);
         let Some(image) = engine.image(&pin.id).await? else { return Ok(None) };
         holder.tag(&engine, &image, pin.kind(), Subject::of(&pin.id)).await?;
         // Removing a project image prunes its parents, down to the first that has a tag.
@@ -109,7 +109,7 @@ impl Service {
         }
         // That release recorded no use, so the image's time starts now.
         record.mark_used();
-        let (engine, repository) = (self.engine()?, Kind::Project.repository());
+        let (engine, repository) = (self.hosts.engine()?, Kind::Project.repository());
         for step in ["debian", &pin.name] {
             let name = format!("{repository}:{}-{:.16}-{step}", environment.builder_uid, environment.digest);
             if engine.image(&name).await?.is_some_and(|tagged| layers_of(&image).starts_with(layers_of(&tagged))) {

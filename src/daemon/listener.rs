@@ -53,7 +53,7 @@ pub async fn listen(
     let is_ours = inherited.is_none();
     let listener = match inherited {
         Some(socket) => socket.set_nonblocking(true).and_then(|()| UnixListener::from_std(socket)),
-        None => bind(path, service.settings().config.socket_mode).await,
+        None => bind(path, service.settings.current().config.socket_mode).await,
     };
     let listener = listener.map_err(cannot)?;
     service.start().await;
@@ -85,20 +85,20 @@ pub async fn listen(
     }
 
     notify(NotifyState::Stopping);
-    service.draining.cancel();
+    service.shutdown.draining.cancel();
     if is_ours {
         let _ = fs::remove_file(path);
     }
     drop(listener);
-    tracing::info!(running = service.scheduler.taken(), "shutting down");
+    tracing::info!(running = service.queue.scheduler.taken(), "shutting down");
     connections.close();
-    service.tasks.close();
-    let grace = Duration::from_secs(service.settings().config.shutdown_grace_seconds.into());
-    let drained = async { tokio::join!(connections.wait(), service.tasks.wait()) };
+    service.shutdown.tasks.close();
+    let grace = Duration::from_secs(service.settings.current().config.shutdown_grace_seconds.into());
+    let drained = async { tokio::join!(connections.wait(), service.shutdown.tasks.wait()) };
     tokio::select! { _ = timeout(grace, drained) => {}, () = signalled() => {} }
-    service.abort.cancel();
-    service.tasks.wait().await;
-    let _ = tokio::join!(timeout(LAST_ANSWERS, connections.wait()), service.sandboxes.pool.close());
+    service.shutdown.abort.cancel();
+    service.shutdown.tasks.wait().await;
+    let _ = tokio::join!(timeout(LAST_ANSWERS, connections.wait()), service.hosts.sandboxes.pool.close());
     tracing::info!("stopped");
     Ok(())
 }

@@ -42,19 +42,19 @@ impl Metrics {
 impl Service {
     pub(super) fn exposition(&self) -> Result<String, Error> {
         let gauge = |name, help, value: u64| family(name, "gauge", help, [(String::new(), value)]);
-        let (ready, changing) = self.sandboxes.pool.counts();
+        let (ready, changing) = self.hosts.sandboxes.pool.counts();
         let gauges = [
             gauge(
                 "unfinished_verifications",
                 "Accepted requests that are waiting or running.",
-                self.live().len() as u64,
+                self.queue.unfinished() as u64,
             ),
-            gauge("seats_taken", "Sandboxes that are admitted.", self.scheduler.taken() as u64),
+            gauge("seats_taken", "Sandboxes that are admitted.", self.queue.scheduler.taken() as u64),
             gauge("pool_ready", "Sandboxes that wait for a run.", ready as u64),
             gauge("pool_changing", "Sandboxes that are being started ahead, or removed.", changing as u64),
             gauge("store_free_bytes", "Free space on the state folder's disk.", self.store.free_bytes()?),
         ];
-        let counted = self.metrics.with(|totals| {
+        let counted = self.queue.metrics.with(|totals| {
             let summary = |name, help, sum: Duration| {
                 family(
                     name,

@@ -54,15 +54,15 @@ impl Service {
         request.options.exit_code_only = true;
         request.options.timeout_seconds = None;
         let Admission { effective, image, .. } =
-            block_in_place(|| self.admit(caller, &mut request, Some(&recorded(first)), &snapshot, &blobs))?;
+            block_in_place(|| self.verifier.admit(caller, &mut request, Some(&recorded(first)), &snapshot, &blobs))?;
         let longest = effective.limits.timeout_seconds;
         for target in plan.targets() {
             effective.policy.admit_command(&target.command)?;
             let problem = snapshot.candidate.resolve(&target.working_dir).err();
             problem.map_or(Ok(()), |problem| Err(Error::bad_input(format!("The working folder {problem}."))))?;
         }
-        let _slot = self.slot(caller, &effective, |rules| rules.limits.memory_mib, cancel).await?;
-        let (host, stock) = self.image(&effective.image).await?;
+        let _slot = self.queue.slot(caller, &effective, |rules| rules.limits.memory_mib, cancel).await?;
+        let (host, stock) = self.images.image(&effective.image).await?;
         let image = image.unwrap_or(stock);
         self.store.audit(
             caller.uid,
@@ -85,9 +85,9 @@ impl Service {
             directory: &first.working_dir,
             orders: &AdapterOptions::default(),
         };
-        let verdict = match self.sandboxes.open(&host, &task, cancel).await {
+        let verdict = match self.hosts.sandboxes.open(&host, &task, cancel).await {
             Ok(sandbox) => {
-                report.isolation = Some(sandbox.proof.isolation().clone());
+                report.isolation = Some(sandbox.isolation().clone());
                 let deadline = Instant::now() + Duration::from_secs(TIMEOUTS_IN_ALL * longest);
                 let masker = Masker::of(&snapshot, &blobs);
                 let mut runner =

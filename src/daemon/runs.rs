@@ -11,7 +11,7 @@ use std::{
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, Service, base_cache::CachedRun, events::Events, scheduler::Slot};
+use super::{Event, base_cache::CachedRun, events::Events, scheduler::Slot, verification::Verifier};
 use crate::{
     analysis::Trees,
     judge::JudgeContext,
@@ -35,7 +35,7 @@ const MAX_RUNS: usize = 300;
 const MAX_ENGINE_FAULTS: usize = 4;
 
 pub struct Runs<'a> {
-    pub service: &'a Service,
+    pub verifier: &'a Verifier,
     pub caller: &'a Caller,
     pub context: &'a JudgeContext<'a>,
     pub blobs: &'a RequestBlobs,
@@ -108,17 +108,17 @@ impl Runs<'_> {
         let is_the_engines = |aborted: &Aborted| match aborted.error.code() {
             Reason::InstrumentFault => true,
             // A cluster has been waited for already.
-            Reason::NoEngine => self.service.cluster.is_none(),
+            Reason::NoEngine => self.verifier.hosts.cluster.is_none(),
             // With no measurement, the sandbox was lost before it could answer.
             Reason::IsolationFailed => aborted.isolation.is_none(),
             _ => false,
         };
-        if self.service.mode == Mode::Embedded || !run.attempt.as_ref().is_err_and(is_the_engines) {
+        if self.verifier.mode == Mode::Embedded || !run.attempt.as_ref().is_err_and(is_the_engines) {
             return false;
         }
         tracing::warn!("waiting for the engine");
         self.events.announce(&Event::Stage("waiting for the engine".into()));
-        self.service.engine_is_back(self.cancel).await
+        self.verifier.hosts.engine_is_back(self.cancel).await
     }
 
     async fn attempt(&self, prepared: &Prepared, usual_ms: u64, run: &mut Run) -> Result<Executed, Aborted> {
@@ -128,8 +128,8 @@ impl Runs<'_> {
             let reason = format!("A request may start {MAX_RUNS} sandboxes. Split the claims, or repeat them less.");
             return Err(Error::too_large(reason).into());
         }
-        let look_up = async || self.service.image(&effective.image).await.map(|(_, image)| image);
-        let (host, image) = (&self.service.host()?, self.image.get_or_try_init(look_up).await?);
+        let look_up = async || self.verifier.images.image(&effective.image).await.map(|(_, image)| image);
+        let (host, image) = (&self.verifier.hosts.host()?, self.image.get_or_try_init(look_up).await?);
         let task = Task {
             image,
             limits: if role == Role::Mutant { for_a_mutant(effective.limits, usual_ms) } else { effective.limits },
@@ -143,20 +143,20 @@ impl Runs<'_> {
         };
         // Repeats are asked for to see whether results vary, which a cached one cannot show.
         let cached = (role == Role::Base && effective.repeat == 1)
-            .then(|| CachedRun::for_task(&self.service.state, self.caller.uid, &task, host.is_cluster()));
+            .then(|| CachedRun::for_task(&self.verifier.state, self.caller.uid, &task, host.is_cluster()));
         if let Some((executed, tests)) = cached.as_ref().and_then(CachedRun::read) {
             (run.tests, run.is_cached) = (tests, true);
             return Ok(executed);
         }
 
         let secret = effective.held_out.as_ref().filter(|_| role == Role::Hidden);
-        secret.iter().try_for_each(|name| self.service.spend_attempt(name, self.caller))?;
+        secret.iter().try_for_each(|name| self.verifier.spend_attempt(name, self.caller))?;
         let label = run.wanted.label(&mask_text(task.command), effective.repeat);
         let budget = if role == Role::Mutant { Budget::default() } else { self.budget.clone() };
         let mut watcher =
             if secret.is_some() { Events::muted() } else { self.events }.watch(label, Collector::within(budget));
         let pooling = Pooling { policy_sha256: &effective.policy.sha256, preload: self.preload };
-        let attempt = self.service.sandboxes.run(host, &task, Some(pooling), &mut watcher, self.cancel).await;
+        let attempt = self.verifier.hosts.sandboxes.run(host, &task, Some(pooling), &mut watcher, self.cancel).await;
         run.tests = watcher.collector.finish();
         if role == Role::Mutant {
             let failures = run.tests.with(TestOutcome::is_failure).take(5);
@@ -183,7 +183,7 @@ impl Runs<'_> {
                     .flat_map(|comparison| &comparison.mutants)
                     .nth(wanted.number - 1);
                 let tree = mutant.ok_or_else(missing)?.applied_to(&snapshot.candidate, self.blobs);
-                return tree.map(Cow::Owned).map_err(crate::state::unwritable(self.service.state.path()));
+                return tree.map(Cow::Owned).map_err(crate::state::unwritable(self.verifier.state.path()));
             }
         }))
     }

@@ -30,7 +30,7 @@ pub struct Slot {
 
 #[derive(Default)]
 struct SchedulerState {
-    scheduler: usize,
+    slots: usize,
     memory_mib: u64,
     taken: usize,
     taken_mib: u64,
@@ -46,8 +46,8 @@ struct Share {
 }
 
 impl FairScheduler {
-    pub fn new(scheduler: usize, memory_mib: u64) -> Self {
-        Self(Arc::new(Mutex::new(SchedulerState { scheduler, memory_mib, ..SchedulerState::default() })))
+    pub fn new(slots: usize, memory_mib: u64) -> Self {
+        Self(Arc::new(Mutex::new(SchedulerState { slots, memory_mib, ..SchedulerState::default() })))
     }
 
     /// Joins the line at once. Dropping the answer leaves it.
@@ -126,7 +126,7 @@ impl SchedulerState {
 
     /// One that is larger than the host runs alone.
     fn fits(&self, demand: Demand) -> bool {
-        self.taken == 0 || (self.taken < self.scheduler && self.taken_mib + demand.memory_mib <= self.memory_mib)
+        self.taken == 0 || (self.taken < self.slots && self.taken_mib + demand.memory_mib <= self.memory_mib)
     }
 
     fn first_in_line(&mut self) -> Option<Demand> {

@@ -18,19 +18,23 @@ use tokio::{
 };
 
 use super::{
-    Service,
-    quota::{Place, within_storage},
-    scheduler::Demand,
+    quota::{Place, Quotas, within_storage},
+    scheduler::{Demand, FairScheduler},
+    settings::SharedSettings,
+    shutdown::Shutdown,
+    upload_cache::BlobCaches,
 };
 use crate::{
     model::{Error, claim::Request, policy::Caller, tree::Snapshot},
     snapshot::{self, BlobCache, MAX_ARCHIVE_BYTES, RequestBlobs},
-    state::unwritable,
-    store::Blob,
+    state::{StateDir, unwritable},
+    store::{Blob, Store},
 };
 
 /// An upload that is slower than this uses up `idle_seconds`, as one that pauses does.
 const MIN_BYTES_PER_SECOND: u32 = 64 << 10;
+/// How many uploads are read into memory at once.
+const READERS: usize = 4;
 const LOOK_AT_DISK_EVERY: u64 = 4 << 20;
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -46,23 +50,49 @@ pub struct Arrival {
     pub place: Place,
 }
 
-impl Service {
+/// Receives archives, and keeps each caller's contents for its next one.
+pub struct Uploads {
+    pub(super) settings: SharedSettings,
+    state: StateDir,
+    pub(super) store: Arc<Store>,
+    shutdown: Shutdown,
+    pub quotas: Quotas,
+    /// Turns at reading something large into memory.
+    pub readers: FairScheduler,
+    pub(super) blob_caches: BlobCaches,
+}
+
+impl Uploads {
+    pub fn new(settings: SharedSettings, state: StateDir, store: Arc<Store>, shutdown: Shutdown) -> Self {
+        let readers = FairScheduler::new(READERS, 0);
+        Self {
+            settings,
+            state,
+            store,
+            shutdown,
+            quotas: Quotas::default(),
+            readers,
+            blob_caches: BlobCaches::default(),
+        }
+    }
+
     /// `is_repeat` lets a request that is already queued be sent again while the queue is full.
     pub(super) async fn receive(&self, caller: &Caller, body: Body, is_repeat: bool) -> Result<Arrival, Error> {
         let (declared, mut chunks) = (body.size_hint().lower(), body.into_data_stream());
         let saved = async {
             // Someone whom no policy allows gets no room on the disk.
-            self.settings().policies.get(None, caller)?;
-            let most = self.settings().config.per_caller.queued.get();
+            self.settings.current().policies.get(None, caller)?;
+            let most = self.settings.current().config.per_caller.queued.get();
             let mut place = self.quotas.place(caller.uid, most.saturating_add(is_repeat.into()))?;
             self.save(caller, declared, &mut chunks, &mut place).await.map(|blob| (blob, place))
         };
-        let saved = crate::sandbox::unless_cancelled(&self.abort, saved).await;
+        let saved = crate::sandbox::unless_cancelled(&self.shutdown.abort, saved).await;
         let (mut blob, place) = saved.inspect_err(|_| linger(chunks))?;
         let mut blob_cache = self.blob_caches.hold(caller.uid).await;
         let _turn = self.readers.ask(Demand { uid: caller.uid, memory_mib: 0, most: 1 }).await;
         let archive = blob.file.try_clone().map_err(unwritable(self.state.path()))?;
-        let upload = self.read_upload((archive, self.store.attach_shelf(&mut blob, caller.uid)?), &mut blob_cache)?;
+        let upload =
+            self.read_upload((archive, self.store.attach_blob_cache(&mut blob, caller.uid)?), &mut blob_cache)?;
         Ok(Arrival { upload, blob, place })
     }
 
@@ -73,7 +103,7 @@ impl Service {
         chunks: &mut BodyDataStream,
         place: &mut Place,
     ) -> Result<Blob, Error> {
-        let config = &self.settings().config;
+        let config = &self.settings.current().config;
         let stored = self.store.stored_bytes(caller.uid).await?;
         let most = MAX_ARCHIVE_BYTES.min(u64::from(config.per_caller.upload_mib.get()) << 20);
         let admit = |length: u64, in_all: u64| {
@@ -127,7 +157,11 @@ impl Service {
             blob_cache.catch_up(kept.as_ref());
             snapshot::receive(BufReader::with_capacity(128 << 10, &archive), blob_cache)
         })?;
-        Ok(Upload { request, snapshot, blobs: Arc::new(self.blobs().over(Some(archive), kept)) })
+        Ok(Upload {
+            request,
+            snapshot,
+            blobs: Arc::new(RequestBlobs::within(self.state.path()).over(Some(archive), kept)),
+        })
     }
 }
 

@@ -14,7 +14,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::{sync::OwnedMutexGuard, task::block_in_place};
 
-use super::{Service, upload::Upload};
+use super::upload::Upload;
+use super::upload::Uploads;
 use crate::{
     model::{
         Error,
@@ -82,10 +83,12 @@ impl Novelty {
     }
 }
 
-impl Service {
+impl Uploads {
     pub(super) async fn lacking(&self, uid: u32, digests: &[Digest]) -> Lacking {
         let mut blob_cache = self.blob_caches.hold(uid).await;
-        block_in_place(|| blob_cache.catch_up(self.store.open_shelf(uid).filter(|_| self.most_kept() > 0).as_ref()));
+        block_in_place(|| {
+            blob_cache.catch_up(self.store.open_blob_cache(uid).filter(|_| self.most_kept() > 0).as_ref())
+        });
         Lacking { lacking: (0..digests.len()).filter(|at| blob_cache.get(&digests[*at]).is_none()).collect() }
     }
 
@@ -104,33 +107,35 @@ impl Service {
 
     /// A full blob cache is replaced by one with only this upload's contents.
     fn keep(&self, uid: u32, blob_cache: &mut BlobCache, novelty: &Novelty) -> io::Result<()> {
-        let mut file = self.store.open_shelf(uid);
+        let mut file = self.store.open_blob_cache(uid);
         blob_cache.catch_up(file.as_ref());
         let mut blobs = novelty.not_on(blob_cache);
         if !blob_cache.is_open() || !blob_cache.has_room_for(&blobs, self.most_kept()) {
             (file, blobs) = (None, novelty.not_on(&BlobCache::default()));
         }
-        let has_disk =
-            self.store.require_free(self.settings().config.min_free_bytes() + BlobCache::bytes_for(&blobs)).is_ok();
+        let has_disk = self
+            .store
+            .require_free(self.settings.current().config.min_free_bytes() + BlobCache::bytes_for(&blobs))
+            .is_ok();
         if blobs.is_empty() || !has_disk || !BlobCache::default().has_room_for(&blobs, self.most_kept()) {
             return Ok(());
         }
-        blob_cache.add(&file.map_or_else(|| self.store.new_shelf(uid), Ok)?, &blobs, &novelty.blobs)
+        blob_cache.add(&file.map_or_else(|| self.store.new_blob_cache(uid), Ok)?, &blobs, &novelty.blobs)
     }
 
     /// What is kept gives way before any request is refused for want of disk, but not to bytes that are only promised.
     pub(super) fn require_room(&self, promised: u64) -> Result<(), Error> {
-        let reserve = self.settings().config.min_free_bytes();
+        let reserve = self.settings.current().config.min_free_bytes();
         self.store.require_free(reserve + promised).or_else(|_| {
-            self.store.require_free((reserve + promised).saturating_sub(self.store.bytes_on_shelves()))?;
+            self.store.require_free((reserve + promised).saturating_sub(self.store.bytes_in_blob_caches()))?;
             if self.store.require_free(reserve).is_err() {
-                block_in_place(|| self.store.remove_shelves());
+                block_in_place(|| self.store.remove_blob_caches());
             }
             self.store.require_free(reserve)
         })
     }
 
     pub(super) fn most_kept(&self) -> u64 {
-        u64::from(self.settings().config.per_caller.kept_mib) << 20
+        u64::from(self.settings.current().config.per_caller.kept_mib) << 20
     }
 }

@@ -10,13 +10,16 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Service,
     admission::Admission,
     events::Events,
+    hosts::Hosts,
+    images::ImageCatalog,
     masking::Masker,
+    queue::Backend,
     runs::{Prepared, Runs},
     scheduler::Slot,
     schema,
+    settings::SharedSettings,
     upload::Upload,
 };
 use crate::{
@@ -34,15 +37,26 @@ use crate::{
     },
     sandbox::Preload,
     snapshot::Identity,
-    state::unwritable,
+    state::{StateDir, unwritable},
+    store::Store,
 };
 
 /// How long a request keeps its slot, from one sandbox to the next, while another caller waits.
 const TURN: std::time::Duration = std::time::Duration::from_secs(60);
 const EMBEDDED: &str = "That the verifier was out of the claimant's reach: it ran embedded, as the caller's own user.";
 
-impl Service {
-    pub(super) async fn verify(
+/// The real back end: it admits a request, and carries out in sandboxes the runs that the judge asks for.
+pub struct Verifier {
+    pub mode: Mode,
+    pub settings: SharedSettings,
+    pub state: StateDir,
+    pub store: Arc<Store>,
+    pub hosts: Arc<Hosts>,
+    pub images: Arc<ImageCatalog>,
+}
+
+impl Backend for Verifier {
+    async fn verify(
         &self,
         caller: &Caller,
         upload: Upload,
@@ -66,7 +80,9 @@ impl Service {
         }
         (report, record)
     }
+}
 
+impl Verifier {
     async fn judge(
         &self,
         caller: &Caller,
@@ -83,7 +99,7 @@ impl Service {
         let (base, candidate) = (snapshot.base.as_ref().map(TreeSummary::from), TreeSummary::from(&snapshot.candidate));
         let opened = block_in_place(|| {
             let record = RunRecord::parse(&request.run)?;
-            Ok((self.resolve_claims(caller, &mut request, &record, &mut snapshot, &blobs)?, record))
+            Ok::<_, Error>((self.resolve_claims(caller, &mut request, &record, &mut snapshot, &blobs)?, record))
         });
         let (resolved, record) = match opened {
             Ok(opened) => opened,
@@ -121,10 +137,9 @@ impl Service {
                     selection: &selection,
                     approvals: &Approvals { binding, granted, are_masked: false },
                 };
-                let (refusal, started, budget) = Default::default();
                 let events = if resolved.secret.is_some() { Events::muted() } else { events };
                 let runs = Runs {
-                    service: self,
+                    verifier: self,
                     caller,
                     context: &context,
                     blobs: &blobs,
@@ -133,9 +148,9 @@ impl Service {
                     events,
                     cancel,
                     image: OnceCell::new_with(image),
-                    refusal,
-                    started,
-                    budget,
+                    refusal: Default::default(),
+                    started: Default::default(),
+                    budget: Default::default(),
                     audit: Default::default(),
                     done: resolved.contract.as_ref().map(|_| Default::default()),
                 };
@@ -243,7 +258,11 @@ async fn observe(runs: &Runs<'_>, assertion: &Assertion, seen: &mut Observations
                         if running.len() >= side_by_side || started.contains(&(recorded, wanted)) {
                             continue;
                         }
-                        spare_slots.extend((!running.is_empty()).then(|| runs.slot.another()).flatten());
+                        if !running.is_empty()
+                            && let Some(slot) = runs.slot.another()
+                        {
+                            spare_slots.push(slot);
+                        }
                         if running.len() <= spare_slots.len() {
                             started.push((recorded, wanted));
                             let prepared = Arc::clone(&prepared[recorded]);
@@ -281,6 +300,6 @@ fn prepare(
         rules: &effective.policy.rules.split,
         mutant_budget: if effective.tries_mutants() { effective.policy.rules.mutation.budget } else { 0 },
     };
-    let (analysis, trees) = analysis::analyse(&question).map_err(unwritable(runs.service.state.path()))?;
+    let (analysis, trees) = analysis::analyse(&question).map_err(unwritable(runs.verifier.state.path()))?;
     Ok(Prepared { recorded: recorded.clone(), directory, analysis, trees })
 }

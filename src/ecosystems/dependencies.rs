@@ -47,7 +47,7 @@ pub fn taking_a_dependencys_name<'a>(
     if renamed.is_empty() {
         return Ok(Vec::new());
     }
-    let mut declared = dependencies::declared(ecosystem, change.directory, change.base)?;
+    let mut declared = declared(ecosystem, change.directory, change.base)?;
     for (path, _) in change.base.tree.iter().filter(|(path, _)| is_a_manifest(path)) {
         if let Some(own) = package_name(&change.base.text(path)?) {
             declared.remove(&own);

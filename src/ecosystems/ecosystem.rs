@@ -255,6 +255,11 @@ pub trait Ecosystem: Sync {
         None
     }
 
+    /// Whether `adapters/env/enter.sh` has a project's own scripts to run in the stock image too.
+    fn runs_install_scripts(&self) -> bool {
+        false
+    }
+
     /// Shell commands that run before every test command, each with its folder.
     fn install_scripts(&self, _base: &Files) -> io::Result<Vec<(String, String)>> {
         Ok(Vec::new())

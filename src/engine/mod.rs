@@ -9,10 +9,7 @@ use std::{env, future::Future, time::Duration};
 
 use bollard::{API_DEFAULT_VERSION, Docker, errors::Error as ClientError, models::ImageInspect};
 
-use crate::{
-    model::{Error, Reason, Verdict},
-    text::root_cause,
-};
+use crate::{model::Error, text::root_cause};
 
 const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 /// bollard's own time-out covers only the arrival of headers, which an image import delays.

@@ -2,8 +2,6 @@
 
 use std::{cell::LazyCell, collections::BTreeSet};
 
-use serde::Deserialize;
-
 use crate::{
     model::{
         claim::RecordedCommand,

@@ -1,7 +1,5 @@
 //! A verdict with its evidence.
 
-use serde::Deserialize;
-
 use crate::model::{
     Error, Verdict,
     analysis::Split,

@@ -1,7 +1,5 @@
 //! Runs that reached a limit. A limit is never blamed on the work.
 
-use bstr::ByteSlice;
-
 use crate::model::{
     Error,
     policy::Limits,

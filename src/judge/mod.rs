@@ -16,9 +16,6 @@ mod scope;
 mod tests;
 mod traces;
 
-use std::fmt;
-
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -29,19 +26,16 @@ pub use limits::limit_hit;
 pub use risks::of_audit;
 pub use scope::Changes;
 
-use crate::{
-    model::{
-        Error, Verdict,
-        analysis::{Analysis, Split},
-        audit::Audit,
-        claim::{Assertion, Claim, RecordedCommand, RunRecord},
-        image::{ImageSelection, Pin},
-        policy::EffectivePolicy,
-        report::{Approval, ApprovalRequest, Binding, ClaimResult, Diagnostic, MutationScore, RunReport, TruthSource},
-        run::{Aborted, Conventions, Executed, Role, Run, RunKey, TestResults},
-        tree::{Blob, RelPath, Snapshot},
-    },
-    text::first_characters,
+use crate::model::{
+    Error, Verdict,
+    analysis::Analysis,
+    audit::Audit,
+    claim::{Assertion, RecordedCommand, RunRecord},
+    image::ImageSelection,
+    policy::EffectivePolicy,
+    report::{Approval, Binding},
+    run::{Conventions, Executed, Role, Run, RunKey},
+    tree::{Blob, RelPath, Snapshot},
 };
 
 /// Raise this with any change to the runs that the judge asks for, or to the reason codes that it gives. A bundle is

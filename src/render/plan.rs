@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::agentharness::LocalFiles;

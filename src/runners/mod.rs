@@ -9,11 +9,7 @@ use std::{borrow::Cow, collections::BTreeMap, sync::LazyLock};
 pub use collector::{Budget, Collector};
 pub use options::AdapterOptions;
 
-use crate::{
-    ecosystems::{self, Ecosystem, adapter},
-    model::run::{Counts, TestId, TestOutcome, TestResult, TestResults},
-    protocol::BYTECODE,
-};
+use crate::ecosystems::{self, Ecosystem, adapter};
 
 pub const SHIM_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
 /// The shim reads this. Each line has the end of a script's path, the runner that it starts, and that runner's adapter.

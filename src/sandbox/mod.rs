@@ -5,6 +5,9 @@ mod environment;
 mod host;
 mod isolation;
 mod kubernetes;
+#[cfg(misuses)]
+#[path = "../../tests/structure/misuses/cases.rs"]
+mod misuses;
 mod opening;
 mod pool;
 mod session;
@@ -16,7 +19,6 @@ use tokio_util::sync::CancellationToken;
 
 use docker::{HeldImage, Runtime};
 pub use host::Host;
-pub use isolation::Proof;
 pub use kubernetes::Cluster;
 pub use opening::Sandbox;
 use opening::{Opener, Recipe, Waiting};
@@ -25,16 +27,15 @@ use pool::{Kind, Pool, WarmUp};
 use uids::Uids;
 
 use crate::{
-    config::{ClusterSettings, Config},
+    config::Config,
     engine::Engine,
     model::{
-        Error, Reason, Verdict,
+        Error, Reason,
         image::Pin,
         policy::Limits,
-        run::{Aborted, Check, Executed, ExitInfo, Isolation, Outcome},
+        run::{Aborted, Executed, Outcome},
         tree::{RelPath, Tree},
     },
-    protocol::WORKSPACE,
     runners::{self, AdapterOptions},
     snapshot::RequestBlobs,
     state::StateDir,
@@ -159,11 +160,11 @@ impl Sandbox {
         watcher: &mut dyn Watcher,
         cancel: &CancellationToken,
     ) -> Result<Executed, Aborted> {
-        let Self { recipe, session, proof, container, lease, .. } = self;
+        let Self { recipe, session, container, lease } = self;
         let environment = environment::for_command(recipe, task.environment, lease.uid);
         let run = async {
             tokio::select! {
-                outcome = session.run(proof, task, environment, watcher) => outcome,
+                outcome = session.run(task, environment, watcher) => outcome,
                 error = container.lost() => Err(error),
             }
         };
@@ -172,9 +173,10 @@ impl Sandbox {
             Err(error) if error.code() == Reason::InstrumentFault && container.ran_out_of_memory().await => {
                 Outcome::SupervisorOutOfMemory
             }
-            Err(error) => return Err(Aborted { error, isolation: Some(proof.isolation().clone()) }),
+            Err(error) => return Err(Aborted { error, isolation: Some(session.isolation().clone()) }),
         };
-        Ok(Executed::new(proof.isolation().clone(), outcome).expect("a proof's checks held"))
+        Executed::new(session.isolation().clone(), outcome)
+            .ok_or_else(|| Error::isolation_failed("The sandbox has no measurement.").into())
     }
 }
 

@@ -1,15 +1,15 @@
 //! Starts a container and measures it. No other path makes a `Sandbox`.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Host, Proof,
+    Host,
     docker::{Runtime, Starter},
     host::Container,
-    isolation,
-    session::Session,
+    isolation::Requirements,
+    session::{IsolatedSession, Session},
     uids::{Lease, Uids},
 };
 use crate::{
@@ -49,7 +49,6 @@ pub struct Waiting<'a> {
 pub struct Started {
     pub container: Container,
     pub session: Session,
-    pub facts: BTreeMap<String, String>,
     /// What its host said of it when it made it.
     pub on_record: Isolation,
 }
@@ -57,11 +56,9 @@ pub struct Started {
 /// A live container that has passed every check, and has run no command.
 pub struct Sandbox {
     pub recipe: Recipe,
-    pub session: Session,
-    pub proof: Proof,
-    pub container: Container,
-    pub lease: Lease,
-    on_record: Isolation,
+    pub(super) session: IsolatedSession,
+    pub(super) container: Container,
+    pub(super) lease: Lease,
 }
 
 impl Opener {
@@ -71,12 +68,14 @@ impl Opener {
 
     pub async fn open(&self, recipe: &Recipe, waiting: Waiting<'_>) -> Result<Sandbox, Aborted> {
         let (lease, instance) = (self.uids.lease()?, self.uids.instance()?);
-        let Started { container, session, facts, on_record } = match &recipe.host {
+        let Started { container, session, on_record } = match &recipe.host {
             Host::Docker(engine) => self.on_docker.start(engine, recipe, lease.uid, &instance).await?,
             Host::Cluster(cluster) => cluster.start(recipe, lease.uid, &instance, waiting).await?,
         };
-        match prove(&facts, recipe, lease.uid, &on_record) {
-            Ok(proof) => Ok(Sandbox { recipe: recipe.clone(), session, proof, container, lease, on_record }),
+        let required =
+            Requirements { uid: lease.uid, limits: recipe.limits, is_pod: recipe.host.is_cluster(), on_record };
+        match IsolatedSession::check(session, required) {
+            Ok(session) => Ok(Sandbox { recipe: recipe.clone(), session, container, lease }),
             Err(aborted) => {
                 container.remove().await;
                 Err(aborted)
@@ -86,21 +85,12 @@ impl Opener {
 }
 
 impl Sandbox {
-    /// A container that has waited may have been paused, given a network, or had its limits lifted.
-    pub async fn measure_again(&mut self) -> Result<(), Aborted> {
-        let facts = self.session.probe(self.lease.uid).await?;
-        self.proof = prove(&facts, &self.recipe, self.lease.uid, &self.on_record)?;
-        Ok(())
+    pub fn isolation(&self) -> &Isolation {
+        self.session.isolation()
     }
 
     pub async fn remove(self) {
         drop(self.session);
         self.container.remove().await;
     }
-}
-
-fn prove(facts: &BTreeMap<String, String>, recipe: &Recipe, uid: u32, on_record: &Isolation) -> Result<Proof, Aborted> {
-    let mut isolation = on_record.clone();
-    isolation.checks.splice(..0, isolation::measure(facts, uid, &recipe.limits, recipe.host.is_cluster()));
-    Proof::of(isolation)
 }

@@ -90,7 +90,7 @@ impl BlobCache {
     }
 
     /// Returns once they are on disk. The file keeps its modification time, which is the age of its oldest content.
-    pub fn add(&mut self, mut file: &File, blobs: &[Blob], blobs: &RequestBlobs) -> io::Result<()> {
+    pub fn add(&mut self, mut file: &File, blobs: &[Blob], source: &RequestBlobs) -> io::Result<()> {
         // Against another process. It lasts until the file is closed.
         file.lock()?;
         self.catch_up(Some(file));
@@ -107,7 +107,7 @@ impl BlobCache {
                     [&blob.digest[..], &blob.git_id, &[blob.is_text_with_crlf.into()], &blob.length.to_le_bytes()];
                 record.iter().try_for_each(|field| output.write_all(field))?;
             }
-            blobs.iter().flat_map(|blob| blobs.parts(blob, CHUNK)).try_for_each(|part| output.write_all(&part?))?;
+            blobs.iter().flat_map(|blob| source.parts(blob, CHUNK)).try_for_each(|part| output.write_all(&part?))?;
             output.flush().and_then(|()| file.sync_data())?;
             file.write_all_at(&(blobs.len() as u64).to_le_bytes(), self.end).and_then(|()| file.sync_data())
         };
@@ -121,10 +121,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_shelf_that_is_cut_anywhere_gives_only_whole_contents_and_can_grow_again() {
-        let blobs = RequestBlobs::within(&std::env::temp_dir());
+    fn a_cache_that_is_cut_anywhere_gives_only_whole_contents_and_can_grow_again() {
+        let source = RequestBlobs::within(&std::env::temp_dir());
         let texts = ["one", "", "three", "four"];
-        let blobs = texts.map(|text| blobs.add(text.as_bytes()).unwrap());
+        let blobs = texts.map(|text| source.add(text.as_bytes()).unwrap());
         let held = |file: &File| {
             let mut blob_cache = BlobCache::default();
             blob_cache.catch_up(Some(file));
@@ -134,15 +134,15 @@ mod tests {
         };
         let (file, mut blob_cache) = (tempfile::tempfile().unwrap(), BlobCache::default());
         BlobCache::begin(&file).unwrap();
-        blob_cache.add(&file, &blobs[..2], &blobs).unwrap();
+        blob_cache.add(&file, &blobs[..2], &source).unwrap();
         let first_ends = file.metadata().unwrap().len();
-        blob_cache.add(&file, &blobs[2..3], &blobs).unwrap();
+        blob_cache.add(&file, &blobs[2..3], &source).unwrap();
         assert_eq!(held(&file), texts[..3]);
         for length in (40..file.metadata().unwrap().len()).rev() {
             file.set_len(length).unwrap();
             assert_eq!(held(&file), texts[..if length < first_ends { 0 } else { 2 }]);
         }
-        BlobCache::default().add(&file, &blobs[3..], &blobs).unwrap();
+        BlobCache::default().add(&file, &blobs[3..], &source).unwrap();
         assert_eq!(held(&file), ["four"]);
 
         let other = tempfile::tempfile().unwrap();

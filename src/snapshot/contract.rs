@@ -1,7 +1,5 @@
 //! Reads the contract that a tree has.
 
-use serde::Deserialize;
-
 use super::RequestBlobs;
 use crate::model::{
     Error,

@@ -33,7 +33,7 @@ fn mode(kind: Kind) -> &'static [u8] {
 
 pub fn write(list: &mut Vec<u8>, side: Side, kind: Kind, digest: &Digest, path: &RelPath) {
     let mut digits = [0; 64];
-    faster_hex::hex_encode(digest, &mut digits).expect("two digits for each byte");
+    hex::encode_to_slice(digest, &mut digits).expect("two digits for each byte");
     for part in [side.word().as_bytes(), b" ", mode(kind), b" ", &digits, b" ", path.as_bytes(), b"\0"] {
         list.extend_from_slice(part);
     }
@@ -43,7 +43,7 @@ pub fn parse(line: &[u8]) -> Result<(Side, Kind, Digest, RelPath), String> {
     let fields = || {
         let (mut fields, mut digest) = (line.strip_suffix(b"\0")?.splitn(4, |byte| *byte == b' '), [0; 32]);
         let [side, kind, digits, path] = [fields.next()?, fields.next()?, fields.next()?, fields.next()?];
-        faster_hex::hex_decode(digits, &mut digest).ok().filter(|decoded| decoded.len() == 32)?;
+        hex::decode_to_slice(digits, &mut digest).ok()?;
         let side = [Side::Both, Side::Candidate, Side::Base].into_iter().find(|own| own.word().as_bytes() == side)?;
         Some((side, [Kind::File, Kind::Executable].into_iter().find(|own| mode(*own) == kind)?, digest, path))
     };

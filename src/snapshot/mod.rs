@@ -30,8 +30,6 @@ mod walk;
 mod workspace;
 mod worktree;
 
-use serde::{Deserialize, Serialize};
-
 pub use blob_cache::BlobCache;
 pub use commit::Commit;
 pub use git::repository_root;
@@ -46,7 +44,7 @@ pub use start::Purpose;
 pub use workspace::Workspace;
 pub use worktree::Worktree;
 
-use crate::model::tree::{Blob, Digest, Entry, Excerpt, Kind, Notes, RelPath, Snapshot, Tree};
+use crate::model::tree::Digest;
 
 /// The archive's members.
 mod member {

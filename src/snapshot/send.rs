@@ -53,7 +53,7 @@ impl Submission {
 
 /// What the daemon has kept from this caller's earlier uploads.
 pub enum Kept {
-    /// It keeps nothing, and may not know of lists.
+    /// It keeps nothing of what is sent to this route.
     NotAsked,
     Nothing,
     AllBut(HashSet<Digest>),

@@ -18,7 +18,7 @@ use super::{
     progress,
 };
 use crate::model::{
-    Error, Reason, Verdict,
+    Error, Reason,
     tree::{Notes, RelPath},
 };
 

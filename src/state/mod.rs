@@ -14,7 +14,7 @@ use etcetera::BaseStrategy;
 
 pub use folders::{FolderLock, remove_unless_locked};
 
-use crate::model::{Error, Reason, Verdict};
+use crate::model::Error;
 
 #[derive(Clone)]
 pub struct StateDir(PathBuf);

@@ -1,7 +1,6 @@
 //! Findings that wait for a person, and what people have approved.
 
 use rusqlite::{Connection, Row, params};
-use serde::Deserialize;
 
 use super::{
     Store, Unfinished,

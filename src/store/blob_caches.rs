@@ -24,12 +24,12 @@ impl Store {
         self.folder.join(FOLDER).join(uid.to_string())
     }
 
-    pub fn open_shelf(&self, uid: u32) -> Option<File> {
+    pub fn open_blob_cache(&self, uid: u32) -> Option<File> {
         File::options().read(true).write(true).open(self.shelf_folder(uid).join(BLOB_CACHE)).ok()
     }
 
     /// An empty one, in place of any other.
-    pub fn new_shelf(&self, uid: u32) -> io::Result<File> {
+    pub fn new_blob_cache(&self, uid: u32) -> io::Result<File> {
         let folder = self.shelf_folder(uid);
         create_private_dir(&folder)?;
         let file = NamedTempFile::new_in(&folder)?;
@@ -38,7 +38,7 @@ impl Store {
     }
 
     /// Makes the caller's blob cache last as long as the upload does.
-    pub fn attach_shelf(&self, upload: &mut Blob, uid: u32) -> Result<Option<File>, Error> {
+    pub fn attach_blob_cache(&self, upload: &mut Blob, uid: u32) -> Result<Option<File>, Error> {
         let link = upload.path.with_added_extension(BLOB_CACHE);
         let attach = |()| {
             upload.blob_cache = Some(TempPath::try_from_path(&link)?);
@@ -54,12 +54,12 @@ impl Store {
         remove_older(&self.shelf_folder(uid), age);
     }
 
-    pub fn bytes_on_shelves(&self) -> u64 {
+    pub fn bytes_in_blob_caches(&self) -> u64 {
         let folders = fs::read_dir(self.folder.join(FOLDER)).into_iter().flatten().flatten();
         folders.filter_map(|folder| folder.path().join(BLOB_CACHE).metadata().ok()).map(|about| about.len()).sum()
     }
 
-    pub fn remove_shelves(&self) {
+    pub fn remove_blob_caches(&self) {
         let _ = fs::remove_dir_all(self.folder.join(FOLDER));
     }
 }

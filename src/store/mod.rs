@@ -26,10 +26,7 @@ pub use retention::{Removed, Rule};
 pub use verifications::{Admission, State, Unfinished, VerificationRow};
 
 use crate::{
-    model::{
-        Error, Verdict,
-        report::{Mode, PendingApproval},
-    },
+    model::{Error, report::Mode},
     state::{StateDir, create_private_dir, unwritable},
 };
 

@@ -1,7 +1,7 @@
 use std::{fs, time::Duration};
 
 use super::*;
-use crate::model::{Reason, policy::Caller, report::Report};
+use crate::model::{policy::Caller, report::Report};
 
 fn caller(uid: u32) -> Caller {
     Caller { uid, groups: vec![9] }

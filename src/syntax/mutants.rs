@@ -1,6 +1,5 @@
 //! Small breaks in source code, which good tests would notice.
 
-use serde::Deserialize;
 use tree_sitter::Node;
 
 use super::{Inline, Source, is_docstring, line_of, walk};

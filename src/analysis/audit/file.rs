@@ -52,7 +52,7 @@ pub fn examine(path: &RelPath, content: Content, has_a_base: bool) -> Examined {
         }
         Content::Start(_) => Err(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)),
         Content::Symlink(target) => match language(&findings.path, b"") {
-            Ok(Some(grammar)) if language(&target.to_str_lossy(), b"") != Ok(Some(grammar)) => {
+            Ok(Some(own)) if !is_read_as(&target.to_str_lossy(), own) => {
                 Err("it is a link to a file of another kind".into())
             }
             _ => Ok(()),
@@ -228,4 +228,8 @@ impl Findings {
         });
         Ok(self.risks.last_mut().expect("it was just added"))
     }
+}
+
+fn is_read_as(path: &str, expected: &dyn Language) -> bool {
+    language(path, b"").is_ok_and(|found| found.is_some_and(|found| found.endings() == expected.endings()))
 }

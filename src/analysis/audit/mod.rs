@@ -9,12 +9,4 @@ mod suppressions;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-
-use clap::ValueEnum;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub use change::{of_trees, of_workspace};
-
-use crate::model::audit::{Audit, Risk, Severity, Suppressed, Unexamined};

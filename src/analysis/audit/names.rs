@@ -1,5 +1,6 @@
 //! What a name in Python or JavaScript stands for, going by the file's own imports. Scopes are not told apart.
 
+use crate::syntax::Language;
 use foldhash::HashMap;
 use tree_sitter::Node;
 use unicode_normalization::UnicodeNormalization;
@@ -101,7 +102,7 @@ impl<'a> Names<'a> {
     fn imported(&self, value: Node) -> Option<String> {
         let (first, rest) = self.chain(value);
         let is_a_module = !is_python(self.source) && first != COMPUTED && {
-            let text = &self.source.bytes[value.byte_range()];
+            let text = &self.source.bytes()[value.byte_range()];
             [&b"require("[..], b"await import(", b"(await import("].iter().any(|start| text.starts_with(start))
         };
         let meaning = if is_a_module { &first } else { self.meanings.get(&first)?.first()? };

@@ -33,7 +33,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use openapi::openapi;
 pub use operations::Images;
-pub use verifications::{EVENT_STREAM, IDEMPOTENCY_KEY, Page, RESPOND_ASYNC, Tickets};
+pub use verifications::{EVENT_STREAM, IDEMPOTENCY_KEY, Page, RESPOND_ASYNC, Verifications};
 
 use super::{Service, quota::over_limit, upload::linger};
 use crate::{
@@ -62,10 +62,10 @@ struct Call {
 }
 
 pub async fn serve_connection(service: Arc<Service>, caller: Caller, stream: impl AsyncRead + AsyncWrite + Unpin) {
-    let (config, counted) = (&service.settings().config, service.quotas.connect(caller.uid));
+    let (config, counted) = (&service.settings.current().config, service.uploads.quotas.connect(caller.uid));
     let excess = counted.count.saturating_sub(config.per_caller.connections.get());
     if excess > TOLD_WHY {
-        return service.metrics.refused(Reason::OverLimit);
+        return service.queue.metrics.refused(Reason::OverLimit);
     }
     let idle = if excess > 0 { Duration::from_secs(1) } else { config.idle() };
     let mut stream = TimeoutStream::new(stream);
@@ -76,7 +76,7 @@ pub async fn serve_connection(service: Arc<Service>, caller: Caller, stream: imp
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(idle).max_buf_size(READ_BUFFER_BYTES).keep_alive(excess == 0);
     let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(Box::pin(stream)), answer));
-    let ended = match service.draining.run_until_cancelled(connection.as_mut()).await {
+    let ended = match service.shutdown.draining.run_until_cancelled(connection.as_mut()).await {
         Some(ended) => ended,
         None => {
             connection.as_mut().graceful_shutdown();
@@ -96,10 +96,10 @@ impl Call {
     ) -> Result<Response, std::convert::Infallible> {
         let (Self { service, caller }, mut request) = (&self, request.map(Body::new));
         let route = first_characters(&format!("{} {}", request.method(), request.uri().path()), 100);
-        let limits = service.settings().config.per_caller;
+        let limits = service.settings.current().config.per_caller;
         let admitted = match is_one_too_many {
             true => Err(over_limit("connections", &format!("You have {} connections open", limits.connections), 5)),
-            false => service.quotas.request(caller.uid, &limits, Instant::now()),
+            false => service.uploads.quotas.request(caller.uid, &limits, Instant::now()),
         };
         let response = match admitted {
             Ok(()) => {
@@ -113,8 +113,8 @@ impl Call {
         };
         if let Some(error) = response.extensions().get::<Error>() {
             let (code, reason) = (error.code(), &error.reason);
-            service.metrics.refused(code);
-            if service.quotas.may_log_refusal(caller.uid) {
+            service.queue.metrics.refused(code);
+            if service.uploads.quotas.may_log_refusal(caller.uid) {
                 tracing::info!(caller = caller.uid, ?route, reason_code = %code, ?reason, "refused");
                 let refused = json!({"route": route, "reason_code": code});
                 let _ = tokio::task::block_in_place(|| service.store.audit(caller.uid, "refused", refused));
@@ -128,13 +128,13 @@ impl Call {
         self,
         work: impl FnOnce(Self, CancellationToken) -> F,
     ) -> Result<T, Error> {
-        let (tasks, cancel) = (self.service.tasks.clone(), self.service.abort.child_token());
+        let (tasks, cancel) = (self.service.shutdown.tasks.clone(), self.service.shutdown.abort.child_token());
         let _while_wanted = cancel.clone().drop_guard();
         tasks.spawn(work(self, cancel)).await.map_err(crashed)?
     }
 
     async fn whole_body(&self, body: Body, most: usize) -> Result<Bytes, Error> {
-        let whole = timeout(self.service.settings().config.idle(), axum::body::to_bytes(body, most)).await;
+        let whole = timeout(self.service.settings.current().config.idle(), axum::body::to_bytes(body, most)).await;
         let refused = || Error::too_large(format!("The body is over {most} bytes, or did not arrive whole."));
         whole.ok().and_then(Result::ok).ok_or_else(refused)
     }

@@ -41,36 +41,36 @@ pub async fn key(call: Call) -> Answer<Signer> {
 }
 
 pub async fn readiness(call: Call) -> Answer<Health> {
-    call.service.require_room(0)?;
-    call.service.require_engine().await?;
+    call.service.uploads.require_room(0)?;
+    call.service.hosts.require_engine().await?;
     health(call).await
 }
 
 pub async fn metrics(Call { service, caller }: Call) -> Result<Response, Error> {
-    if !caller.is_among(&service.settings().config.monitors) {
-        service.health(&caller).require_administrator("read the metrics, besides its `monitors`")?;
+    if !caller.is_among(&service.settings.current().config.monitors) {
+        service.settings.require_administrator(&caller, "read the metrics, besides its `monitors`")?;
     }
     Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], service.exposition()?).into_response())
 }
 
 pub async fn lacking(call: Call, body: Body) -> Answer<Lacking> {
     match call.whole_body(body, 32 * MAX_DIGESTS_ASKED).await?.as_chunks() {
-        (digests, []) => Ok(done(call.service.lacking(call.caller.uid, digests).await)),
+        (digests, []) => Ok(done(call.service.uploads.lacking(call.caller.uid, digests).await)),
         _ => Err(Error::bad_input("Send each SHA-256 digest as its 32 bytes, with nothing between them.")),
     }
 }
 
 pub async fn list_images(call: Call) -> Answer<Images> {
-    Ok(done(Images { images: call.service.list_pins().await? }))
+    Ok(done(Images { images: call.service.images.list_pins().await? }))
 }
 
 pub async fn pin_image(call: Call, Named(name): Named<String>, body: Body) -> Answer<Pin> {
     let request = call.json_body(body).await?;
-    call.spawn(async move |call, _| call.service.pin(&call.caller, &name, request).await).await.map(done)
+    call.spawn(async move |call, _| call.service.images.pin(&call.caller, &name, request).await).await.map(done)
 }
 
 pub async fn publish(call: Call) -> Answer<Publications> {
-    call.spawn(async move |call, _| call.service.publish(&call.caller).await).await.map(done)
+    call.spawn(async move |call, _| call.service.images.publish(&call.caller).await).await.map(done)
 }
 
 pub async fn plan_environment(call: Call, body: Body) -> Answer<Plan> {
@@ -81,7 +81,7 @@ pub async fn plan_environment(call: Call, body: Body) -> Answer<Plan> {
 }
 
 pub async fn build_environment(call: Call, body: Body) -> Answer<Pin> {
-    let arrival = call.service.receive(&call.caller, body, false).await?;
+    let arrival = call.service.uploads.receive(&call.caller, body, false).await?;
     let build = async move |call: Call, cancel| {
         let _held = (arrival.blob, arrival.place);
         call.service.build_environment(&call.caller, arrival.upload, &cancel).await
@@ -90,7 +90,7 @@ pub async fn build_environment(call: Call, body: Body) -> Answer<Pin> {
 }
 
 pub async fn run_plan(call: Call, body: Body) -> Result<Json<PlanReport>, Error> {
-    let arrival = call.service.receive(&call.caller, body, false).await?;
+    let arrival = call.service.uploads.receive(&call.caller, body, false).await?;
     let run = async move |call: Call, cancel| {
         let _held = (arrival.blob, arrival.place);
         call.service.run_plan(&call.caller, arrival.upload, &cancel).await

@@ -8,7 +8,7 @@ use axum::{
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::{EVENT_STREAM, Images, Tickets, openapi, verifications};
+use super::{EVENT_STREAM, Images, Verifications, openapi, operations, verifications};
 use crate::{
     daemon::{
         ApprovalNote, Collected, Event, GcRequest, Health, Inquiry, Lacking, PendingApprovals, Plan, Publications,
@@ -89,7 +89,7 @@ pub fn all() -> Vec<Route> {
             ["query", "limit", "From 1 to 1000. Default: 20."],
             ["query", "before", "An id, for the next page."],
         ],
-        ..route("GET /v1/verifications", v::list, done::<Tickets>(), "List your verifications")
+        ..route("GET /v1/verifications", v::list, done::<Verifications>(), "List your verifications")
     };
     let show = route("GET /v1/verifications/{id}", v::show, json::<Report>(), "Get the report of one of yours");
     let text = Content { media_type: metrics::CONTENT_TYPE, schema: None };
@@ -104,7 +104,12 @@ pub fn all() -> Vec<Route> {
             BUNDLE,
             "Get its signed proof bundle, once it is finished",
         ),
-        route("POST /v1/verifications/{id}/cancel", v::cancel, done::<Tickets>(), "Stop it, unless it is finished"),
+        route(
+            "POST /v1/verifications/{id}/cancel",
+            v::cancel,
+            done::<Verifications>(),
+            "Stop it, unless it is finished",
+        ),
         route(
             "GET /v1/verifications/{id}/approval",
             v::petitions,

@@ -45,7 +45,8 @@ pub struct Page {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Tickets {
+#[schemars(rename = "Tickets")]
+pub struct Verifications {
     /// The newest first.
     pub verifications: Vec<VerificationRow>,
 }
@@ -61,12 +62,12 @@ pub async fn submit(call: Call, headers: HeaderMap, body: Body) -> Result<Respon
         Some(key) => service.store.row_with_key(&caller, key).await?.is_some(),
         None => false,
     };
-    let arrival = service.receive(&caller, body, is_repeat).await?;
+    let arrival = service.uploads.receive(&caller, body, is_repeat).await?;
 
-    let (is_detached, cancel) = (lists(&headers, "prefer", RESPOND_ASYNC), service.abort.child_token());
+    let (is_detached, cancel) = (lists(&headers, "prefer", RESPOND_ASYNC), service.shutdown.abort.child_token());
     // Whoever gives a key means to come back. Any other caller that leaves stops its run.
     let while_wanted = (!is_detached && key.is_none()).then(|| cancel.clone().drop_guard());
-    let accepting = service.tasks.spawn(service.clone().accept(caller.clone(), arrival, key, cancel));
+    let accepting = service.shutdown.tasks.spawn(service.queue.clone().accept(caller.clone(), arrival, key, cancel));
     let (id, progress) = accepting.await.map_err(crashed)??;
     let location = [(header::LOCATION, format!("/v1/verifications/{id}"))];
     let response = if is_detached {
@@ -74,7 +75,7 @@ pub async fn submit(call: Call, headers: HeaderMap, body: Body) -> Result<Respon
     } else if lists(&headers, "accept", EVENT_STREAM) {
         follow(call, id, progress, while_wanted)
     } else {
-        report_of(&call, &service.settled(&caller, &id).await?)?
+        report_of(&call, &service.queue.settled(&caller, &id).await?)?
     };
     Ok((location, response).into_response())
 }
@@ -84,7 +85,7 @@ fn lists(headers: &HeaderMap, name: &str, wanted: &str) -> bool {
     items.any(|item| item.trim().eq_ignore_ascii_case(wanted))
 }
 
-pub async fn list(Call { service, caller }: Call, uri: Uri) -> Answer<Tickets> {
+pub async fn list(Call { service, caller }: Call, uri: Uri) -> Answer<Verifications> {
     let bad = |problem| {
         Error::bad_input(format!("{problem}. A list takes `before`, an id, and a `limit` from 1 to {MAX_PAGE}."))
     };
@@ -92,7 +93,7 @@ pub async fn list(Call { service, caller }: Call, uri: Uri) -> Answer<Tickets> {
         .map_err(|problem| bad(format!("In the query, {problem}")))?;
     match page.limit.unwrap_or(20) {
         limit @ 1..=MAX_PAGE => {
-            Ok(done(Tickets { verifications: service.store.list(&caller, page.before.as_deref(), limit).await? }))
+            Ok(done(Verifications { verifications: service.store.list(&caller, page.before.as_deref(), limit).await? }))
         }
         limit => Err(bad(format!("The limit is {limit}"))),
     }
@@ -104,7 +105,7 @@ pub async fn show(call: Call, Named(id): Named<String>) -> Result<Response, Erro
 
 pub async fn events(call: Call, Named(id): Named<String>) -> Result<Response, Error> {
     call.service.store.row(&call.caller, &id).await?;
-    let progress = call.service.progress_of(&id);
+    let progress = call.service.queue.progress_of(&id);
     Ok(follow(call, id, progress, None))
 }
 
@@ -113,8 +114,8 @@ pub async fn bundle(call: Call, Named(id): Named<String>) -> Result<Response, Er
     Ok(([(header::CONTENT_TYPE, BUNDLE)], file).into_response())
 }
 
-pub async fn cancel(Call { service, caller }: Call, Named(id): Named<String>) -> Answer<Tickets> {
-    Ok(done(Tickets { verifications: vec![service.cancel(&caller, &id).await?] }))
+pub async fn cancel(Call { service, caller }: Call, Named(id): Named<String>) -> Answer<Verifications> {
+    Ok(done(Verifications { verifications: vec![service.queue.cancel(&caller, &id).await?] }))
 }
 
 pub async fn petitions(Call { service, caller }: Call, Named(id): Named<String>) -> Answer<PendingApprovals> {
@@ -153,11 +154,11 @@ fn follow(call: Call, id: String, progress: Progress, while_wanted: Option<DropG
     let result = stream::once(async move {
         let _held = while_wanted;
         let only = |report: Report| stream::iter([Ok(Event::Report(report.into()).line())]).boxed();
-        let stored = call.service.settled(&call.caller, &id).await;
+        let stored = call.service.queue.settled(&call.caller, &id).await;
         match stored.and_then(|row| Ok((call.service.store.events(&row)?, row))) {
             Ok((Some(file), _)) => chunks(file).boxed(),
             // The caller should ask the next daemon.
-            Ok((None, row)) if row.state != State::Finished && call.service.draining.is_cancelled() => {
+            Ok((None, row)) if row.state != State::Finished && call.service.shutdown.draining.is_cancelled() => {
                 stream::empty().boxed()
             }
             Ok((None, row)) => only(row.stand_in_report()),

@@ -4,7 +4,7 @@ mod download;
 mod packages;
 mod syntax;
 
-use std::{collections::BTreeMap, io, sync::LazyLock};
+use std::{io, sync::LazyLock};
 
 use regex::Regex;
 use serde_json::{Map, Value};

@@ -1,34 +1,15 @@
 //! Go's tests, equalities and tripwires, as its syntax tree has them.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    fs, io,
-    process::Command,
-    sync::LazyLock,
-};
+use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Map, Value, json};
 use tree_sitter::Node;
 
 use crate::{
-    ecosystems::{
-        Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Runner, adapter,
-        conventions::{self, HELPER},
-        dependencies,
-        files::{Files, Mentions, below, file_name, folder_of, stem},
-    },
-    model::{
-        analysis::{Definition, Trip, Tripped, Tripwire},
-        claim::Glob,
-        run::{Cause, IdFormat, LocalModules, MissingModule, Scope, TestOutcome, TestResult},
-        tree::{Entry, RelPath},
-    },
-    syntax::{
-        Doc, Equalities, Equality, Inline, Language, OUR_FILES, Source, Spelling, TEST_FILES, TEST_FOLDER_JOINED,
-        TripwireRule, When, children, line_of, walk,
-    },
-    text::{first_characters, pattern, sha256_hex},
+    ecosystems::conventions,
+    model::analysis::{Definition, Trip},
+    syntax::{Equalities, Language, OUR_FILES, Source, TEST_FILES, TEST_FOLDER_JOINED, TripwireRule, When, walk},
+    text::pattern,
 };
 
 static TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(Test|Example|Fuzz)($|\P{Ll})"));

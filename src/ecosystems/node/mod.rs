@@ -16,9 +16,7 @@ use regex::Regex;
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Runner, adapter,
-    files::{Files, file_name},
-    needs::Project,
+    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Runner, adapter, files::Files, needs::Project,
     runner::AdapterFile,
 };
 use crate::{
@@ -149,6 +147,10 @@ impl Ecosystem for Node {
 
     fn scripts_in(&self, file_name: &str, text: &str) -> Option<String> {
         (file_name == "package.json").then(|| instrument::scripts_in(text))
+    }
+
+    fn runs_install_scripts(&self) -> bool {
+        true
     }
 
     fn install_scripts(&self, base: &Files) -> io::Result<Vec<(String, String)>> {

@@ -1,34 +1,11 @@
 //! JavaScript and TypeScript that could earn a green run without being right.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    fs, io,
-    process::Command,
-    sync::LazyLock,
-};
-
-use regex::Regex;
-use serde_json::{Map, Value, json};
-use tree_sitter::Node;
+use std::sync::LazyLock;
 
 use crate::{
-    ecosystems::{
-        Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Runner, adapter,
-        conventions::{self, HELPER},
-        dependencies,
-        files::{Files, Mentions, below, file_name, folder_of, stem},
-    },
-    model::{
-        analysis::{Definition, Trip, Tripped, Tripwire},
-        claim::Glob,
-        run::{Cause, IdFormat, LocalModules, MissingModule, Scope, TestOutcome, TestResult},
-        tree::{Entry, RelPath},
-    },
-    syntax::{
-        Doc, Equalities, Equality, Inline, Language, OUR_FILES, Source, Spelling, TEST_FILES, TEST_FOLDER_JOINED,
-        TripwireRule, When, children, line_of, walk,
-    },
-    text::{first_characters, pattern, sha256_hex},
+    ecosystems::conventions,
+    model::analysis::Trip,
+    syntax::{OUR_FILES, TEST_FILES, TEST_FOLDER_JOINED, TripwireRule, When},
 };
 
 pub static TRIPWIRES: LazyLock<Vec<TripwireRule>> = LazyLock::new(|| {

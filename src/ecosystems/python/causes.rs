@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use regex::Regex;
 
 use crate::{
-    ecosystems::{causes::missing_program, files::stem},
+    ecosystems::causes::missing_program,
     model::run::{Cause, LocalModules, MissingModule, TestResult},
     text::pattern,
 };

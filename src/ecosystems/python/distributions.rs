@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    ecosystems::files::{Files, file_name, stem},
+    ecosystems::files::{Files, file_name},
     model::tree::RelPath,
     text::pattern,
 };

@@ -1,5 +1,6 @@
 //! Which of a Python project's files and sections measure its code.
 
+use crate::ecosystems::Ecosystem;
 use std::{collections::BTreeMap, io, sync::LazyLock};
 
 use regex::Regex;

@@ -16,7 +16,6 @@ use std::{collections::BTreeMap, io, sync::LazyLock};
 
 use regex::Regex;
 
-pub use download::requirements;
 pub use syntax::Syntax;
 
 use super::{

@@ -1,5 +1,6 @@
 //! New Python files that would be loaded in place of a runner, a standard module or a dependency.
 
+use crate::ecosystems::Ecosystem;
 use std::{collections::HashSet, io, sync::LazyLock};
 
 use regex::Regex;

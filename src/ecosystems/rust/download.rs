@@ -5,7 +5,7 @@ use std::{env, fs, io, path::Path, process::Command};
 use serde_json::Value;
 
 use crate::{
-    ecosystems::{Fetcher, files::file_name},
+    ecosystems::Fetcher,
     model::tree::{Entry, RelPath},
 };
 

@@ -15,7 +15,7 @@ pub use syntax::Syntax;
 
 use super::{
     Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Runner, causes, dependencies,
-    files::{Files, Mentions, below, file_name},
+    files::{Files, Mentions, below},
     needs::Project,
 };
 use crate::{

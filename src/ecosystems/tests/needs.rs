@@ -1,19 +1,15 @@
-use std::collections::BTreeSet;
-
-use proptest::prelude::*;
+use sha2::{Digest, Sha512};
 
 use crate::{
     ecosystems::{
         Ecosystem, Needs,
         go::Go,
-        needs::*,
         node::Node,
         python::{self, Python},
         rust::Rust,
     },
     model::tree::{RelPath, Tree},
     testing::{seeded, tree_of},
-    text::sha256_hex,
 };
 
 fn needs(ecosystem: &dyn Ecosystem, files: &[(&str, &str)]) -> Result<Needs, String> {
@@ -79,7 +75,7 @@ fn members_and_default_groups_follow_the_lock() {
 fn only_a_change_of_dependencies_changes_the_digest() {
     let crates_io = "source = 'registry+https://github.com/rust-lang/crates.io-index'";
     for (ecosystem, path, text) in [
-        (&Python, "pyproject.toml", "[project]\nversion = 'OWN'\ndependencies = ['dep==THEIRS']\n[tool.ruff]\na = 'OWN'".into()),
+        (&Python as &dyn Ecosystem, "pyproject.toml", "[project]\nversion = 'OWN'\ndependencies = ['dep==THEIRS']\n[tool.ruff]\na = 'OWN'".into()),
         (&Python, "uv.lock", "[[package]]\nname = 'a'\nversion = 'OWN'\nsource = {editable = '.'}\n[[package]]\nname = 'dep'\nversion = 'THEIRS'".into()),
         (&Rust, "Cargo.toml", "[package]\nversion = 'OWN'\n[dependencies]\ndep = 'THEIRS'\nb = {path = 'b', version = 'OWN'}".into()),
         (&Rust, "Cargo.lock", format!("[[package]]\nname = 'a'\nversion = 'OWN'\n[[package]]\nname = 'dep'\nversion = 'THEIRS'\n{crates_io}")),
@@ -98,7 +94,7 @@ fn a_file_with_another_hash_than_the_lock_gives_is_refused() {
     let locked =
         needs(&Python, &[("poetry.lock", "[[package]]\nname = 'a.b'\nversion = '1'\nfiles = [{hash = 'sha256:aa'}]")])
             .unwrap();
-    let refuses = |file, hash| locked.refuses(file, hash, Vec::new).is_some();
+    let refuses = |file, hash| Python.refuses_download(&locked, file, hash, &Vec::new).is_some();
     assert!(refuses("a_b-1-py3-none-any.whl", "bb") && refuses("A-b-2.tar.gz", "bb"));
     assert!(!refuses("a_b-1-py3-none-any.whl", "aa") && !refuses("other-1.tar.gz", "bb"));
 }
@@ -141,7 +137,7 @@ fn an_input_that_cannot_be_used_is_named() {
     );
     let lock = ("package-lock.json", r#"{"packages": {"node_modules/lib": {"link": true, "resolved": "lib"}}}"#);
     assert!(needs(&Node, &[lock, ("lib/package.json", "{")]).unwrap_err().contains("lib/package.json"));
-    assert!(needs(&Node, &[("package.json", r#"{"workspaces": ["lib"]}"#)]).unwrap().lacks_a_lock);
+    assert!(needs(&Node, &[("package.json", r#"{"workspaces": ["lib"]}"#)]).unwrap().missing_lock.is_some());
 }
 
 #[test]
@@ -158,7 +154,7 @@ fn constraints_extras_and_sources_are_not_dropped() {
 
     let line = format!("a==1 --hash sha512:{}", hex::encode(Sha512::digest("right")));
     let locked = needs(&Python, &[("requirements.txt", &line)]).unwrap();
-    let refuses = |content: &str| locked.refuses("a-1.tar.gz", "", || content.into()).is_some();
+    let refuses = |content: &str| Python.refuses_download(&locked, "a-1.tar.gz", "", &|| content.into()).is_some();
     assert!(refuses("wrong") && !refuses("right"));
 }
 
@@ -168,7 +164,7 @@ fn an_npm_download_is_checked_by_the_strongest_hash_that_the_lock_has() {
     let refuses = |integrity: &str, content: &str| {
         let lock = serde_json::json!({"packages": {"node_modules/a": {"version": "1.0.0", "integrity": integrity}}});
         let needs = needs(&Node, &[("package-lock.json", &lock.to_string())]);
-        needs.map(|needs| needs.refuses("a-1.0.0.tgz", "", || content.into()).is_some())
+        needs.map(|needs| Node.refuses_download(&needs, "a-1.0.0.tgz", "", &|| content.into()).is_some())
     };
     assert_eq!([refuses(of_nothing, ""), refuses(of_nothing, "other")], [Ok(false), Ok(true)]);
     assert_eq!(refuses(&format!("{of_nothing} sha512-AAAA"), ""), Ok(true));

@@ -1,7 +1,5 @@
 //! `--mutate`: whether the tests notice when a changed line is broken.
 
-use serde::Deserialize;
-
 use super::{CommandJudge, Stop};
 use crate::model::{
     Error,

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    config::Policies,
     ecosystems::Registry,
     model::{
         Reason,

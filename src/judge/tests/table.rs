@@ -214,7 +214,7 @@ impl Spoil {
             Self::Removed => return None,
             Self::Aborted => {
                 return Some(Run {
-                    attempt: Err(Verdict::instrument_fault("").into()),
+                    attempt: Err(Error::instrument_fault("").into()),
                     ..run(wanted, &records, ending, "")
                 });
             }

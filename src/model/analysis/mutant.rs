@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::model::tree::RelPath;

@@ -14,5 +14,3 @@ pub use glob::{Glob, PathGlob};
 pub use plan::{Plan, Step, Target};
 pub use request::{Base, BaseSource, MAX_DOCUMENT_BYTES, Options, Request};
 pub use suite::{Suite, TextRules};
-
-use super::{Error, Reason, Status, Verdict};

@@ -1,6 +1,5 @@
 //! Who asks, and the lists that grant them things.
 
-use nix::unistd::{Group, Uid, User};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,5 @@
 //! What one request may do.
 
-use serde::Deserialize;
-
 use super::{Limits, Policy};
 use crate::model::Error;
 

@@ -16,11 +16,11 @@ pub use effective::EffectivePolicy;
 pub use recorded::RecordedPolicy;
 
 use super::{
-    Error, Reason, Verdict,
+    Error, Reason,
     claim::{Base, BaseSource, Glob, Options, PathGlob},
     tree::RelPath,
 };
-use crate::{config::Policies, text::abbreviated_list};
+use crate::text::abbreviated_list;
 
 /// Well below the kernel's limit on one argument.
 const MAX_COMMAND_BYTES: usize = 32 << 10;

@@ -1,7 +1,5 @@
 //! What a loop has done so far.
 
-use std::io::Write;
-
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Reason, Verdict};

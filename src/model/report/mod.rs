@@ -12,4 +12,4 @@ pub use approval::{Approval, ApprovalRequest, Binding, PendingApproval};
 pub use diagnostic::{Diagnostic, TruthSource};
 pub use document::{ClaimResult, Diagnosis, Done, Head, Mode, PolicySummary, Report, TreeSummary};
 pub use mutation::MutationScore;
-pub use run::{Execution, Interruption, Log, Output, RunReport};
+pub use run::{Interruption, Log, Output, RunReport};

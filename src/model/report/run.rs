@@ -1,5 +1,6 @@
 //! The record of one run.
 
+use crate::model::Verdict;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use schemars::JsonSchema;

@@ -11,5 +11,7 @@ pub use cause::{Cause, Conventions, LocalModules, MissingModule, StatedCause};
 pub use isolation::{Check, Isolation, Placement};
 pub use key::{CompletedRuns, Role, Run, RunKey};
 pub use outcome::{Aborted, Executed, Outcome};
-pub use results::{Counts, JUNIT, Location, Planted, TestOutcome, TestResult, TestResults};
+pub use results::{Counts, JUNIT, Location, TestOutcome, TestResult, TestResults};
 pub use test_id::{IdFormat, Scope, TestId};
+
+pub use crate::protocol::ExitInfo;

@@ -1,12 +1,9 @@
 //! How a run ended.
 
-use std::future::Future;
-
 use jiff::Timestamp;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{ExitInfo, Isolation};
-use crate::{model::Error, protocol::Frame};
+use crate::model::Error;
 
 #[derive(Debug, Clone)]
 pub enum Outcome {

@@ -1,7 +1,6 @@
 //! One file's content: what is known of it, and where the request's blobs has it.
 
 use bstr::ByteSlice;
-use serde::Deserialize;
 use sha1::Sha1;
 use sha2::{Digest as _, Sha256};
 

@@ -18,8 +18,3 @@ pub(super) use push::push;
 pub use runtime::{PAYLOAD_DIGEST, Runtime};
 pub use spec::Spec;
 pub(super) use starter::Starter;
-
-use crate::engine::{
-    Engine, EngineError,
-    tags::{Kind, Parents, Subject, Tag},
-};

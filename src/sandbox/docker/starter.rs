@@ -89,7 +89,9 @@ impl Starter {
         let unasked = start(None).await?;
         let ceiling = own_ceiling();
         let is_short = |granted: &u64| *granted < wanted && Some(*granted) != ceiling;
-        let Some(mut granted) = open_files_granted(&unasked.facts).filter(is_short) else { return Ok(unasked) };
+        let Some(mut granted) = open_files_granted(unasked.session.facts()).filter(is_short) else {
+            return Ok(unasked);
+        };
         unasked.container.remove().await;
 
         // A bisection, which tries the likely answers first.
@@ -156,15 +158,11 @@ impl Starter {
             if spec.hosts_file.is_some() && has_other_hosts && !facts.contains_key("probe_error") {
                 return Err(Unstarted::HostsNotSeen);
             }
-            Ok((
-                session,
-                facts,
-                Isolation { engine: version, network_mode: spec.network_mode().into(), checks, pod: None },
-            ))
+            Ok((session, Isolation { engine: version, network_mode: spec.network_mode().into(), checks, pod: None }))
         };
         match ask.await {
-            Ok((session, facts, on_record)) => {
-                Ok(Started { container: host::Container::Docker(container), session, facts, on_record })
+            Ok((session, on_record)) => {
+                Ok(Started { container: host::Container::Docker(container), session, on_record })
             }
             Err(unstarted) => {
                 container.remove().await;

@@ -14,8 +14,6 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-
 pub use limits::open_files_granted;
 pub use pod::for_a_pod;
 pub use process::SUPERVISOR_CAPABILITIES;
@@ -48,26 +46,30 @@ impl Placement {
     }
 }
 
-/// Exists only for a container that passed every check.
-#[derive(Debug, Clone)]
-pub struct Proof(Isolation);
+/// What one container has to show.
+pub struct Requirements {
+    pub uid: u32,
+    pub limits: Limits,
+    pub is_pod: bool,
+    /// What its host said of it when it made it.
+    pub on_record: Isolation,
+}
 
-impl Proof {
-    pub(super) fn of(isolation: Isolation) -> Result<Self, Aborted> {
+impl Requirements {
+    /// Every check, if all held.
+    pub fn met_by(&self, facts: &BTreeMap<String, String>) -> Result<Isolation, Aborted> {
+        let mut isolation = self.on_record.clone();
+        isolation.checks.splice(..0, measure(facts, self.uid, &self.limits, self.is_pod));
+        if isolation.held() {
+            return Ok(isolation);
+        }
         let misses = isolation.checks.iter().filter(|check| !check.held);
         let explain = |check: &Check| {
             format!("{}: required {}, saw {}. {}", check.property, check.required, check.seen, check.remedy)
         };
         let explanations: Vec<_> = misses.map(explain).collect();
-        if isolation.held() {
-            return Ok(Self(isolation));
-        }
         let reason = format!("Isolation was not proved, so the command was not started. {}", explanations.join(" "));
         Err(Aborted { error: Error::isolation_failed(reason), isolation: Some(isolation) })
-    }
-
-    pub fn isolation(&self) -> &Isolation {
-        &self.0
     }
 }
 

@@ -8,5 +8,3 @@ mod start;
 
 pub use cluster::Cluster;
 pub use pod::Pod;
-
-use crate::config::ClusterSettings;

@@ -1,6 +1,6 @@
 //! Gets a Pod running and answering, through as many tries as `start_seconds` has room for.
 
-use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, TryStreamExt};
 use kube::api::{PostParams, WatchEvent, WatchParams};
@@ -57,7 +57,7 @@ enum Progress {
     Running(String),
 }
 
-type Answered = (Session, BTreeMap<String, String>, Isolation);
+type Answered = (Session, Isolation);
 
 impl Cluster {
     pub(in crate::sandbox) async fn start(
@@ -76,8 +76,8 @@ impl Cluster {
             let spec = self.spec(pod.name.clone(), recipe, uid, instance);
             let attempt = timeout_at(deadline, self.attempt(&mut pod, &spec, deadline, waiting, &mut setback));
             match unless_cancelled(waiting.cancel, async { Ok(attempt.await) }).await {
-                Ok(Ok(Ok((session, facts, on_record)))) => {
-                    return Ok(Started { container: Container::Pod(pod), session, facts, on_record });
+                Ok(Ok(Ok((session, on_record)))) => {
+                    return Ok(Started { container: Container::Pod(pod), session, on_record });
                 }
                 Ok(Ok(Err(newer))) => setback = newer,
                 Ok(Err(_)) => {}
@@ -157,11 +157,7 @@ impl Cluster {
             session.probe(spec.uid).await.map_err(|error| on_node(error.reason.trim_end_matches('.').into()))?;
         let placement = Placement::new(spec.name.clone(), node, &facts);
         let checks = vec![spec.compare(&running)];
-        Ok((
-            session,
-            facts,
-            Isolation { engine, network_mode: spec.network_mode(), checks, pod: Some(placement.into()) },
-        ))
+        Ok((session, Isolation { engine, network_mode: spec.network_mode(), checks, pod: Some(placement.into()) }))
     }
 
     /// The Pod once it runs, and its node.

@@ -23,11 +23,7 @@ use super::{
     environment,
     opening::{Opener, Recipe, Sandbox, Waiting},
 };
-use crate::{
-    config::Config,
-    model::{Error, Verdict, tree::Tree},
-    snapshot::RequestBlobs,
-};
+use crate::{config::Config, model::tree::Tree, snapshot::RequestBlobs};
 
 /// Starting and removing are costly, so they leave a verdict this long to get out first.
 const SETTLE: Duration = Duration::from_millis(50);
@@ -79,17 +75,17 @@ impl Pool {
 
     /// A sandbox that has just been measured again, and whether it had to be waited for.
     pub async fn take(&self, kind: &Kind, caller: u32, tree: &Tree) -> Option<(Sandbox, bool)> {
-        let (evidence_writer, was_ready) = self.slots().take(kind, caller, tree)?;
+        let (handle, was_ready) = self.slots().take(kind, caller, tree)?;
         let (claim, handed) = oneshot::channel();
-        evidence_writer.send(claim).ok()?;
+        handle.send(claim).ok()?;
         Some((handed.await.ok()?, !was_ready))
     }
 
-    /// Starts a sandbox for a later run, if the rack has a place for it.
+    /// Starts a sandbox for a later run, if the pool has a place for it.
     pub fn stock(self: &Arc<Self>, kind: &Kind, recipe: &Recipe, preload: &Preload, warm_up: WarmUp) {
-        let (evidence_writer, wanted) = oneshot::channel();
+        let (handle, wanted) = oneshot::channel();
         let holding = Holding::if_large(preload.caller, &preload.tree);
-        if let Some((number, is_filled)) = self.slots().add(kind.clone(), holding, evidence_writer) {
+        if let Some((number, is_filled)) = self.slots().add(kind.clone(), holding, handle) {
             let preload = is_filled.then(|| preload.clone());
             self.tasks.spawn(Arc::clone(self).keep(number, recipe.clone(), preload, warm_up, wanted));
         }
@@ -143,12 +139,12 @@ impl Pool {
         }
         if let Some(Preload { tree, blobs, .. }) = preload {
             // Never warmed up: a runner that starts beside a caller's files may run them, and they may change them.
-            sandbox.session.fill(&sandbox.proof, &tree, &blobs).await.ok()?;
-            sandbox.measure_again().await.ok()?;
+            sandbox.session.fill(&tree, &blobs).await.ok()?;
+            sandbox.session.check_again().await.ok()?;
         } else if wanted.is_empty() {
             // It gives way to the next order, so no run waits for it.
             let variables = environment::for_command(&sandbox.recipe, &warm_up.policy, sandbox.lease.uid);
-            sandbox.session.warm_up(&sandbox.proof, warm_up.command, variables).await.ok()?;
+            sandbox.session.warm_up(warm_up.command, variables).await.ok()?;
         }
         self.slots().mark_ready(number);
         tokio::select! {
@@ -199,7 +195,7 @@ impl Pool {
 }
 
 async fn is_still_isolated(sandbox: &mut Sandbox) -> bool {
-    let problem = match timeout(ANSWER_WITHIN, sandbox.measure_again()).await {
+    let problem = match timeout(ANSWER_WITHIN, sandbox.session.check_again()).await {
         Ok(Ok(())) => return true,
         Ok(Err(aborted)) => aborted.error.reason,
         Err(_) => "it does not answer".into(),

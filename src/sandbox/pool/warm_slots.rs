@@ -48,7 +48,7 @@ struct Place<T> {
     holding: Option<Holding>,
     since: Instant,
     is_ready: bool,
-    evidence_writer: T,
+    handle: T,
 }
 
 impl<T> Place<T> {
@@ -79,15 +79,14 @@ impl<T> WarmSlots<T> {
         let (at, _) =
             order.into_iter().find(|(_, place)| place.holding.as_ref().is_none_or(|own| own.helps(caller, tree)))?;
         let place = self.places.remove(at);
-        Some((place.evidence_writer, place.is_ready))
+        Some((place.handle, place.is_ready))
     }
 
     /// The new place's number, and whether there was room for its files.
-    pub fn add(&mut self, kind: Kind, holding: Option<Holding>, evidence_writer: T) -> Option<(u64, bool)> {
+    pub fn add(&mut self, kind: Kind, holding: Option<Holding>, handle: T) -> Option<(u64, bool)> {
         let holding = holding.filter(|holding| self.make_room(holding.weight));
         self.added += 1;
-        let place =
-            Place { number: self.added, kind, holding, since: Instant::now(), is_ready: false, evidence_writer };
+        let place = Place { number: self.added, kind, holding, since: Instant::now(), is_ready: false, handle };
         if self.places.len() >= self.size {
             let count = |of: &Place<T>| self.places.iter().filter(|other| other.group() == of.group()).count();
             let gives_way = |other: &Place<T>| other.since.elapsed() >= UNWANTED || count(other) > count(&place) + 1;

@@ -6,7 +6,6 @@ mod rules;
 use std::{cell::LazyCell, collections::HashMap, sync::LazyLock};
 
 use regex::Regex;
-use serde::Deserialize;
 use tree_sitter::Node;
 
 pub use equality::{Equalities, Equality};

@@ -1,94 +1,71 @@
-//! The daemon's side of the conversation with a supervisor, over any byte channel.
+//! The only way to put files into a sandbox, or to run a command there.
 
-use std::{collections::BTreeMap, io, pin::Pin, time::Duration};
+use std::{io, time::Duration};
 
 use jiff::Timestamp;
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter},
-    time::timeout,
-};
+use tokio::io::AsyncWriteExt;
 
-use super::{Proof, Task, Watcher};
+use super::{Session, within};
 use crate::{
+    ecosystems::{self, Ecosystem},
     model::{
         Error,
-        run::Outcome,
+        run::{Aborted, Isolation, Outcome},
         tree::{Entry, RelPath, Tree},
     },
-    protocol::{self, CHUNK, Frame, Job, Order, Reply, WORKSPACE},
+    protocol::{CHUNK, Job, Order, Reply, WORKSPACE},
+    sandbox::{Task, Watcher, isolation::Requirements},
     snapshot::RequestBlobs,
 };
 
 const MAX_JUNIT_BYTES: u64 = 16 << 20;
 
-pub struct Channel {
-    pub input: Pin<Box<dyn AsyncWrite + Send>>,
-    pub output: Pin<Box<dyn AsyncRead + Send>>,
-}
-
-pub struct Session {
-    input: BufWriter<Pin<Box<dyn AsyncWrite + Send>>>,
-    output: Pin<Box<dyn AsyncRead + Send>>,
-    /// How long any one step may take, besides the command.
-    patience: Duration,
-    is_greeted: bool,
+/// A session whose own supervisor's readings passed every check. `check` alone makes one.
+pub struct IsolatedSession {
+    session: Session,
+    required: Requirements,
+    isolation: Isolation,
     /// What the workspace has been given.
     holds: Tree,
 }
 
-impl Session {
-    pub fn new(channel: Channel, patience: Duration) -> Self {
-        let input = BufWriter::with_capacity(CHUNK, channel.input);
-        Self { input, output: channel.output, patience, is_greeted: false, holds: Tree::default() }
+impl IsolatedSession {
+    /// Judges what the session's last probe saw.
+    pub fn check(session: Session, required: Requirements) -> Result<Self, Aborted> {
+        let isolation = required.met_by(&session.facts)?;
+        Ok(Self { session, required, isolation, holds: Tree::default() })
     }
 
-    pub async fn probe(&mut self, uid: u32) -> Result<BTreeMap<String, String>, Error> {
-        let patience = self.patience;
-        let exchange = async {
-            self.send(Order::Probe { uid }).await?;
-            self.input.flush().await?;
-            if !std::mem::replace(&mut self.is_greeted, true)
-                && self.receive().await? != (Reply::Hello { version: protocol::VERSION })
-            {
-                return Err(io::Error::other("it speaks another protocol version"));
-            }
-            match self.receive().await? {
-                Reply::Facts(facts) => Ok(facts.into_iter().collect()),
-                _ => Err(io::Error::other("it sent no facts")),
-            }
-        };
-        within(patience, exchange).await.map_err(|error| {
-            Error::isolation_failed(format!(
-                "Isolation could not be measured, because the sandbox's supervisor did not answer: {error}. \
-                 See the engine's log, and check that the image is for this machine's architecture."
-            ))
-        })
+    /// A container that has waited may have been paused, given a network, or had its limits lifted. Unless this
+    /// returns `Ok`, the session takes no more orders.
+    pub async fn check_again(&mut self) -> Result<(), Aborted> {
+        self.isolation = Isolation::default();
+        let facts = self.session.probe(self.required.uid).await?;
+        self.isolation = self.required.met_by(&facts)?;
+        Ok(())
+    }
+
+    pub fn isolation(&self) -> &Isolation {
+        &self.isolation
     }
 
     /// Sends files ahead of their run. They are all in place once the next probe is answered.
-    pub async fn fill(&mut self, _isolated: &Proof, tree: &Tree, blobs: &RequestBlobs) -> io::Result<()> {
+    pub async fn fill(&mut self, tree: &Tree, blobs: &RequestBlobs) -> io::Result<()> {
         self.send_tree(tree.clone(), blobs).await
     }
 
-    pub async fn warm_up(
-        &mut self,
-        _isolated: &Proof,
-        command: &str,
-        environment: Vec<(String, String)>,
-    ) -> io::Result<()> {
+    pub async fn warm_up(&mut self, command: &str, environment: Vec<(String, String)>) -> io::Result<()> {
         self.send(Order::WarmUp { command: command.into(), environment }).await?;
-        within(self.patience, self.input.flush()).await
+        within(self.session.patience, self.session.input.flush()).await
     }
 
     /// A supervisor that has no order is silent, so this returns only once it is gone.
     pub async fn broken(&mut self) -> io::Error {
-        self.receive().await.err().unwrap_or_else(|| io::Error::other("the supervisor broke the protocol"))
+        self.session.receive().await.err().unwrap_or_else(|| io::Error::other("the supervisor broke the protocol"))
     }
 
-    /// Taking a `Proof` is what keeps any workspace out of a sandbox that has not passed its check.
     pub async fn run(
         &mut self,
-        _isolated: &Proof,
         task: &Task<'_>,
         environment: Vec<(String, String)>,
         watcher: &mut dyn Watcher,
@@ -101,7 +78,8 @@ impl Session {
             }
         };
         let is_installing = task.orders.archive.is_some();
-        let is_entered = task.image.environment.is_some() || (task.image.name == "node" && !is_installing);
+        let has_install_scripts = ecosystems::named(&task.image.name).is_some_and(Ecosystem::runs_install_scripts);
+        let is_entered = task.image.environment.is_some() || (has_install_scripts && !is_installing);
         // On the same line, so that the shell's messages number the command's lines as usual.
         let entering = if is_entered { ". /reprove/env/enter.sh; " } else { "" };
         let committing = if task.orders.commits_first { "git rev-parse > /dev/null 2>&1; " } else { "" };
@@ -116,11 +94,11 @@ impl Session {
             collect,
             collect_limit,
         };
-        let deadline = Duration::from_millis(job.timeout_ms) + self.patience;
+        let deadline = Duration::from_millis(job.timeout_ms) + self.session.patience;
         let conversation = async {
             self.send_tree(without_results(task), task.blobs).await?;
             self.send(Order::Run(job.clone())).await?;
-            within(self.patience, self.input.flush()).await?;
+            within(self.session.patience, self.session.input.flush()).await?;
             within(deadline, self.follow(&job, watcher)).await
         };
         conversation.await.map_err(|error| {
@@ -162,7 +140,7 @@ impl Session {
         let started_at = Timestamp::now();
         let (mut stdout, mut stderr, mut collected) = (Vec::new(), Vec::new(), 0);
         while (stdout.len() + stderr.len()) as u64 <= 3 * job.kept_output && collected <= job.collect_limit {
-            match self.receive().await? {
+            match self.session.receive().await? {
                 Reply::Records(data) => watcher.records(&data),
                 Reply::Collected(part) => {
                     collected += part.len() as u64;
@@ -179,18 +157,10 @@ impl Session {
     }
 
     async fn send(&mut self, order: Order) -> io::Result<()> {
-        within(self.patience, self.input.write_all(&order.encode())).await
-    }
-
-    async fn receive(&mut self) -> io::Result<Reply> {
-        let mut header = [0; 4];
-        self.output.read_exact(&mut header).await?;
-        let mut body = vec![0; protocol::body_length(header)?];
-        self.output.read_exact(&mut body).await?;
-        match Reply::decode(&body)? {
-            Reply::Fault(message) => Err(io::Error::other(message)),
-            reply => Ok(reply),
+        if !self.isolation.held() {
+            return Err(io::Error::other("its isolation no longer holds"));
         }
+        self.session.send(order).await
     }
 }
 
@@ -202,8 +172,4 @@ fn without_results(task: &Task) -> Tree {
         stale.into_iter().for_each(|path| tree.put(path, None));
     }
     tree
-}
-
-async fn within<T>(limit: Duration, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    timeout(limit, work).await.unwrap_or_else(|_| Err(io::Error::other(format!("no answer in {} s", limit.as_secs()))))
 }

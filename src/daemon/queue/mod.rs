@@ -1,9 +1,12 @@
 //! An accepted request's life: stored, given a slot, judged, and stored again before anyone hears the verdict.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     collections::HashMap,
     panic::AssertUnwindSafe,
-    sync::{Arc, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
@@ -11,30 +14,35 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use serde_json::json;
 use tokio::{
-    sync::{broadcast, oneshot},
+    sync::{Notify, broadcast, oneshot},
     task::block_in_place,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{
-    Event, Service,
+    Event,
     events::Events,
+    metrics::Metrics,
     quota::{Place, within_storage},
-    scheduler::Slot,
-    upload::{Arrival, Upload},
+    scheduler::{FairScheduler, Slot},
+    settings::SharedSettings,
+    shutdown::Shutdown,
+    upload::{Arrival, Upload, Uploads},
     upload_cache::Novelty,
 };
 use crate::{
+    bundle::Record,
     model::{
         Error, Reason,
-        policy::{Caller, Policy},
-        report::Mode,
+        policy::{Caller, EffectivePolicy, Policy, Rules},
+        report::{Mode, Report},
         tree::{Snapshot, Tree},
     },
+    sandbox::unless_cancelled,
     secrets::mask_text,
     snapshot::BlobCache,
-    store::{Admission, State, Unfinished, VerificationRow},
+    store::{Admission, State, Store, Unfinished, VerificationRow},
     text::{first_characters, sha256_hex},
 };
 
@@ -44,15 +52,91 @@ const POLL_ANOTHER_PROCESS: Duration = Duration::from_millis(200);
 
 /// A request that this process is working on. Its progress closes when the work is over.
 #[derive(Clone)]
-pub struct Live {
+struct Live {
     progress: broadcast::Sender<Bytes>,
     cancel: CancellationToken,
 }
 
 pub type Progress = Option<broadcast::Receiver<Bytes>>;
 
-impl Service {
-    pub(super) fn live(&self) -> MutexGuard<'_, HashMap<String, Live>> {
+/// What turns an upload into a report. The queue's tests have one that needs no engine.
+pub trait Backend: Send + Sync + 'static {
+    fn verify(
+        &self,
+        caller: &Caller,
+        upload: Upload,
+        slot: &Slot,
+        events: Events<'_>,
+        cancel: &CancellationToken,
+    ) -> impl Future<Output = (Report, Record)> + Send;
+}
+
+/// The requests that have been accepted and are not finished.
+pub struct Queue<B> {
+    backend: Arc<B>,
+    mode: Mode,
+    settings: SharedSettings,
+    store: Arc<Store>,
+    uploads: Arc<Uploads>,
+    shutdown: Shutdown,
+    /// One slot for each live sandbox.
+    pub scheduler: FairScheduler,
+    pub metrics: Metrics,
+    /// Told when there may be something to clean up.
+    pub untidy: Notify,
+    live: Mutex<HashMap<String, Live>>,
+    /// Requests that ended while the store could not be written.
+    unrecorded: Mutex<Vec<(Unfinished, Error)>>,
+    recovering: tokio::sync::Mutex<()>,
+}
+
+impl<B: Backend> Queue<B> {
+    pub fn new(
+        backend: Arc<B>,
+        mode: Mode,
+        settings: SharedSettings,
+        store: Arc<Store>,
+        uploads: Arc<Uploads>,
+        shutdown: Shutdown,
+    ) -> Arc<Self> {
+        let config = &settings.current().config;
+        // An embedded command knows nothing of the others on its host, so it cannot budget for them.
+        // A cluster does its own budgeting.
+        let memory_mib =
+            if mode == Mode::Daemon && config.kubernetes.is_none() { config.memory_mib.get() } else { u64::MAX };
+        Arc::new(Self {
+            backend,
+            mode,
+            settings,
+            store,
+            uploads,
+            shutdown,
+            scheduler: FairScheduler::new(config.concurrent_runs.get(), memory_mib),
+            metrics: Metrics::default(),
+            untidy: Notify::new(),
+            live: Mutex::default(),
+            unrecorded: Mutex::default(),
+            recovering: tokio::sync::Mutex::default(),
+        })
+    }
+
+    pub fn unfinished(&self) -> usize {
+        self.live().len()
+    }
+
+    /// For work that is not stored, and so ends if the daemon stops first.
+    pub(super) async fn slot(
+        &self,
+        caller: &Caller,
+        effective: &EffectivePolicy,
+        memory_mib: fn(&Rules) -> u64,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Slot>, Error> {
+        let turn = self.scheduler.ask(self.settings.demand(caller, Some(&effective.policy.name), memory_mib));
+        unless_cancelled(&self.shutdown.draining, unless_cancelled(cancel, async { Ok(turn.await.ok()) })).await
+    }
+
+    fn live(&self) -> MutexGuard<'_, HashMap<String, Live>> {
         self.live.lock().expect("no panic under this lock")
     }
 
@@ -65,7 +149,7 @@ impl Service {
         cancel: CancellationToken,
     ) -> Result<(String, Progress), Error> {
         let Arrival { upload, blob, place } = arrival;
-        let settings = self.settings();
+        let settings = self.settings.current();
         let policy = settings.policies.get(upload.request.options.policy.as_deref(), &caller)?;
         let (id, admission) = (self.store.new_id()?, block_in_place(|| admission_of(&upload, policy, key)));
         let Admission { idempotency_key, fingerprint, run_id, command, policy } = &admission;
@@ -115,10 +199,10 @@ impl Service {
                 continue;
             }
             tracing::info!(id = work.id, "taken up again");
-            let mut place = self.quotas.place(work.caller.uid, u32::MAX)?;
+            let mut place = self.uploads.quotas.place(work.caller.uid, u32::MAX)?;
             let upload = self.store.open_upload(&work.upload).ok();
             place.grow(upload.and_then(|(file, _)| file.metadata().ok()).map_or(0, |about| about.len()));
-            let live = Live { progress: broadcast::Sender::new(16), cancel: self.abort.child_token() };
+            let live = Live { progress: broadcast::Sender::new(16), cancel: self.shutdown.abort.child_token() };
             self.live().insert(work.id.clone(), live);
             self.enqueue(work, None, place);
         }
@@ -126,9 +210,10 @@ impl Service {
     }
 
     fn enqueue(self: &Arc<Self>, work: Unfinished, upload: Option<Upload>, place: Place) {
-        let (service, live) = (Arc::clone(self), self.live()[&work.id].clone());
-        let turn =
-            self.scheduler.ask(self.demand(&work.caller, work.policy.as_deref(), |rules| rules.limits.memory_mib));
+        let (queue, live) = (Arc::clone(self), self.live()[&work.id].clone());
+        let turn = self
+            .scheduler
+            .ask(self.settings.demand(&work.caller, work.policy.as_deref(), |rules| rules.limits.memory_mib));
         // A request that has to wait holds no memory, and is read from the disk again.
         let upload = upload.filter(|_| !turn.is_empty()).map(Box::new);
         if turn.is_empty() {
@@ -136,19 +221,19 @@ impl Service {
         }
         let span = tracing::info_span!("verification", id = work.id, caller = work.caller.uid);
         let carry_out = async move {
-            let outcome = AssertUnwindSafe(service.carry_out(&work, upload, turn, &live)).catch_unwind().await;
+            let outcome = AssertUnwindSafe(queue.carry_out(&work, upload, turn, &live)).catch_unwind().await;
             let crashed = |_| Err(Error::instrument_fault("reprove crashed on this request. See its log."));
             let mut novelty = None;
             match outcome.unwrap_or_else(crashed) {
                 Ok(new) => novelty = new,
-                Err(error) if error.code() == Reason::Pending => drop(service.store.put_back(&work.id).await),
-                Err(error) => service.end(&work, &error).await,
+                Err(error) if error.code() == Reason::Pending => drop(queue.store.put_back(&work.id).await),
+                Err(error) => queue.end(&work, &error).await,
             }
-            let announce = || drop((place, live, service.live().remove(&work.id)));
-            service.keep_after(announce, work.caller.uid, novelty).await;
-            service.untidy.notify_one();
+            let announce = || drop((place, live, queue.live().remove(&work.id)));
+            queue.uploads.keep_after(announce, work.caller.uid, novelty).await;
+            queue.untidy.notify_one();
         };
-        self.tasks.spawn(carry_out.instrument(span));
+        self.shutdown.tasks.spawn(carry_out.instrument(span));
     }
 
     /// An error is why the request has no report.
@@ -162,12 +247,16 @@ impl Service {
         let queued_at = Instant::now();
         let kept = || Error::pending("");
         let stopped = || {
-            if self.abort.is_cancelled() { kept() } else { Error::cancelled("Its caller cancelled it, or left.") }
+            if self.shutdown.abort.is_cancelled() {
+                kept()
+            } else {
+                Error::cancelled("Its caller cancelled it, or left.")
+            }
         };
         let slot = tokio::select! {
             biased;
             () = live.cancel.cancelled() => return Err(stopped()),
-            () = self.draining.cancelled() => return Err(kept()),
+            () = self.shutdown.draining.cancelled() => return Err(kept()),
             slot = turn => slot.map_err(|_| kept())?,
         };
         if self.store.start(&work.id).await? > MAX_STARTS {
@@ -175,18 +264,23 @@ impl Service {
             return Err(Error::interrupted(reason));
         }
         // The results of those before it in the queue count too.
-        within_storage(self.store.stored_bytes(work.caller.uid).await?, &self.settings().config.per_caller)?;
+        within_storage(self.store.stored_bytes(work.caller.uid).await?, &self.settings.current().config.per_caller)?;
         let (started_at, result) = (Instant::now(), self.store.new_result());
         let upload = match upload {
             Some(upload) => *upload,
-            None => self.read_upload(self.store.open_upload(&work.upload)?, &mut BlobCache::default())?,
+            None => self.uploads.read_upload(self.store.open_upload(&work.upload)?, &mut BlobCache::default())?,
         };
         let (novelty, blobs) = (Novelty::of(&upload), Arc::clone(&upload.blobs));
         tracing::info!(files = upload.snapshot.candidate.iter().len(), "started");
         // Boxed, so that a waiting request does not hold room for it.
-        let (mut report, record) =
-            Box::pin(self.verify(&work.caller, upload, &slot, Events::new(&live.progress, &result), &live.cancel))
-                .await;
+        let (mut report, record) = Box::pin(self.backend.verify(
+            &work.caller,
+            upload,
+            &slot,
+            Events::new(&live.progress, &result),
+            &live.cancel,
+        ))
+        .await;
         if blobs.is_blob_cache_damaged() {
             self.store.remove_blob_cache_older(work.caller.uid, Duration::ZERO);
         }
@@ -241,7 +335,7 @@ impl Service {
             match progress {
                 _ if row.state == State::Finished => return Ok(row),
                 Some(mut progress) => while progress.recv().await != Err(broadcast::error::RecvError::Closed) {},
-                None if self.draining.is_cancelled() => return Ok(row),
+                None if self.shutdown.draining.is_cancelled() => return Ok(row),
                 None if self.store.is_ours(&row) => {
                     return Err(Error::store_full(
                         "The verdict could not be stored. Check the daemon's disk, and ask again.",
