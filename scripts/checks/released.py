@@ -27,7 +27,7 @@ def check(reprove: Path, release: Path, scratch: Path) -> list[str]:
         return json.loads(done.stdout)
 
     ask("key", "new", "--out", scratch / "key")
-    listed = {row["verification_id"]: row for row in ask("list")["verifications"]}
+    listed = {row["id"]: row for row in ask("list")["verifications"]}
     problems = []
     for line in (release / "verdicts.tsv").read_text().splitlines():
         name, stored, *recorded = line.split("\t")
