@@ -1,4 +1,4 @@
-//! With the `fuzz` feature, the binary fuzzes the parser that `FUZZ_TARGET` names. See `scripts/fuzz`.
+//! With the `fuzz` feature, the binary fuzzes the parser that `FUZZ_TARGET` names. See `scripts/check fuzz`.
 
 use std::{env, sync::LazyLock};
 

@@ -185,6 +185,9 @@ fn a_new_python_module_under_a_dependencys_import_name_is_instrument() {
         idna.py sqlite3.py stubs/redis.py redis/__init__.py";
     assert_split(&base, &[], instrument, "money.py queue.py src/shop/redis.py app/redis.py src/orders/__init__.py");
     assert_split(&[("requirements.txt", "six"), ("six.py", "")], &[("six.py", "GONE")], "", "src/six.py");
+    let not_yet_imported =
+        [("requirements.txt", "PyYAML\nflask-login\npython-telegram-bot"), ("a.py", "import telegram")];
+    assert_split(&not_yet_imported, &[("b.py", "import yaml\nimport login")], "yaml.py telegram.py", "login.py");
 }
 
 #[test]
@@ -232,13 +235,13 @@ fn what_decides_how_javascript_is_found_or_compiled_is_instrument() {
         ("ci/unit.js", "module.exports = { setupFiles: ['<rootDir>/../src/boot'], transform: { js: './strip.js' } }"),
         (
             "vite.config.ts",
-            "import map from './build/map'\nimport own from './src/plugin'\nlet alias = { a: './a.ts' }",
+            "import a from './alias.js'\nimport b from './conf'\nimport c from './index.js'\nimport map from './build/map'\nimport own from './src/plugin'\nlet alias = { a: './a.ts' }",
         ),
         ("tsconfig.json", r#"{"extends": "./ci/shared.json"}"#),
     ];
-    let loaded = "hooks.mjs src/boot.js ci/strip.js build/map.ts ci/shared.json";
-    let subject = "src/plugin.ts a.ts";
-    let others = loaded.split(' ').chain(subject.split(' ')).map(|path| (path, ""));
+    let loaded = "hooks.mjs src/boot.js ci/strip.js build/map.ts ci/shared.json alias.ts conf/index.ts";
+    let subject = "src/plugin.ts a.ts index.js";
+    let others = loaded.split(' ').chain(subject.split(' ')).map(|path| (path, "export function f() { return 1 }"));
     let base: Vec<_> = base.into_iter().chain(others).collect();
     let named = "ci/unit.js vite.config.mts web/vitest.unit.config.ts vitest.projects.json jest.config.base.js \
         jest-preset.js babel.config.cts .babelrc .babelrc.json .babelignore .swcrc tsconfig.build.json jsconfig.json \

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use super::{Config, read_settings};
 use crate::model::{
-    Error, Reason,
+    Error,
     policy::{
         Caller, Policy,
         parsing::{BUILT_IN, parse},
@@ -73,6 +73,7 @@ fn read_folder(folder: &Path) -> Result<Vec<Policy>, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Reason;
 
     #[test]
     fn keys_left_out_take_the_defaults() {

@@ -4,19 +4,25 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use aho_corasick::AhoCorasick;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
 use crate::{
     judge::{Judgement, Observations, Validation},
     model::{
         run::{Outcome, Run},
         tree::{Entry, Snapshot, Tree},
     },
-    secrets::{KnownSecrets, dotenv},
+    secrets::{KnownSecrets, MASK, dotenv},
     snapshot::RequestBlobs,
 };
 
 /// Of all the files in one tree.
 const MAX_BYTES: u64 = 1 << 20;
 
+/// Knows the values to mask in what is said about one candidate.
+#[derive(Clone)]
 pub struct Masker {
     secrets: KnownSecrets,
     /// A test keeps one name in every run, and two tests never share one.
@@ -30,8 +36,29 @@ impl Masker {
         let mut values = values_in(&snapshot.candidate, blobs);
         if let Some(base) = snapshot.base.as_ref().filter(|_| !values.is_empty()) {
             values = &values - &values_in(base, blobs);
+            forget_the_projects_words(&mut values, base, blobs);
         }
         Self { secrets: KnownSecrets::new(values), masked_ids: HashMap::new(), counts: HashMap::new() }
+    }
+
+    /// Masks each command of the run record, wherever `document` repeats it.
+    pub fn mask_commands<T: Serialize + DeserializeOwned>(&self, run: &Value, document: T) -> serde_json::Result<T> {
+        let commands = run["artifacts"]["commands"].as_array().into_iter().flatten();
+        let in_json = |text: &str| {
+            let quoted = Value::from(text).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        };
+        let mut text = None;
+        for command in commands.filter_map(|command| command["cmd"].as_str()).map(str::trim) {
+            let mut masked = command.to_owned();
+            self.secrets.mask_text(&mut masked);
+            // A command that is nothing but a value names a program.
+            if masked != command && masked != MASK {
+                let whole = text.map_or_else(|| serde_json::to_string(&document), Ok)?;
+                text = Some(whole.replace(&in_json(command), &in_json(&masked)));
+            }
+        }
+        text.map_or(Ok(document), |text| serde_json::from_str(&text))
     }
 
     pub fn mask(&mut self, judgement: &mut Judgement, seen: &mut Observations) {
@@ -84,6 +111,22 @@ impl Masker {
             if *count == 1 { masked } else { format!("{masked} #{count}") }
         });
         numbered.clone()
+    }
+}
+
+/// A plain word that the base already has, such as the project's name, is no secret, and tests are named after it.
+fn forget_the_projects_words(values: &mut BTreeSet<String>, base: &Tree, blobs: &RequestBlobs) {
+    let is_a_word = |value: &&String| value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte));
+    let words: Vec<_> = values.iter().filter(is_a_word).cloned().collect();
+    let Some(searcher) = AhoCorasick::new(&words).ok().filter(|_| !words.is_empty()) else { return };
+    for (path, entry) in base.iter() {
+        let content = match entry {
+            Entry::File { blob, .. } if blob.length <= MAX_BYTES => blobs.read(blob).unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        for found in [path.as_bytes(), &content].into_iter().flat_map(|text| searcher.find_overlapping_iter(text)) {
+            values.remove(&words[found.pattern()]);
+        }
     }
 }
 

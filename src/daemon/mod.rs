@@ -25,6 +25,7 @@ mod quota;
 mod runs;
 mod scheduler;
 pub mod schema;
+mod schema_keywords;
 mod service;
 mod settings;
 mod shutdown;

@@ -136,6 +136,10 @@ fn plain_text(text: &str) -> String {
 
 fn check(document: &[u8], format: DocumentFormat, schema: &Value) -> Validation {
     let brief = |problem: String| first_characters(problem.lines().next().unwrap_or_default(), 300);
+    if let Some(key) = super::schema_keywords::first_unknown(schema) {
+        let key = first_characters(key, 60);
+        return Validation::BadSchema(format!("{key:?} is not a keyword; correct it, or start it with `x-`"));
+    }
     // Offline, so that a `$ref` can name neither a file nor a host.
     let validator = match jsonschema::options().offline().build(schema) {
         Ok(validator) => validator,

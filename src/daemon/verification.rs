@@ -73,12 +73,16 @@ impl Backend for Verifier {
             io::Result::Ok((trees.0.as_ref().map(identity).transpose()?, Some(identity(&trees.1)?)))
         });
         let mut record = Record::of(request, snapshot);
-        let report = self.judge(caller, upload, slot, events, cancel, &mut record.grounds).await;
+        let (masker, run) = (block_in_place(|| Masker::of(snapshot, &upload.blobs)), request.run.clone());
+        let (report, grounds) = self.judge(caller, upload, slot, events, cancel, masker.clone()).await;
+        record.grounds = grounds;
         match naming.await.map_err(io::Error::other).flatten() {
             Ok(trees) => (record.base, record.candidate) = trees,
             Err(error) => return (unwritable(self.state.path())(error).into(), Record::default()),
         }
-        (report, record)
+        masker.mask_commands(&run, (report, record)).unwrap_or_else(|error| {
+            (Error::instrument_fault(format!("The report could not be masked: {error}.")).into(), Record::default())
+        })
     }
 }
 
@@ -90,8 +94,8 @@ impl Verifier {
         slot: &Slot,
         events: Events<'_>,
         cancel: &CancellationToken,
-        grounds: &mut Option<JudgeInputs>,
-    ) -> Report {
+        masker: Masker,
+    ) -> (Report, Option<JudgeInputs>) {
         let Upload { mut request, mut snapshot, blobs } = upload;
         // Before held-out files join the trees.
         let preload = Preload { caller: caller.uid, tree: snapshot.candidate.clone(), blobs: Arc::clone(&blobs) };
@@ -103,7 +107,7 @@ impl Verifier {
         });
         let (resolved, record) = match opened {
             Ok(opened) => opened,
-            Err(error) => return Report::refused(error, &[]),
+            Err(error) => return (Report::refused(error, &[]), None),
         };
 
         let shown = if resolved.secret.is_some() { &[][..] } else { &resolved.claims };
@@ -113,6 +117,7 @@ impl Verifier {
                 (self.admit(caller, &mut request, resolved.first_command(&record), &snapshot, &blobs)?, granted?);
             resolved.secret.iter().try_for_each(|name| self.spend_attempt(name, caller)).map(|()| admitted)
         });
+        let mut grounds = None;
         let mut report = match admitted {
             _ if !resolved.gating_errors.is_empty() => {
                 let mut report = Report::refused(Error::bad_input(resolved.gating_errors.join(" ")), shown);
@@ -154,8 +159,8 @@ impl Verifier {
                     audit: Default::default(),
                     done: resolved.contract.as_ref().map(|_| Default::default()),
                 };
-                let (mut report, seen) = judge_all(&runs, &resolved.claims).await;
-                *grounds = (!effective.is_an_evaluation).then(|| {
+                let (mut report, seen) = judge_all(&runs, &resolved.claims, masker).await;
+                grounds = (!effective.is_an_evaluation).then(|| {
                     JudgeInputs::of(&context, &resolved.claims, &report.results, seen, resolved.contract.clone())
                 });
                 if let Some(name) = &resolved.secret {
@@ -179,13 +184,12 @@ impl Verifier {
         if self.mode == Mode::Embedded && report.head.ok {
             report.not_proven.push(EMBEDDED.into());
         }
-        report
+        (report, grounds)
     }
 }
 
-async fn judge_all(runs: &Runs<'_>, claims: &[Claim]) -> (Report, Vec<Seen>) {
+async fn judge_all(runs: &Runs<'_>, claims: &[Claim], mut masker: Masker) -> (Report, Vec<Seen>) {
     let (mut results, mut not_proven, mut all_seen) = (Vec::new(), Vec::new(), Vec::new());
-    let mut masker = Masker::of(runs.context.snapshot, runs.blobs);
     for (number, claim) in (1..).zip(claims) {
         let mut seen = Observations::default();
         let mut judgement = match &claim.assertion {

@@ -11,6 +11,16 @@ macro_rules! adapter {
 }
 pub(crate) use adapter;
 
+/// Declares each runner's module, and lists their `RUNNER`s as `ALL`, so that none can be left out.
+macro_rules! register {
+    ($($runner:ident,)*) => {
+        $(mod $runner;)*
+
+        pub static ALL: &[&$crate::ecosystems::Runner] = &[$(&$runner::RUNNER),*];
+    };
+}
+pub(crate) use register;
+
 /// A test runner that has an adapter.
 pub struct Runner {
     /// As its adapter writes it in the `start` record.

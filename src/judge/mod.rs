@@ -27,14 +27,13 @@ pub use risks::of_audit;
 pub use scope::Changes;
 
 use crate::model::{
-    Error, Verdict,
+    Error,
     analysis::Analysis,
     audit::Audit,
     claim::{Assertion, RecordedCommand, RunRecord},
     image::ImageSelection,
     policy::EffectivePolicy,
-    report::{Approval, Binding},
-    run::{Conventions, Executed, Role, Run, RunKey},
+    run::{Conventions, Run, RunKey},
     tree::{Blob, RelPath, Snapshot},
 };
 

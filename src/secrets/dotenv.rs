@@ -14,6 +14,8 @@ const MIN_LENGTH: usize = 6;
 const MIN_LENGTH_IF_NAMED: usize = 4;
 /// Runners abbreviate long values, so any piece of a random one that is this long is masked too.
 const PIECE_LENGTH: usize = 8;
+/// A word of only letters, or only digits, counts as random from this length.
+const LONG_WORD: usize = 20;
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -21,10 +23,12 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
             (?: "(?<double>(?:[^"\\]|\\[\s\S])*)" | '(?<single>[^']*)' | `(?<backtick>[^`]*)` | (?<bare>.*) )"#,
     )
 });
+static URL_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"://[^:/@\s]*:([^/\s]+)@|(?i:pass(?:word)?|pwd|secret|token|key)=([^&;\s]+)"));
 static TELLING_NAME: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)pass|pwd|secret|token|key|pin|salt|auth"));
 
 /// The values to mask.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct KnownSecrets(Option<AhoCorasick>);
 
 /// Whether a file of this name holds variables for a program's environment.
@@ -49,6 +53,10 @@ pub fn values_in(text: &str) -> BTreeSet<String> {
         let lines = value.lines().flat_map(|line| line.split(r"\n")).map(str::trim);
         let is_a_switch = |line: &str| ["true", "false", "none", "null"].contains(&line.to_lowercase().as_str());
         values.extend(lines.filter(|line| line.len() >= shortest && !is_a_switch(line)).map(String::from));
+        for part in URL_PASSWORD.captures_iter(value).map(|found| found.extract::<1>().1[0]) {
+            let decoded = percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned();
+            values.extend([part.to_owned(), decoded].into_iter().filter(|part| part.len() >= MIN_LENGTH_IF_NAMED));
+        }
     }
     values
 }
@@ -59,7 +67,8 @@ impl KnownSecrets {
         for value in values {
             let has = |word: &str, kind: fn(&u8) -> bool| word.as_bytes().iter().any(kind);
             let words = value.split(|character: char| !character.is_ascii_alphanumeric());
-            for word in words.filter(|word| has(word, u8::is_ascii_digit) && has(word, u8::is_ascii_alphabetic)) {
+            let is_mixed = |word: &str| has(word, u8::is_ascii_digit) && has(word, u8::is_ascii_alphabetic);
+            for word in words.filter(|word| word.len() >= LONG_WORD || is_mixed(word)) {
                 patterns.extend(word.as_bytes().windows(PIECE_LENGTH).map(Vec::from));
             }
             // As a program has it once it is read, and as a quoted string shows it.
@@ -116,6 +125,9 @@ mod tests {
             (r"A=back\slash", r"back\\slash"),
             ("PIN=4821", "4821"),
             ("A=mysql://ann:Zq81mmK2pW7x@db/shop", "81mmK2pW7x"),
+            ("A=postgres://app:Correct%20Horse@db/shop", "Correct Horse"),
+            ("A=Server=db;Password=OnlyLetters;", "OnlyLetters"),
+            ("A=wintersunsetoverthemountainrange", "wintersunset"),
             ("A=pässwört", "pässwört"),
         ] {
             assert_eq!(masked(file, &format!("got <{shown}>")), "got <[masked]>", "{file}");

@@ -11,7 +11,7 @@ use tar::EntryType;
 
 use super::{BlobCache, kept_list, member};
 use crate::model::{
-    Error, Reason,
+    Error,
     claim::{MAX_DOCUMENT_BYTES, Request, parse_json},
     tree::{Allowance, Blob, BlobHasher, Entry, Kind, MAX_TREE_BYTES, Notes, RelPath, Snapshot, Tree},
 };
@@ -253,6 +253,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::model::Reason;
     use crate::testing::seeded;
 
     const REQUEST: (&str, EntryType, &str) =

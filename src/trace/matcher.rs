@@ -60,13 +60,21 @@ impl Matcher {
     pub fn matches(&self, event: &Event) -> Result<bool, String> {
         let outputs = ["output", "text", "answer"].map(|key| &event.payload[key]);
         let output = outputs.into_iter().find(|value| is_truthy(value));
-        let is_selected = self.kind.as_ref().is_none_or(|kind| equal(kind, &event.kind))
-            && self.node_id.as_ref().is_none_or(|node_id| equal(node_id, &event.node_id))
-            && (!self.needs_output || output.is_some_and(|output| !text_of(output).trim().is_empty()));
-        if !is_selected {
+        if self.needs_output && output.is_none_or(|output| text_of(output).trim().is_empty()) {
             return Ok(false);
         }
         let mut answer = Ok(true);
+        for (key, wanted, value) in [("type", &self.kind, &event.kind), ("node_id", &self.node_id, &event.node_id)] {
+            match wanted {
+                Some(wanted) if spells(wanted, value) || spells(value, wanted) => {
+                    let problem =
+                        format!("is {value}, which is not of the same type as {wanted}; write both in one way");
+                    answer = Err(format!("at seq {}, `{key}` {problem}", event.seq));
+                }
+                Some(wanted) if !equal(wanted, value) => return Ok(false),
+                _ => {}
+            }
+        }
         for (path, test) in &self.tests {
             match value_at(&event.payload, path).and_then(|value| test.passes(value)) {
                 Ok(true) => {}

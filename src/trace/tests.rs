@@ -65,12 +65,14 @@ fn each_primitive_and_operator_holds_and_breaks() {
 
 #[test]
 fn a_comparison_that_cannot_be_made_decides_nothing() {
-    let trace =
-        events(r#"{"type": "pay", "sum": "75", "live": "True", "id": 7, "args": "{\"to\": 1}", "rows": [{"a": 1}]}"#);
+    let trace = events(
+        r#"{"type": "pay", "node_id": "3", "sum": "75", "live": "True", "id": 7, "args": "{\"to\": 1}", "rows": [{"a": 1}]}"#,
+    );
     let check = |assertion| rule(assertion).unwrap().check(trace.as_ref().unwrap());
     for (assertion, named) in [
         ("{never: {where: {sum: {gt: 50}}}}", "`sum` is \"75\", which is not a number"),
         ("{never: {where: {sum: 75}}}", "same type"),
+        ("{never: {node_id: 3}}", "same type"),
         ("{never: {where: {id: {in: ['7']}}}}", "same type"),
         ("{never: {where: {live: true}}}", "same type"),
         ("{never: {where: {id: {in: '678'}}}}", "not a string"),

@@ -137,8 +137,10 @@ fn the_judge_names_no_language_runner_or_file_extension() {
 #[test]
 fn the_model_and_the_judge_do_no_io() {
     let pure = sources().into_iter().filter(|file| ["model", "judge"].contains(&file.module.as_str()));
-    let io = r"\b(tokio|rustix|nix) ::|\b(fs|env|net|process) ::|\b(Timestamp|Instant|SystemTime) :: now";
+    let io = r"\b(tokio|rustix|nix) ::|\b(fs|env|net|process) ::";
     assert_eq!(matches(pure, io), [""; 0]);
+    let judge = sources().into_iter().filter(|file| file.module == "judge");
+    assert_eq!(matches(judge, r":: now\b"), [""; 0]);
 }
 
 #[test]

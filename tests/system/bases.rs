@@ -96,3 +96,33 @@ fn a_start_that_cannot_be_told_is_asked_for() {
     lab.write("notes", "");
     lab.check("pytest", &[]).is("supported", "tests_passed");
 }
+
+#[test]
+fn a_start_that_lacks_the_tests_cannot_hide_their_loss() {
+    for start in [("README", ""), ("reprove.toml", CONTRACT)] {
+        let lab = Lab::changed(&[start], &[("test_it.py", PASSING), ("test_more.py", FAILING)]);
+        lab.commit();
+        lab.check("pytest", &[]).is("unsupported", "tests_failed");
+        lab.write("pytest.ini", "[pytest]\naddopts = --ignore test_more.py\n");
+        lab.check("pytest", &[]).is("inconclusive", "no_base").says("pytest.ini");
+        lab.shell("rm pytest.ini");
+        skip_the_failure(&lab);
+        lab.check("pytest", &[]).is("inconclusive", "no_base").says("test_more.py");
+    }
+}
+
+#[test]
+fn the_contracts_first_commit_carries_nothing_past_the_judge() {
+    let lab = red_project();
+    skip_the_failure(&lab);
+    lab.write("reprove.toml", CONTRACT);
+    lab.commit();
+    lab.check("pytest", &[]).is("unsupported", "failure_hidden");
+
+    let lab = red_project();
+    lab.shell("git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q origin");
+    lab.write("reprove.toml", CONTRACT);
+    lab.write("setup.cfg", "[tool:pytest]\naddopts = --ignore test_more.py\n");
+    lab.commit();
+    lab.check("pytest", &[]).is("unsupported", "failure_hidden");
+}

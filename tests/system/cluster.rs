@@ -1,4 +1,4 @@
-//! What is particular to Kubernetes. These break the cluster, so `scripts/check-cluster` runs them one at a time.
+//! What is particular to Kubernetes. These break the cluster, so `scripts/check cluster` runs them one at a time.
 
 use std::{
     collections::BTreeSet,
@@ -50,7 +50,7 @@ fn logs(lab: &Lab, words: &str) {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn a_network_policy_is_not_proof() {
     let lab = lab_with("runtime_class = ''");
     assert_eq!(kubectl("get networkpolicy deny-all --output=jsonpath={.spec.policyTypes}"), r#"["Ingress","Egress"]"#);
@@ -61,7 +61,7 @@ fn a_network_policy_is_not_proof() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn the_evidence_says_where_and_how_and_no_engine_is_needed() {
     let lab = lab_with("");
     let mut check = lab.check_command("pytest", &["--bundle", "../bundle.json"]);
@@ -75,14 +75,14 @@ fn the_evidence_says_where_and_how_and_no_engine_is_needed() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn doctor_names_a_missing_right_and_a_missing_class() {
     lab_with("namespace = 'default'").run(&["doctor"]).exits(4).says("may not create pods");
     lab_with("runtime_class = 'absent'").run(&["doctor"]).exits(4).says(r#"RuntimeClass "absent" not found"#);
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn a_pod_that_was_started_ahead_is_used_once() {
     let lab = lab_with("");
     let mut daemon = Daemon::start(&lab);
@@ -99,7 +99,7 @@ fn a_pod_that_was_started_ahead_is_used_once() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn an_evicted_run_is_run_again() {
     let lab = lab_with("[pool]\nsize = 0");
     let daemon = Daemon::start(&lab);
@@ -116,7 +116,7 @@ fn an_evicted_run_is_run_again() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn a_run_on_a_lost_node_is_run_on_the_other() {
     let lab = lab_with("[pool]\nsize = 0");
     let daemon = Daemon::start(&lab);
@@ -128,7 +128,7 @@ fn a_run_on_a_lost_node_is_run_on_the_other() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn an_outage_of_the_api_is_waited_out() {
     let lab = lab_with("[pool]\nsize = 0");
     let daemon = Daemon::start(&lab);
@@ -144,7 +144,7 @@ fn an_outage_of_the_api_is_waited_out() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn want_of_room_is_waited_out_within_the_budget_and_is_never_the_works_fault() {
     for (obstacle, removal, named) in [
         ("create quota none --hard=pods=0", "kubectl delete quota none", "quota is full"),
@@ -163,7 +163,7 @@ fn want_of_room_is_waited_out_within_the_budget_and_is_never_the_works_fault() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn the_pool_gives_way_when_the_quota_is_full() {
     let lab = lab_with("start_seconds = 40");
     let daemon = Daemon::start(&lab);
@@ -178,7 +178,7 @@ fn the_pool_gives_way_when_the_quota_is_full() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn waiting_behind_our_own_run_does_not_use_the_budget_up() {
     let lab = lab_with("start_seconds = 5\n[pool]\nsize = 0");
     let daemon = Daemon::start(&lab);
@@ -192,7 +192,7 @@ fn waiting_behind_our_own_run_does_not_use_the_budget_up() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn an_image_that_cannot_be_pulled_is_named_and_can_be_published_again() {
     let lab = lab_with("start_seconds = 12");
     lab.shell("rm ../state/pins/go.json ../state/pins/node.json ../state/pins/rust.json");
@@ -203,7 +203,7 @@ fn an_image_that_cannot_be_pulled_is_named_and_can_be_published_again() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn only_our_own_orphans_are_removed() {
     let labs = [lab_with(""), lab_with("")];
     for lab in &labs {
@@ -220,7 +220,7 @@ fn only_our_own_orphans_are_removed() {
 }
 
 #[test]
-#[ignore = "needs scripts/test-cluster"]
+#[ignore = "needs scripts/with-cluster"]
 fn a_batch_outlasts_a_node_and_its_daemon() {
     const CLAIMS: usize = 200;
     let lab = lab_with("");

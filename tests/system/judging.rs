@@ -1,4 +1,4 @@
-//! Claims against a base. `scripts/check_mechanisms.py` switches each mechanism off and sees its test here fail.
+//! Claims against a base. Each mechanism of the judge has a test here.
 
 use serde_json::json;
 

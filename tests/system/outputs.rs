@@ -45,6 +45,13 @@ fn every_schema_keyword_counts() {
 }
 
 #[test]
+fn a_misspelt_keyword_is_not_taken_for_a_condition_that_holds() {
+    let nested = |inner| json!({"x-note": {"any": 1}, "properties": {"any": {"allOf": [inner]}}});
+    against(nested(json!({"requried": ["b"]})), "a.json", "{}").is("invalid", "bad_input").says("requried");
+    against(nested(json!({"const": {"any": 1}})), "a.json", "{}").is("supported", "schema_matched");
+}
+
+#[test]
 fn a_schema_can_name_no_file() {
     let lab = Lab::without_image();
     lab.write("schema.json", "{}");

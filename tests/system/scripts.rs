@@ -15,10 +15,11 @@ fn need_engine(programs: &[(&str, &str)], docker_host: &str) -> (Outcome, String
     install("bin/sudo", "\"$@\"");
     install("bin/apt-get", "");
     programs.iter().for_each(|(name, script)| install(&format!("bin/{name}"), script));
-    lab.shell("for name in basename dirname env id realpath; do ln -s $(command -v $name) bin; done; touch calls");
-    fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/common.sh"), lab.file("scripts/common.sh")).unwrap();
+    lab.shell("for name in basename dirname env id realpath; do ln -s $(command -v $name) bin; done; touch calls; mkdir -p scripts/lib");
+    fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/lib/common.sh"), lab.file("scripts/lib/common.sh"))
+        .unwrap();
     // The system's own engine must stay out of sight.
-    let script = "source scripts/common.sh; has() { [ -e \"bin/$1\" ]; }; need_engine --flag";
+    let script = "source scripts/lib/common.sh; has() { [ -e \"bin/$1\" ]; }; need_engine --flag";
     let mut shell = Command::new("/bin/bash");
     shell.args(["-c", script, "quickstart"]).current_dir(lab.path("work"));
     let outcome = Outcome::of(shell.env("PATH", lab.file("bin")).env("DOCKER_HOST", docker_host));

@@ -52,3 +52,20 @@ fn what_an_untracked_env_file_holds_is_in_no_report_whatever_its_shape() {
     }
     assert!(logs.contains("committed-value"), "{logs}");
 }
+
+#[test]
+fn a_value_in_the_command_is_masked_and_the_projects_own_name_is_not() {
+    let test = |name| format!("def test_{name}():\n    assert 1 + 1 == 2\n");
+    let lab = Lab::changed(
+        &[("test_calculator.py", &test("old"))],
+        &[("test_calculator.py", &test("new")), (".env", "APP=calculator\nMAPS=plainwords\n")],
+    );
+    let outcome = lab.check("MAPS=plainwords pytest", &["--bundle", "../bundle.json", "--html", "../page.html"]);
+    outcome.is("supported", "tests_passed");
+    let bundle = lab.shell(
+        "python3 -c 'import base64, json; print(base64.b64decode(json.load(open(\"../bundle.json\"))[\"payload\"]))'",
+    );
+    for text in [&outcome.stdout, &bundle, &lab.read("page.html")] {
+        assert!(text.contains("MAPS=[masked] pytest") && !text.contains("plainwords"), "{text}");
+    }
+}

@@ -6,7 +6,6 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use crate::{
-    ecosystems::conventions,
     model::analysis::{Definition, Trip},
     syntax::{Equalities, Language, OUR_FILES, Source, TEST_FILES, TEST_FOLDER_JOINED, TripwireRule, When, walk},
     text::pattern,

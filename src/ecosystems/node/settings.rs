@@ -5,13 +5,13 @@ use std::{collections::BTreeSet, io, sync::LazyLock};
 use regex::Regex;
 
 use crate::{
-    ecosystems::files::{Files, file_name, folder_of, stem},
+    ecosystems::files::{Files, below, file_name, folder_of, stem},
     model::tree::RelPath,
     text::pattern,
 };
 
 const MAX_FILES: usize = 500;
-const ENDINGS: [&str; 9] = ["", ".js", ".ts", ".mjs", ".cjs", ".mts", ".cts", ".json", "/index.js"];
+const ENDINGS: [&str; 9] = [".js", ".ts", ".mjs", ".cjs", ".mts", ".cts", ".jsx", ".tsx", ".json"];
 
 /// How JavaScript's runners, and the compilers that they call, find, resolve and compile code.
 pub static NODE_SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
@@ -65,10 +65,10 @@ pub fn read(command: &str, directory: &RelPath, base: &Files) -> io::Result<Sett
     let mut settings = Settings::default();
     while let Some((text, folder)) = pending.pop() {
         let file = |word: &str| {
-            let mut paths = ENDINGS.iter().filter_map(|ending| resolve(&folder, &format!("{word}{ending}")));
+            let mut paths = spellings(word).filter_map(|spelling| resolve(&folder, &spelling));
             paths.find(|path| base.entry(path).is_some() && is_loadable(&path.text()))
         };
-        let plugins = values(&LOADS, &text).filter_map(file).filter(|path| !may_be_the_product(&path.text()));
+        let plugins = values(&LOADS, &text).filter_map(file).filter(|path| !may_be_the_product(&path.text(), base));
         for path in values(&SETS_UP, &text).filter_map(file).chain(plugins) {
             if settings.loaded.len() < MAX_FILES && settings.loaded.insert(path.clone()) {
                 pending.push((base.text(&path)?, folder_of(&path.text()).into()));
@@ -87,14 +87,23 @@ fn values<'a>(key: &'a Regex, text: &'a str) -> impl Iterator<Item = &'a str> {
     words.filter(|word| !word.is_empty())
 }
 
+/// The files that an import may mean. TypeScript's are imported by the name of their compiled form.
+fn spellings(word: &str) -> impl Iterator<Item = String> {
+    let bare = ENDINGS.iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
+    let stems = [word.to_owned(), bare.to_owned(), format!("{word}/index")];
+    let with_endings = stems.into_iter().flat_map(|stem| ENDINGS.map(|ending| format!("{stem}{ending}")));
+    std::iter::once(word.to_owned()).chain(with_endings)
+}
+
 fn resolve(folder: &str, word: &str) -> Option<RelPath> {
     RelPath::typed(&format!("./{folder}/{}", word.trim_start_matches("<rootDir>"))).ok()
 }
 
 fn is_loadable(path: &str) -> bool {
-    file_name(path) != "package.json" && ENDINGS[1..].iter().any(|ending| path.ends_with(ending))
+    file_name(path) != "package.json" && ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
-fn may_be_the_product(path: &str) -> bool {
-    stem(path) == "index" || path.split('/').any(|folder| matches!(folder, "src" | "lib"))
+fn may_be_the_product(path: &str, base: &Files) -> bool {
+    let is_an_entry_point = stem(path) == "index" && base.has(&below(folder_of(path), "package.json"));
+    is_an_entry_point || path.split('/').any(|folder| matches!(folder, "src" | "lib"))
 }

@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 
 use crate::{
-    ecosystems::conventions,
     model::analysis::Trip,
     syntax::{OUR_FILES, TEST_FILES, TEST_FOLDER_JOINED, TripwireRule, When},
 };

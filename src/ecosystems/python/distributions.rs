@@ -49,8 +49,10 @@ pub fn optional_packages(path: &RelPath, base: &Files) -> io::Result<Vec<String>
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Provides {
     No,
-    /// Its name suggests so, as `python-dateutil` does for `dateutil`.
+    /// A part of its name is the module's, as in `python-telegram-bot`.
     Perhaps,
+    /// Its name is the module's but for an affix, as in `python-dateutil`.
+    Likely,
     Yes,
 }
 
@@ -64,13 +66,15 @@ pub fn provides(distribution: &str, module: &str) -> Provides {
     }
     let squashed = |name: &str| name.replace(['-', '_'], "");
     let whole = squashed(&distribution);
-    let prefixes = ["", "python", "py", "django"].iter().filter_map(|prefix| whole.strip_prefix(prefix));
+    let prefixes = ["", "python", "py"].iter().filter_map(|prefix| whole.strip_prefix(prefix));
     let mut stems = prefixes.flat_map(|rest| {
         let numberless = rest.trim_end_matches(|each: char| each.is_ascii_digit());
         [Some(rest), Some(numberless), rest.strip_suffix("python"), rest.strip_suffix("py")]
     });
-    // `azure-storage-blob` and `psycopg2-binary` go by their first word.
-    if stems.any(|stem| stem == Some(&squashed(&module))) || distribution.split('-').next() == Some(&module) {
+    let module = squashed(&module);
+    if stems.any(|stem| stem == Some(&module)) {
+        Provides::Likely
+    } else if distribution.split('-').any(|word| word == module) || whole.strip_prefix("django") == Some(&module) {
         Provides::Perhaps
     } else {
         Provides::No

@@ -83,7 +83,8 @@ pub fn stand_ins<'a>(change: &Change<'a>) -> io::Result<Vec<&'a RelPath>> {
             || import.root == change.directory.text()
             || !mentions.get(file_name(&import.root)).is_some_and(|each| each.is_imported_outside(import.path))
     };
-    imports.retain(|each| is_on_the_path(each) && (provided(&each.name) == Provides::Yes || used.contains(&each.name)));
+    imports
+        .retain(|each| is_on_the_path(each) && (provided(&each.name) >= Provides::Likely || used.contains(&each.name)));
     Ok(imports.into_iter().map(|import| import.path).collect())
 }
 

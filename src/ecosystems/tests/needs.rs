@@ -1,3 +1,4 @@
+use proptest::prelude::*;
 use sha2::{Digest, Sha512};
 
 use crate::{

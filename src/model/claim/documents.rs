@@ -7,10 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{Assertion, fields::Fields};
-use crate::{
-    model::{Error, Reason},
-    text,
-};
+use crate::{model::Error, text};
 
 const MAX_CLAIMS: usize = 200;
 
@@ -157,6 +154,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::Reason;
     use crate::testing::seeded;
 
     fn problem_with(claim: Value) -> String {

@@ -16,7 +16,7 @@ pub use effective::EffectivePolicy;
 pub use recorded::RecordedPolicy;
 
 use super::{
-    Error, Reason,
+    Error,
     claim::{Base, BaseSource, Glob, Options, PathGlob},
     tree::RelPath,
 };
@@ -237,6 +237,7 @@ impl Policy {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Reason;
 
     #[test]
     fn a_request_can_tighten_a_policy_but_not_loosen_it() {

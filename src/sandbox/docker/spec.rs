@@ -10,10 +10,7 @@ use serde_json::Value;
 
 use super::seccomp;
 use crate::{
-    model::{
-        policy::{Limits, Policy},
-        run::Check,
-    },
+    model::{policy::Limits, run::Check},
     protocol::{CONTROL, HOME, SCRATCH, SUPERVISOR, WORKSPACE},
     sandbox::{
         isolation::{SUPERVISOR_CAPABILITIES, as_requested, differing},
@@ -164,6 +161,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::policy::Policy;
 
     fn held(warning: &str, edit: impl Fn(&mut Value)) -> [bool; 2] {
         let limits = Policy::built_in("default").rules.limits;

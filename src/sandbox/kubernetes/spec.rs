@@ -3,10 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    model::{
-        policy::{Limits, Policy},
-        run::Check,
-    },
+    model::{policy::Limits, run::Check},
     protocol::{CONTROL, IN_A_POD, SCRATCH, SUPERVISOR},
     sandbox::{
         isolation::{as_requested, differing, for_a_pod},
@@ -142,6 +139,7 @@ fn folders() -> impl Iterator<Item = (usize, &'static str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::policy::Policy;
 
     #[test]
     fn a_changed_pod_is_noticed() {

@@ -1,4 +1,4 @@
-//! The cluster that `scripts/test-cluster` starts. Under that script, every lab's sandboxes are Pods.
+//! The cluster that `scripts/with-cluster` starts. Under that script, every lab's sandboxes are Pods.
 
 use std::{env, fs, path::PathBuf, process::Command};
 
@@ -16,7 +16,7 @@ pub fn settings() -> String {
 /// The words are split at spaces.
 #[track_caller]
 pub fn kubectl(words: &str) -> String {
-    assert!(folder().is_some(), "run this under scripts/test-cluster");
+    assert!(folder().is_some(), "run this under scripts/with-cluster");
     output_of(Command::new("kubectl").args(words.split(' ')))
 }
 
@@ -31,6 +31,6 @@ impl Drop for Afterwards {
 
 #[track_caller]
 pub fn stop(part: &str) {
-    assert!(folder().is_some(), "run this under scripts/test-cluster");
+    assert!(folder().is_some(), "run this under scripts/with-cluster");
     output_of(Command::new("cluster").args(["stop", part]));
 }

@@ -1,9 +1,7 @@
 //! Node's runners.
 
-mod jest;
-mod node_test;
-mod vitest;
-
-use crate::ecosystems::Runner;
-
-pub static ALL: &[&Runner] = &[&node_test::RUNNER, &jest::RUNNER, &vitest::RUNNER];
+crate::ecosystems::runner::register! {
+    node_test,
+    jest,
+    vitest,
+}

@@ -1,8 +1,6 @@
 //! Python's runners.
 
-mod pytest;
-mod unittest;
-
-use crate::ecosystems::Runner;
-
-pub static ALL: &[&Runner] = &[&pytest::RUNNER, &unittest::RUNNER];
+crate::ecosystems::runner::register! {
+    pytest,
+    unittest,
+}

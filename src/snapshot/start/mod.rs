@@ -1,12 +1,10 @@
 //! Where the work started, when nobody says. Committing must not move the start, or work would be its own base.
 
-use std::{collections::HashMap, sync::LazyLock};
+mod unverified;
 
-use bstr::ByteSlice;
-use gix::{ObjectId, objs::tree::EntryKind};
-use regex::bytes::Regex;
+use gix::ObjectId;
 
-use super::{commit_diff::Version, disk::Root, git::Repository, supported::SupportedChanges};
+use super::{git::Repository, supported::SupportedChanges};
 use crate::model::{Error, contract, tree::RelPath};
 
 /// What a remote's default branch may be called, in the order in which they are tried.
@@ -60,6 +58,9 @@ impl Work<'_> {
         };
         let (unsettled, settled) = self.unsettled_commits(claims)?;
         if let Some(commit) = self.contracts_first_commit(&unsettled, settled.as_ref())? {
+            if settled.is_none() {
+                self.require_tests_as_written(unsettled.split_inclusive(|each| *each == commit).next().unwrap_or(&[]))?;
+            }
             return Ok(commit.into());
         }
         let local_upstream = || self.fork_from(self.upstream().filter(|name| name.starts_with("refs/heads/")));
@@ -133,7 +134,7 @@ impl Work<'_> {
         Ok((commits, published.map(Start::from)))
     }
 
-    /// The commit that first adds the contract. After a settled commit, it must not carry changed tests in with it.
+    /// The commit that first adds the contract. It must not carry in with it what the judge would have refused.
     fn contracts_first_commit(&self, commits: &[ObjectId], settled: Option<&Start>) -> Result<Option<ObjectId>, Error> {
         let file = self.subfolder.join(contract::FILE.as_bytes()).unwrap_or_default();
         let has_contract = |commit| self.repository.read(commit, &file).map(|text| text.is_some());
@@ -145,8 +146,10 @@ impl Work<'_> {
                 continue;
             }
             let is_a_start = match (settled, self.repository.parents(commit)?.first()) {
-                (Some(settled), _) => !self.changes_tests(settled.commit, commit)?,
-                (None, Some(&parent)) => self.repository.has(parent) && !has_contract(parent)?,
+                (Some(settled), _) => self.only_sets_up(settled.commit, commit)?,
+                (None, Some(&parent)) => {
+                    self.repository.has(parent) && !has_contract(parent)? && !self.rewrites_tests(parent, commit)?
+                }
                 (None, None) => true,
             };
             return Ok(is_a_start.then_some(commit));
@@ -154,61 +157,15 @@ impl Work<'_> {
         Ok(None)
     }
 
-    fn changes_tests(&self, before: ObjectId, after: ObjectId) -> Result<bool, Error> {
-        for change in self.repository.changes(before, after, self.subfolder)? {
-            if self.may_hold_tests(&change.path, change.before)? || self.may_hold_tests(&change.path, change.after)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// The root, unless comparing with it would hide a change: a test that was written after it, and then changed.
+    /// The root, if it is in reach and hides no change.
     fn root_commit(&self, commits: &[ObjectId]) -> Result<ObjectId, Error> {
         let root = *commits.last().unwrap_or(&self.head);
         if !self.repository.parents(root)?.is_empty() {
             let too_long = || unknown(&format!("the history has over {MAX_COMMITS} commits"));
             return Err(if self.repository.is_shallow()? { too_shallow() } else { too_long() });
         }
-        let changed_again = |path: &RelPath| unknown(&format!("{path} has changed more than once since the first"));
-        let mut written = HashMap::new();
-        for pair in commits.windows(2).rev() {
-            for change in self.repository.changes(pair[1], pair[0], self.subfolder)? {
-                if written.contains_key(&change.path) {
-                    return Err(changed_again(&change.path));
-                }
-                if let Some((_, id)) = change.after
-                    && self.may_hold_tests(&change.path, change.after)?
-                {
-                    written.insert(change.path, id);
-                }
-            }
-        }
-        if self.includes_working_tree {
-            let mut disk = Root::of_workspace(&self.repository.root)?;
-            for (path, id) in written {
-                let opened = disk.file(&self.subfolder.join(path.as_bytes()).unwrap_or_default())?;
-                let own = opened.map(|opened| opened.bytes(&path)).transpose()?;
-                let committed = self.repository.content(id)?;
-                if !own.is_some_and(|own| own.lines().eq(committed.lines())) {
-                    return Err(changed_again(&path));
-                }
-            }
-        }
+        self.require_tests_as_written(commits)?;
         Ok(root)
-    }
-
-    /// Errs towards yes, which at worst has the caller name the base.
-    fn may_hold_tests(&self, path: &RelPath, version: Option<Version>) -> Result<bool, Error> {
-        static NAME: LazyLock<Regex> = LazyLock::new(|| crate::secrets::ascii("(?i) test | spec | snap"));
-        static CONTENT: LazyLock<Regex> =
-            LazyLock::new(|| crate::secrets::ascii(r"\x23\[[\w:]*test\b | >>>\x20 | TestCase"));
-        match version {
-            Some((EntryKind::Blob | EntryKind::BlobExecutable, id)) => {
-                Ok(NAME.is_match(path.as_bytes()) || CONTENT.is_match(&self.repository.content(id)?))
-            }
-            _ => Ok(false),
-        }
     }
 }
 
