@@ -25,6 +25,7 @@ mod images;
 mod incremental;
 mod judging;
 mod limits;
+mod mocha;
 mod operations;
 mod outputs;
 mod plans;

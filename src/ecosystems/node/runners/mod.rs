@@ -4,4 +4,5 @@ crate::ecosystems::runner::register! {
     node_test,
     jest,
     vitest,
+    mocha,
 }
