@@ -37,7 +37,9 @@ fn request(data: &[u8]) {
     if let Ok(policy) = POLICIES.get(request.options.policy.as_deref(), &Caller { uid: 1, groups: Vec::new() }) {
         let longest = policy.rules.limits.timeout_seconds;
         assert!(!policy.admit(&request.options).is_ok_and(|effective| effective.limits.timeout_seconds > longest));
-        record.commands.iter().for_each(|recorded| drop(policy.admit_command(&recorded.command)));
+        for recorded in &record.commands {
+            let _ = policy.admit_command(&recorded.command);
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::text::printable;
 
+/// Shows the stage that a command has reached.
 pub struct Progress(Option<ProgressBar>);
 
 impl Progress {
@@ -34,7 +35,9 @@ impl Progress {
 
     /// Changes too often for a log, so only a terminal shows it.
     pub fn detail(&self, detail: &str) {
-        self.0.iter().for_each(|spinner| spinner.set_message(printable(detail)));
+        if let Some(spinner) = &self.0 {
+            spinner.set_message(printable(detail));
+        }
     }
 
     /// Stays on the screen.
@@ -46,6 +49,8 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.0.iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(spinner) = &self.0 {
+            spinner.finish_and_clear();
+        }
     }
 }

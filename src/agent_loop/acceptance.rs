@@ -16,6 +16,7 @@ use crate::{
 
 const ONLY_ABSENT: &str = "The new tests fail without the change only because they cannot load. Add one that loads on the old code, and fails there.";
 
+/// Has each candidate of a loop verified.
 pub struct Examiner {
     pub child: Child,
     /// `check`, with the workspace, the policy and the image.
@@ -24,6 +25,7 @@ pub struct Examiner {
     pub contract: Option<Vec<Check>>,
 }
 
+/// What the checks made of one candidate.
 pub struct Ruling {
     pub code: Reason,
     pub evidence: String,

@@ -32,6 +32,7 @@ const USUAL_ITERATIONS: u64 = 10;
 /// Time is charged this far ahead, so a kill forfeits no more than this.
 const CHARGED_AHEAD: Duration = Duration::from_secs(5);
 
+/// All that a loop needs to go on after a crash.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct State {
@@ -58,6 +59,7 @@ pub struct State {
     pub iterations: Vec<Iteration>,
 }
 
+/// Where in an iteration a loop is.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
@@ -69,6 +71,7 @@ pub enum Stage {
     Accepted,
 }
 
+/// A loop's state file, locked while the loop runs.
 pub struct Journal {
     pub folder: PathBuf,
     pub state: State,

@@ -38,7 +38,8 @@ use crate::{
 
 const WORKTREE: &str = "worktree";
 
-pub struct AdapterOptions {
+/// What the person who starts a loop asks for.
+pub struct LoopOptions {
     pub spec: Spec,
     pub workspace: PathBuf,
     pub base: Option<String>,
@@ -49,8 +50,9 @@ pub struct AdapterOptions {
     pub budget: Budget,
 }
 
-pub struct Cycle {
-    orders: AdapterOptions,
+/// One loop, while it runs.
+pub struct AgentLoop {
+    options: LoopOptions,
     pub journal: Journal,
     worktree: Worktree,
     examiner: Examiner,
@@ -59,19 +61,19 @@ pub struct Cycle {
     image: Option<String>,
 }
 
-impl Cycle {
-    pub fn new(orders: AdapterOptions, mut journal: Journal, child: Child) -> Result<Self, Error> {
-        let (state, spec, root) = (&mut journal.state, &orders.spec, &orders.workspace);
-        let start = Commit::find(root, orders.base.as_deref().unwrap_or("HEAD"))?.id;
+impl AgentLoop {
+    pub fn new(options: LoopOptions, mut journal: Journal, child: Child) -> Result<Self, Error> {
+        let (state, spec, root) = (&mut journal.state, &options.spec, &options.workspace);
+        let start = Commit::find(root, options.base.as_deref().unwrap_or("HEAD"))?.id;
         if state.start.is_empty() {
             (state.baseline, state.start, state.spec_sha256) = (start.clone(), start, spec.digest());
             state.branch = format!("reprove/loop-{:08x}", fastrand::u32(..));
         } else if state.spec_sha256 != spec.digest() {
             return Err(blocked("the spec has changed since it started"));
-        } else if orders.base.is_some() && start != state.start {
+        } else if options.base.is_some() && start != state.start {
             return Err(blocked(format!("it started from {:.12}, which is not --base", state.start)));
         }
-        state.budget = orders.budget.or(spec.budget).or(state.budget);
+        state.budget = options.budget.or(spec.budget).or(state.budget);
         let contract = Workspace { root: root.clone(), base: Some(state.baseline.clone()), ..Workspace::default() }
             .at_base()?
             .contract;
@@ -80,20 +82,21 @@ impl Cycle {
             .flat_map(|contract| &contract.checks)
             .map(|(name, check)| (format!("contract.{name}"), check.clone()));
         let fixed_checks: BTreeMap<_, _> = spec.checks.clone().into_iter().chain(own).collect();
-        if orders.planner.is_none() && fixed_checks.values().all(|check| check.exit_code_only) {
+        if options.planner.is_none() && fixed_checks.values().all(|check| check.exit_code_only) {
             return Err(Error::bad_input(
                 "No check runs tests, so nothing could be accepted. Add one to a .toml spec or to reprove.toml, or give --planner.",
             ));
         }
         let image = spec.image.clone().or(contract.as_ref().and_then(|contract| contract.image.clone()));
-        let line = Line::new(&["check"]).with("workspace", [root]).with("policy", &orders.policy).with("image", &image);
+        let line =
+            Line::new(&["check"]).with("workspace", [root]).with("policy", &options.policy).with("image", &image);
         let examiner =
             Examiner { child, line, contract: contract.map(|contract| contract.checks.into_values().collect()) };
         let worktree = Worktree {
             repository: repository_root(root).unwrap_or(root).into(),
             folder: journal.folder.join(WORKTREE),
         };
-        Ok(Self { orders, journal, worktree, examiner, fixed_checks, image })
+        Ok(Self { options, journal, worktree, examiner, fixed_checks, image })
     }
 
     /// Only acceptance is `Ok`.
@@ -106,7 +109,7 @@ impl Cycle {
                     if !std::mem::replace(&mut is_proved, true) {
                         // Before an agent is paid for work that could not be judged.
                         let doctor =
-                            Line::new(&["doctor"]).with("policy", &self.orders.policy).with("image", &self.image);
+                            Line::new(&["doctor"]).with("policy", &self.options.policy).with("image", &self.image);
                         self.examiner.child.run(doctor).await?;
                     }
                     self.journal.state.spent.iterations += 1;
@@ -150,8 +153,8 @@ impl Cycle {
     }
 
     async fn plan(&mut self) -> Result<(), Error> {
-        if let Some(planner) = self.orders.planner.clone() {
-            let prompt = prompt::for_planner(&self.orders.spec.goal, &self.checks(), &self.journal.state);
+        if let Some(planner) = self.options.planner.clone() {
+            let prompt = prompt::for_planner(&self.options.spec.goal, &self.checks(), &self.journal.state);
             let (is_resumed, mut printed) = (self.journal.state.agent.is_some(), Vec::new());
             let output = self.dispatch("planner", &planner, &prompt).await?.file("out");
             let read =
@@ -170,13 +173,13 @@ impl Cycle {
     }
 
     async fn develop(&mut self) -> Result<(), Error> {
-        let prompt = prompt::for_developer(&self.orders.spec.goal, &self.checks(), &self.journal.state);
-        let dispatch = self.dispatch("developer", &self.orders.developer.clone(), &prompt).await?;
+        let prompt = prompt::for_developer(&self.options.spec.goal, &self.checks(), &self.journal.state);
+        let dispatch = self.dispatch("developer", &self.options.developer.clone(), &prompt).await?;
         let state = &self.journal.state;
         let git_folder = state.git_folder.as_ref().filter(|own| own.is_dir() && self.worktree.folder.is_dir());
         let git_folder = git_folder.ok_or_else(|| blocked("the worktree is gone, and the developer's work with it"))?;
         let subject =
-            [&state.task.task, &self.orders.spec.goal].into_iter().find_map(|text| text.trim().lines().next());
+            [&state.task.task, &self.options.spec.goal].into_iter().find_map(|text| text.trim().lines().next());
         let subject = first_characters(&crate::text::printable(subject.unwrap_or_default()), 72);
         let Some(candidate) = self.worktree.commit(git_folder, &state.baseline, &subject)? else {
             if state.was_stopped {
@@ -282,7 +285,7 @@ impl Cycle {
     }
 
     fn subfolder(&self) -> &Path {
-        self.orders.workspace.strip_prefix(&self.worktree.repository).unwrap_or(Path::new(""))
+        self.options.workspace.strip_prefix(&self.worktree.repository).unwrap_or(Path::new(""))
     }
 
     /// All that are in force.

@@ -13,6 +13,7 @@ use crate::{
 
 pub const MAX_BYTES: usize = 1 << 20;
 
+/// The goal of a loop, and the checks that show it is met.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Spec {
@@ -25,6 +26,7 @@ pub struct Spec {
     pub budget: Budget,
 }
 
+/// How much a loop may spend.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {

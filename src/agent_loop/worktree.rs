@@ -11,6 +11,7 @@ use bstr::ByteSlice;
 
 use crate::model::Error;
 
+/// The agents' own checkout.
 pub struct Worktree {
     pub repository: PathBuf,
     pub folder: PathBuf,

@@ -15,6 +15,7 @@ use crate::{
     syntax::{Inline, Source},
 };
 
+/// Builds a tree from one side's subject and the other's instrument.
 pub struct Composer<'a> {
     /// The base, then the candidate.
     sides: [&'a Files<'a>; 2],

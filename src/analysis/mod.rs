@@ -24,6 +24,7 @@ use crate::{
     snapshot::RequestBlobs,
 };
 
+/// The trees and the command to analyse.
 pub struct Question<'a> {
     pub candidate: &'a Tree,
     pub base: Option<&'a Tree>,
@@ -35,6 +36,7 @@ pub struct Question<'a> {
     pub mutant_budget: usize,
 }
 
+/// The trees that are derived from the base and the candidate.
 #[derive(Default)]
 pub struct Trees {
     pub guarded: Tree,

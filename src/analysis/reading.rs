@@ -20,6 +20,7 @@ use crate::{
     syntax::{Equality, Source},
 };
 
+/// Gathers what the changed files define, import and trip.
 #[derive(Default)]
 pub struct Reader {
     /// For the base, then the candidate.
@@ -102,14 +103,18 @@ fn unmatched(
 ) -> (Vec<Tripwire>, Vec<Tripwire>) {
     let key = |each: &Tripwire| (place(each), each.tripped.trip, each.tripped.code.clone());
     let mut had = BTreeMap::<_, Vec<_>>::new();
-    before.into_iter().for_each(|each| had.entry(key(&each)).or_default().push(each));
+    for each in before {
+        had.entry(key(&each)).or_default().push(each);
+    }
     after.retain(|each| had.get_mut(&key(each)).and_then(Vec::pop).is_none());
     (had.into_values().flatten().collect(), after)
 }
 
 fn weakened([before, after]: [Vec<(RelPath, String, Equality)>; 2]) -> Vec<Tripwire> {
     let mut earlier = BTreeMap::<_, Vec<_>>::new();
-    before.iter().for_each(|(path, name, equality)| earlier.entry(name).or_default().push((path, equality)));
+    for (path, name, equality) in before.iter() {
+        earlier.entry(name).or_default().push((path, equality));
+    }
     let check = |(path, name, equality): (RelPath, String, Equality)| {
         let namesakes = earlier.get(&name).map_or(&[][..], Vec::as_slice);
         let before = namesakes.iter().find(|(own, _)| **own == path).or(namesakes.first()).map(|(_, before)| *before);

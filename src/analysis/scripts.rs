@@ -10,12 +10,16 @@ use crate::{
         conventions::{self, ASSERTS, CALLS_GIT, DOCUMENT, NAMES_A_SCRIPT, NAMES_A_TEST, SOURCE, only_checks_or_lists},
         files::{Files, file_name, folder_of},
     },
-    model::tree::{Entry, RelPath},
+    model::{
+        shell,
+        tree::{Entry, RelPath},
+    },
     text::pattern,
 };
 
 const MAX_SCRIPTS: usize = 200;
 
+/// The files that a command reaches.
 #[derive(Default)]
 pub struct Route {
     pub instrument: BTreeSet<RelPath>,
@@ -34,11 +38,9 @@ pub fn route(command: &str, directory: &RelPath, base: &Files, candidate: &Files
     let mut seen = BTreeSet::new();
     while let Some((text, own_folder)) = pending.pop() {
         let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let words: BTreeSet<_> = lines
-            .flat_map(|line| {
-                line.split(|character: char| character.is_whitespace() || "\"'`;&|()<>=@,:".contains(character))
-            })
-            .collect();
+        // A file may also be a flag's value, one of a list, or follow make's `@`.
+        let words: BTreeSet<_> =
+            lines.flat_map(shell::words).flat_map(|word| word.split(['=', '@', ',', ':'])).collect();
         // Any folder that is named may be one that the command moves into.
         let is_a_folder = |word: &&str| RelPath::typed(word).is_ok_and(|path| candidate.tree.has_folder(&path));
         let folders: BTreeSet<_> = [directory.to_string(), own_folder]

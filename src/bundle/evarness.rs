@@ -13,6 +13,7 @@ use crate::{
     trace::{Checked, Digests, Event, canonical_json},
 };
 
+/// An Evarness bundle, as its file has it.
 #[derive(Deserialize)]
 pub struct Proof {
     #[serde(skip)]
@@ -72,7 +73,9 @@ pub fn open(text: &str) -> Result<Proof, Error> {
 impl Proof {
     pub fn verify(&self, demands: &Demands) -> Result<Verified, Error> {
         let (declared, scenarios) = (&self.subject.invariants_declared, &self.scenarios);
-        scenarios.iter().try_for_each(|scenario| scenario.check(declared))?;
+        for scenario in scenarios.iter() {
+            scenario.check(declared)?;
+        }
         let checked = || scenarios.iter().flat_map(|scenario| &scenario.invariants);
         let invariants_pass = checked().map(|checked| checked.failed == 0).min();
         let reproduced = scenarios.iter().filter_map(|scenario| scenario.reproduced).min();

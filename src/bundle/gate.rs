@@ -22,6 +22,7 @@ use crate::{
 const UNSIGNED: &str = "Who made the bundle: it is not signed, so its origin is unproven.";
 const UNCHECKED: &str = "Who made the bundle: no --pubkey was given, so its origin is unproven.";
 
+/// What a verifier requires of a bundle, beyond its being intact.
 #[derive(Default)]
 pub struct Demands {
     pub signer: Option<PublicKey>,

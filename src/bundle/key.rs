@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{config::read_settings, model::Error, text::sha256_hex};
 
+/// A private key that signs bundles.
 pub struct SigningKey(ed25519_dalek::SigningKey);
 
 /// In JSON, its 32 bytes in base64.

@@ -26,7 +26,7 @@ pub use record::{JudgeInputs, Record, Seen};
 
 use crate::{
     model::{
-        Error, Reason,
+        Error,
         report::{Log, Report},
     },
     trace::{Checked, Digests, Event},
@@ -46,6 +46,7 @@ pub struct Bundle {
     pub not_proven: Vec<String>,
 }
 
+/// A verification's events, with their digests and the invariants that they meet.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     #[serde(flatten)]

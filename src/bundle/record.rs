@@ -25,6 +25,7 @@ use crate::{
     trace::canonical_json,
 };
 
+/// What a bundle needs besides the report.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     /// Of the supervisor and the adapters that reprove adds to an image.
@@ -63,6 +64,7 @@ pub struct JudgeInputs {
     pub seen: Vec<Seen>,
 }
 
+/// What was observed for one claim, besides its runs.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Seen {
     #[serde(rename = "studies")]

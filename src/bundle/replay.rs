@@ -16,6 +16,7 @@ use crate::{
 /// More than any request may start.
 const MAX_RUNS: usize = 1000;
 
+/// One claim, judged again.
 pub struct Replayed<'a> {
     pub claim: Claim,
     /// None if the judge asks for something that was not recorded, or if another judge gave the verdict.

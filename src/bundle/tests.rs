@@ -7,6 +7,7 @@ use proptest::{prelude::*, sample::Index};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::model::Reason;
 use crate::{
     judge,
     model::{
@@ -52,7 +53,9 @@ fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
         Value::Array(items) => items.iter().enumerate().map(|(at, own)| (at.to_string(), own)).collect(),
         _ => Vec::new(),
     };
-    inside.into_iter().for_each(|(key, own)| pointers(own, format!("{here}/{key}"), all));
+    for (key, own) in inside {
+        pointers(own, format!("{here}/{key}"), all);
+    }
     all.push(here);
 }
 
@@ -275,7 +278,9 @@ fn an_evarness_bundle_passes_only_if_it_holds_and_adds_up() {
     });
     let edited = |edits: Value| {
         let mut proof = holds.clone();
-        edits.as_object().unwrap().iter().for_each(|(at, value)| *proof.pointer_mut(at).unwrap() = value.clone());
+        for (at, value) in edits.as_object().unwrap() {
+            *proof.pointer_mut(at).unwrap() = value.clone();
+        }
         verdict(proof.to_string().as_bytes(), None).code()
     };
     let unreproduced = json!({"/scenarios/0/reproduced": false, "/verdict/reproduced": false, "/verdict/ok": false});

@@ -8,13 +8,14 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Answer, Common, submit};
 use crate::{
-    agent_loop::{AdapterOptions, Budget, Cycle, Journal, Spec},
+    agent_loop::{AgentLoop, Budget, Journal, LoopOptions, Spec},
     model::{Error, Verdict, report::Head},
     render::terminal,
     state::StateDir,
     text::sha256_hex,
 };
 
+/// The flags of `reprove loop`.
 #[derive(Args)]
 pub struct Arguments {
     /// The goal in plain words, or a .toml file with the goal, checks and budget
@@ -64,8 +65,8 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Error>
         dispatches: arguments.max_dispatches,
         seconds: arguments.max_seconds,
     };
-    let orders = AdapterOptions { spec: Spec::read(&spec)?, workspace, base, developer, planner, policy, budget };
-    let mut cycle = Cycle::new(orders, Journal::open(&folder, restart)?, common.child(false))?;
+    let options = LoopOptions { spec: Spec::read(&spec)?, workspace, base, developer, planner, policy, budget };
+    let mut cycle = AgentLoop::new(options, Journal::open(&folder, restart)?, common.child(false))?;
 
     let hear = |kind| signal(kind).map_err(|error| Error::instrument_fault(format!("Cannot hear signals: {error}.")));
     let (mut interrupt, mut terminate) = (hear(SignalKind::interrupt())?, hear(SignalKind::terminate())?);

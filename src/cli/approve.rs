@@ -10,6 +10,7 @@ use crate::{
     render::terminal,
 };
 
+/// The flags of `reprove approve`.
 #[derive(Args)]
 pub struct Arguments {
     /// The verification whose findings you accept. Without one, list those that wait for you

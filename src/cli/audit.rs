@@ -22,6 +22,7 @@ use crate::{
     text::counted,
 };
 
+/// The flags of `reprove audit`.
 #[derive(Args)]
 pub struct Arguments {
     /// The folder to read
@@ -88,7 +89,9 @@ pub fn run(Arguments { folder, base, fail_on, format, sarif, markdown }: Argumen
         Format::Sarif => render::audit::sarif(&head, &audit, &subfolder),
         Format::Markdown => render::audit::markdown(&head, &audit),
     };
-    outputs.iter().try_for_each(|(path, format)| files::write(path, OFlags::TRUNC, rendered(*format)))?;
+    for (path, format) in &outputs {
+        files::write(path, OFlags::TRUNC, rendered(*format))?;
+    }
     let text = format.map_or_else(|| terminal::audit(&head, &audit), rendered);
     Ok(Answer { status: head.verdict, text, json: json!(Document { head: &head, audit: &audit }) })
 }

@@ -19,6 +19,7 @@ use crate::{
     text::{printable, sha256_hex},
 };
 
+/// The subcommands of `reprove bundle`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Check a bundle, and judge it again. This needs no engine and no network
@@ -30,6 +31,7 @@ pub enum Command {
     Export(Export),
 }
 
+/// The flags of `reprove bundle verify`.
 #[derive(Args)]
 pub struct Verify {
     /// The bundle: reprove's, or Evarness's p2
@@ -84,6 +86,7 @@ pub struct Verify {
     allow_line_endings: bool,
 }
 
+/// The flags of `reprove bundle render`.
 #[derive(Args)]
 pub struct Render {
     /// The bundle
@@ -95,6 +98,7 @@ pub struct Render {
     renderings: Renderings,
 }
 
+/// The flags of `reprove bundle export`.
 #[derive(Args)]
 pub struct Export {
     /// Its id [default: your newest]

@@ -22,6 +22,7 @@ use crate::{
 /// Where the GitLab template fetches the target branch to.
 const TARGET_REF: &str = "refs/reprove/target";
 
+/// The flags of `reprove ci`.
 #[derive(Args)]
 pub struct Arguments {
     /// The checkout
@@ -47,7 +48,9 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Error>
     let summary = fs::read(arguments.output_dir.join(Outputs::SUMMARY)).unwrap_or_default();
     let verdict = format!("verdict={}\n", report.head.verdict).into_bytes();
     for (variable, text) in [("GITHUB_STEP_SUMMARY", summary), ("GITHUB_OUTPUT", verdict)] {
-        set(variable).iter().try_for_each(|path| files::write(Path::new(path), OFlags::APPEND, &text))?;
+        if let Some(path) = &set(variable) {
+            files::write(Path::new(path), OFlags::APPEND, &text)?;
+        }
     }
     Ok(Answer {
         status: report.head.verdict,

@@ -34,7 +34,9 @@ pub fn read_run(
 }
 
 pub fn write_requested(local: &LocalFiles, report: &Value, trace: &str) -> Result<(), Error> {
-    local.report_written.iter().try_for_each(|path| write(path, OFlags::TRUNC, to_json(report)))?;
+    if let Some(path) = &local.report_written {
+        write(path, OFlags::TRUNC, to_json(report))?;
+    }
     local.trace_path.iter().try_for_each(|path| write(path, OFlags::APPEND, trace))
 }
 

@@ -16,6 +16,7 @@ use crate::{
     text::to_json,
 };
 
+/// The subcommands of `reprove generate`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Print the completion script for a shell
@@ -28,6 +29,7 @@ pub enum Command {
     Schema { of: Described },
 }
 
+/// The files that have a published schema.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Described {
     Contract,

@@ -20,6 +20,7 @@ use crate::{
     text::{counted, printable},
 };
 
+/// The flags of `reprove init`.
 #[derive(Args)]
 pub struct Init {
     /// The project's folder
@@ -43,6 +44,7 @@ enum System {
     None,
 }
 
+/// The subcommands of `reprove contract`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Validate reprove.toml as it is on disk, and see whether the files that are written from it are up to date
@@ -79,7 +81,9 @@ pub fn init(arguments: &Init) -> Result<Answer, Error> {
     }
     let (mut written, mut kept, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     for (path, text) in files {
-        text.iter().try_for_each(|text| generated::write(&root, path, text))?;
+        if let Some(text) = text.as_ref() {
+            generated::write(&root, path, text)?;
+        }
         lines.push(format!("{:<11}{path}", if text.is_some() { "wrote" } else { "left alone" }));
         if text.is_some() { &mut written } else { &mut kept }.push(path);
     }
@@ -154,9 +158,11 @@ pub fn contract(Command::Check { workspace, write }: Command) -> Result<Answer, 
     };
     let all = paths(&|_| true).join(" and ");
     if write {
-        stale
-            .iter()
-            .try_for_each(|file| file.text.iter().try_for_each(|text| generated::write(&root, file.path, text)))?;
+        for file in &stale {
+            if let Some(text) = &file.text {
+                generated::write(&root, file.path, text)?;
+            }
+        }
     }
     let valid = format!("reprove.toml is valid, with {}.", counted(contract.checks.len(), "check"));
     let head = Head::from(match (stale.is_empty(), write) {

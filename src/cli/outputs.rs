@@ -13,6 +13,7 @@ use crate::{
     render::bundle::Format,
 };
 
+/// The flags that ask for a bundle in other formats.
 #[derive(Args, Clone)]
 #[group(id = "renderings", multiple = true)]
 pub struct Renderings {
@@ -30,6 +31,7 @@ pub struct Renderings {
     html: Option<PathBuf>,
 }
 
+/// The flags that ask for a bundle.
 #[derive(Args, Clone)]
 #[group(skip)]
 pub struct Outputs {

@@ -22,6 +22,7 @@ use crate::{
     state::StateDir,
 };
 
+/// The flags of `reprove run-plan`.
 #[derive(Args)]
 pub struct Arguments {
     /// The steps, with their retries and fallbacks: plan.json
@@ -59,7 +60,9 @@ pub async fn run(arguments: Arguments, common: &Common) -> Result<Answer, Error>
     evidence_writer.retain_as_configured(common);
     let mut report = ask(arguments, common, &mut local, &mut evidence_writer).await.unwrap_or_else(PlanReport::from);
     let logs = std::mem::take(&mut report.logs);
-    logs.iter().for_each(|log| evidence_writer.keep(|evidence| evidence.save_log(log)));
+    for log in &logs {
+        evidence_writer.keep(|evidence| evidence.save_log(log));
+    }
     let json = evidence_writer.finish(&mut local, |local| report.document(local))?;
     files::write_requested(&local, &json, &report.trace(started_at))?;
     Ok(Answer { status: report.head.verdict, json, text: terminal::plan(&report, &logs, &local) })

@@ -29,6 +29,7 @@ use crate::{
 /// Where agentharness keeps its files. They are records of the work, not part of it.
 pub const PEER_FOLDER: &str = ".agentharness";
 
+/// The flags that every verifying command takes.
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
@@ -80,6 +81,7 @@ fn plain_key(key: &str) -> Result<String, &'static str> {
     if is_plain { Ok(key.into()) } else { Err("use ASCII letters, digits and punctuation, with no space") }
 }
 
+/// One workspace, and what is claimed of it.
 pub struct Job {
     pub workspace: PathBuf,
     pub run: Value,

@@ -8,6 +8,7 @@ use tokio::process::Command;
 
 use crate::model::{Error, Status, report::Report};
 
+/// How to start another process of this program.
 #[derive(Clone)]
 pub struct Child {
     pub socket: Option<PathBuf>,
@@ -35,7 +36,9 @@ impl Line {
     }
 
     pub fn flag(mut self, flag: &str, is_set: bool) -> Self {
-        self.0.extend(is_set.then(|| format!("--{flag}").into()));
+        if is_set {
+            self.0.push(format!("--{flag}").into());
+        }
         self
     }
 }

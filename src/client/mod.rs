@@ -44,6 +44,7 @@ const GREETING: Duration = Duration::from_secs(15);
 const RESTART: Duration = Duration::from_secs(60);
 const MAX_ANSWER_BYTES: usize = 1 << 30;
 
+/// A way to the service.
 pub enum Client {
     Socket(PathBuf),
     Embedded(Arc<Service>),

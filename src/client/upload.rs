@@ -24,6 +24,7 @@ use crate::{
 
 const STALL: Duration = Duration::from_secs(60);
 
+/// The route that an archive goes to.
 pub struct Target<'a> {
     pub route: &'a str,
     pub headers: &'a [(&'a str, &'a str)],

@@ -7,6 +7,7 @@ use std::{
 
 use serde::Deserialize;
 
+/// How to reach a cluster, and where its sandboxes go.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClusterSettings {

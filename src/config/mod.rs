@@ -30,6 +30,7 @@ const VERSION: u32 = 1;
 /// Each uid costs a line in the sandbox's `/etc/passwd`.
 const MAX_SANDBOX_UIDS: u32 = 10_000;
 
+/// The daemon's settings.
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -63,6 +64,7 @@ pub struct Config {
     pub held_out: BTreeMap<String, HeldOutSuite>,
 }
 
+/// How many sandboxes are started ahead, and how long they wait.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PoolSettings {
@@ -84,6 +86,7 @@ fn host_memory_mib() -> u64 {
     (host.totalram * u64::from(host.mem_unit)) >> 20
 }
 
+/// What one caller may use at most.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PerCaller {
@@ -106,6 +109,7 @@ impl Default for PerCaller {
     }
 }
 
+/// How long results are kept, and how much of them.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
@@ -120,6 +124,7 @@ impl Default for Retention {
     }
 }
 
+/// A suite that callers may try and cannot read.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HeldOutSuite {

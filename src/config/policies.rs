@@ -18,7 +18,7 @@ impl Policies {
     pub fn load(config: &Config) -> Result<Self, Error> {
         let mut known = BTreeMap::new();
         for (name, text) in BUILT_IN {
-            known.insert(name.to_owned(), parse(name, text).map_err(|problem| Error::instrument_fault(problem))?);
+            known.insert(name.to_owned(), parse(name, text).map_err(Error::instrument_fault)?);
         }
         if let Some(folder) = &config.policy_dir {
             known.extend(read_folder(folder)?.into_iter().map(|policy| (policy.name.clone(), policy)));
@@ -104,8 +104,7 @@ mod tests {
 
     #[test]
     fn callers_get_only_the_policies_on_offer() {
-        let mut config = Config::default();
-        config.policies = Some(vec!["strict".into()]);
+        let config = Config { policies: Some(vec!["strict".into()]), ..Config::default() };
         let policies = Policies::load(&config).unwrap();
         let caller = Caller::this_process();
         assert_eq!(policies.get(None, &caller).unwrap().name, "strict");

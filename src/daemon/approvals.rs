@@ -17,6 +17,7 @@ use crate::{
 
 const MAX_NOTE_BYTES: usize = 1000;
 
+/// What an approver says of an approval.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ApprovalRequest")]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +26,7 @@ pub struct ApprovalNote {
     pub note: String,
 }
 
+/// The findings of one verification that need a person.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Petitions")]
 pub struct PendingApprovals {

@@ -30,6 +30,7 @@ struct Entry {
     tests: TestResults,
 }
 
+/// The place of one base run in its caller's cache.
 pub struct CachedRun<'a> {
     state: &'a StateDir,
     caller: u32,

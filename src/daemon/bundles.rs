@@ -16,6 +16,7 @@ use crate::{
 
 const OWN_KEY: &str = "signing-key.pem";
 
+/// The public half of the daemon's signing key.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Signer {
     pub key_id: String,

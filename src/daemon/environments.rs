@@ -35,6 +35,7 @@ use crate::{
 const PACKAGES: &str = ".reprove-packages";
 const LAYER: &str = "/tmp/layer.tar";
 
+/// Asks whether a project image exists for some dependencies.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Inquiry {
@@ -43,6 +44,7 @@ pub struct Inquiry {
     pub digest: Option<String>,
 }
 
+/// The image if it exists, or else the platform to download for.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
     pub image: Option<Pin>,
@@ -215,9 +217,8 @@ impl Service {
         let folder = RelPath::typed(PACKAGES).unwrap_or_default();
         // Whatever the project itself has at that path must not pass for a download.
         tree.put(&folder, Some(Entry::Symlink(Box::default())));
-        let mut add = |name: &[u8], entry| {
-            folder.join(name).map(|path| tree.put(&path, Some(entry))).map_err(|problem| Error::bad_input(problem))
-        };
+        let mut add =
+            |name: &[u8], entry| folder.join(name).map(|path| tree.put(&path, Some(entry))).map_err(Error::bad_input);
         for (path, entry) in snapshot.packages.iter() {
             let Entry::File { blob, .. } = entry else { continue };
             let package = Package { file: path.to_string(), sha256: hex::encode(blob.digest) };

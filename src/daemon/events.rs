@@ -16,6 +16,7 @@ use crate::{
 
 const COUNT_EVERY: Duration = Duration::from_millis(200);
 
+/// One line of a verification's event stream.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
@@ -49,11 +50,15 @@ impl<'a> Events<'a> {
     }
 
     pub fn keep(self, log: &Log) {
-        self.0.iter().for_each(|(_, result)| result.log(log));
+        if let Some((_, result)) = &self.0 {
+            result.log(log);
+        }
     }
 
     pub fn announce(self, event: &Event) {
-        self.0.iter().for_each(|(progress, _)| drop(progress.send(event.line())));
+        if let Some((progress, _)) = &self.0 {
+            let _ = progress.send(event.line());
+        }
     }
 
     pub fn watch(self, label: String, collector: Collector) -> RunWatcher<'a> {

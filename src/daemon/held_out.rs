@@ -15,6 +15,7 @@ use crate::{
     state::{create_private_dir, unwritable},
 };
 
+/// A registered suite, read from the operator's files.
 pub struct Registered {
     pub tests: Option<Tree>,
     pub suite: Option<Suite>,
@@ -33,7 +34,7 @@ impl Verifier {
         let read_suite = |path| {
             let bytes = fs::read(path).map_err(|error| Error::bad_input(error.to_string()))?;
             let suite = Suite::parse(&parse_json("the suite", &bytes)?)?;
-            let errors = suite.gating_errors(None).into_iter().map(|error| Error::bad_input(error));
+            let errors = suite.gating_errors(None).into_iter().map(Error::bad_input);
             let error =
                 errors.chain(suite.cases.iter().filter_map(|case| case.assertion.as_ref().err().cloned())).next();
             error.map_or(Ok(suite), Err)

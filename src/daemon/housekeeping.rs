@@ -21,6 +21,7 @@ const WHEN_BUSY: Duration = Duration::from_secs(5);
 const IMAGES_EVERY: Duration = Duration::from_secs(600);
 const TIME_TO_COLLECT: Duration = Duration::from_secs(600);
 
+/// What `gc` is asked to remove.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GcRequest {
@@ -83,7 +84,9 @@ impl Service {
         }
         let uids = if request.everyone { self.store.callers().await? } else { vec![caller.uid] };
         self.retain(&uids, &rule, &mut removed).await?;
-        uids.iter().for_each(|uid| self.hosts.sandboxes.pool.empty(Some(*uid)));
+        for uid in &uids {
+            self.hosts.sandboxes.pool.empty(Some(*uid));
+        }
         self.store.sweep().await?;
         self.store.remove_unlisted_results(rule.max_age).await?;
         let is_administrator = self.settings.is_administrator(caller);

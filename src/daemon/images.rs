@@ -16,6 +16,7 @@ use crate::{
     store::Store,
 };
 
+/// A pin, and whether its image is still there.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct PinStatus {
     #[serde(flatten)]
@@ -23,11 +24,13 @@ pub struct PinStatus {
     pub present: bool,
 }
 
+/// The images that were pushed for a cluster.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Publications {
     pub published: Vec<Publication>,
 }
 
+/// One image, and the name by which nodes pull it.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Publication {
     pub image: Pin,

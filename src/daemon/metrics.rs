@@ -7,6 +7,7 @@ use crate::model::{Error, Reason, Status};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4";
 
+/// Counts since the daemon started.
 #[derive(Default)]
 pub struct Metrics(Mutex<Totals>);
 

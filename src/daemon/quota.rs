@@ -11,6 +11,7 @@ use crate::{config::PerCaller, model::Error};
 const MINUTE: Duration = Duration::from_secs(60);
 const LOGGED_REFUSALS_PER_MINUTE: u32 = 20;
 
+/// What each caller has in hand.
 #[derive(Clone, Default)]
 pub struct Quotas(Arc<Mutex<HashMap<u32, Usage>>>);
 

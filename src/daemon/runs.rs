@@ -34,6 +34,7 @@ use crate::{
 const MAX_RUNS: usize = 300;
 const MAX_ENGINE_FAULTS: usize = 4;
 
+/// All that the runs of one request share.
 pub struct Runs<'a> {
     pub verifier: &'a Verifier,
     pub caller: &'a Caller,
@@ -76,7 +77,9 @@ impl Runs<'_> {
             return Run { recorded: prepared.recorded.clone(), is_cached: true, ..run };
         }
         let run = self.run_afresh(prepared, wanted, usual_ms).await;
-        done().iter_mut().for_each(|done| done.push((prepared.directory.clone(), run.clone())));
+        if let Some(done) = done().as_mut() {
+            done.push((prepared.directory.clone(), run.clone()));
+        }
         run
     }
 
@@ -123,7 +126,9 @@ impl Runs<'_> {
 
     async fn attempt(&self, prepared: &Prepared, usual_ms: u64, run: &mut Run) -> Result<Executed, Aborted> {
         let (effective, role) = (self.context.effective, run.wanted.role);
-        self.refusal.get().cloned().map_or(Ok(()), Err)?;
+        if let Some(refusal) = self.refusal.get() {
+            return Err(refusal.clone());
+        }
         if self.started.fetch_add(1, Ordering::Relaxed) >= MAX_RUNS {
             let reason = format!("A request may start {MAX_RUNS} sandboxes. Split the claims, or repeat them less.");
             return Err(Error::too_large(reason).into());
@@ -150,7 +155,9 @@ impl Runs<'_> {
         }
 
         let secret = effective.held_out.as_ref().filter(|_| role == Role::Hidden);
-        secret.iter().try_for_each(|name| self.verifier.spend_attempt(name, self.caller))?;
+        if let Some(name) = secret.as_ref() {
+            self.verifier.spend_attempt(name, self.caller)?;
+        }
         let label = run.wanted.label(&mask_text(task.command), effective.repeat);
         let budget = if role == Role::Mutant { Budget::default() } else { self.budget.clone() };
         let mut watcher =
@@ -162,7 +169,9 @@ impl Runs<'_> {
             let failures = run.tests.with(TestOutcome::is_failure).take(5);
             run.tests.results = failures.map(|(id, result)| (id.clone(), result.clone())).collect();
         }
-        cached.iter().zip(&attempt).for_each(|(cached, executed)| cached.write(executed, &run.tests));
+        if let (Some(cached), Ok(executed)) = (&cached, &attempt) {
+            cached.write(executed, &run.tests);
+        }
         attempt
     }
 

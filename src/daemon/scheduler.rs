@@ -9,9 +9,11 @@ use std::{
 
 use tokio::sync::oneshot;
 
+/// Hands out a fixed number of slots, within a budget of memory.
 #[derive(Clone)]
 pub struct FairScheduler(Arc<Mutex<SchedulerState>>);
 
+/// What one request needs of a scheduler.
 #[derive(Debug, Clone, Copy)]
 pub struct Demand {
     pub uid: u32,

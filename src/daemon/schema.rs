@@ -122,7 +122,8 @@ fn check_text(document: &[u8], rules: &TextRules) -> Validation {
         lacking.chain(rules.forbidden.iter().filter(has).map(|part| format!("it has {part:?}"))).collect();
     for (source, pattern) in rules.regex.iter().zip(patterns) {
         match pattern.is_match(&text) {
-            Ok(found) => mismatches.extend((!found).then(|| format!("nothing matches {source:?}"))),
+            Ok(true) => {}
+            Ok(false) => mismatches.push(format!("nothing matches {source:?}")),
             Err(error) => return Validation::NotCompleted(format!("{source:?} takes too long ({error}); simplify it")),
         }
     }

@@ -38,12 +38,14 @@ const READERS: usize = 4;
 const LOOK_AT_DISK_EVERY: u64 = 4 << 20;
 const LINGER: Duration = Duration::from_secs(2);
 
+/// An archive that has been read.
 pub struct Upload {
     pub request: Request,
     pub snapshot: Snapshot,
     pub blobs: Arc<RequestBlobs>,
 }
 
+/// An upload, with its file on disk and its place in the caller's quota.
 pub struct Arrival {
     pub upload: Upload,
     pub blob: Blob,

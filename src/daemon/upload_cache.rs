@@ -28,6 +28,7 @@ pub const MAX_DIGESTS_ASKED: usize = 8192;
 /// Other callers' indexes are read from the disk again.
 const IN_MEMORY: usize = 8;
 
+/// Which contents the daemon does not have.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Lacking {
     /// The places, from 0, of the digests whose content has to be sent.

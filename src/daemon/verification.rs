@@ -115,7 +115,10 @@ impl Verifier {
         let admitted = block_in_place(|| {
             let admitted =
                 (self.admit(caller, &mut request, resolved.first_command(&record), &snapshot, &blobs)?, granted?);
-            resolved.secret.iter().try_for_each(|name| self.spend_attempt(name, caller)).map(|()| admitted)
+            if let Some(name) = &resolved.secret {
+                self.spend_attempt(name, caller)?;
+            }
+            Ok::<_, Error>(admitted)
         });
         let mut grounds = None;
         let mut report = match admitted {
@@ -205,7 +208,9 @@ async fn judge_all(runs: &Runs<'_>, claims: &[Claim], mut masker: Masker) -> (Re
         for (run_number, run) in (1..).zip(std::mem::take(&mut seen.runs)) {
             let (report, logs) = block_in_place(|| RunReport::new(run, &format!("claim-{number}-run-{run_number}")));
             reports.push(report);
-            logs.iter().for_each(|log| runs.events.keep(log));
+            for log in &logs {
+                runs.events.keep(log);
+            }
         }
         for limit in &judgement.not_proven {
             if !not_proven.contains(limit) {

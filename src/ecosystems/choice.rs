@@ -2,13 +2,13 @@
 
 use super::{Ecosystem, needs::root_of};
 use crate::model::{
-    Error,
+    Error, shell,
     tree::{RelPath, Tree},
 };
 
 /// By the first tool that the command names, or else by the project's manifests.
 pub fn ecosystem(command: &str, tree: &Tree, directory: &RelPath) -> Option<&'static dyn Ecosystem> {
-    let mut words = command.split(|each: char| each.is_whitespace() || ";&|(".contains(each));
+    let mut words = shell::words(command);
     let by_tool = words.find_map(|word| super::all().find(|ecosystem| ecosystem.has_tool(word)));
     let depth = |ecosystem: &&dyn Ecosystem| root_of(*ecosystem, tree, directory).map(|root| root.names().count());
     by_tool.or_else(|| super::all().rev().filter(|each| depth(each).is_some()).max_by_key(|each| depth(each)))

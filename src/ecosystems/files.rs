@@ -54,6 +54,7 @@ impl Mention {
     }
 }
 
+/// For each word that was looked for, where it appears.
 pub type Mentions = HashMap<String, Mention>;
 
 /// An import, or a line of one that spans several.
@@ -149,7 +150,9 @@ fn note_words(line: &str, path: &RelPath, words: &HashSet<String>, found: &mut M
             mention.is_quoted |= is_quoted;
             mention.is_in_a_path |= is_quoted && *makes_a_path;
             for files in [Some(&mut mention.files), imports.then_some(&mut mention.importers)].into_iter().flatten() {
-                files.extend((files.len() < 2 && !files.contains(path)).then(|| path.clone()));
+                if files.len() < 2 && !files.contains(path) {
+                    files.push(path.clone());
+                }
             }
         }
         start += piece.len();

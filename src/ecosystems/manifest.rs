@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+/// A manifest's top-level keys and their values.
 pub type Sections = Map<String, Value>;
 
 /// One kind of such file.
@@ -77,6 +78,8 @@ fn graft(own: &mut Map<String, Value>, theirs: &Map<String, Value>, key: &[&str]
     graft(&mut inner, theirs.get(*name).and_then(Value::as_object).unwrap_or(&Map::new()), rest);
     if inner != before {
         own.remove(*name);
-        own.extend((!inner.is_empty()).then(|| ((*name).into(), inner.into())));
+        if !inner.is_empty() {
+            own.insert((*name).into(), inner.into());
+        }
     }
 }

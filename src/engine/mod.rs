@@ -15,6 +15,7 @@ const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 /// bollard's own time-out covers only the arrival of headers, which an image import delays.
 const HEADER_TIMEOUT_SECONDS: u64 = 3600;
 
+/// A client of one Docker engine.
 #[derive(Clone)]
 pub struct Engine {
     docker: Docker,
@@ -22,11 +23,13 @@ pub struct Engine {
     patience: Duration,
 }
 
+/// What an engine says of itself.
 pub struct About {
     pub version: String,
     pub has_containerd_store: bool,
 }
 
+/// Why a call to the engine failed.
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
     #[error("The engine refused to {action}: {message}. See the engine's log.")]

@@ -12,6 +12,7 @@ use crate::{model::Error, text::sha256_hex};
 
 const BOOTSTRAPPED: &str = "Debian made by mmdebstrap, with no registry";
 
+/// Where a stock image's base is to come from.
 #[derive(Debug, Clone)]
 pub enum BaseChoice {
     Automatic,
@@ -30,6 +31,7 @@ impl BaseChoice {
     }
 }
 
+/// A base that the engine has.
 pub struct BaseImage {
     pub reference: String,
     pub description: String,

@@ -20,6 +20,7 @@ const LONGEST_STEP: Duration = Duration::from_secs(3600);
 /// The builder keeps these out of the image and its history.
 const PROXY_VARIABLES: [&str; 6] = ["http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
 
+/// Builds stock images on one engine.
 pub struct Builder<'a> {
     pub(super) engine: Engine,
     pub(super) progress: &'a Progress,

@@ -19,6 +19,7 @@ use crate::{
 
 const VERSION: u32 = 1;
 
+/// The image that is to get a name.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PinRequest {

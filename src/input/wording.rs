@@ -15,6 +15,7 @@ static UNKNOWN: LazyLock<Regex> =
 static INTEGER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(a nonzero )?([ui])(8|16|32|64|128|size)$"));
 static OUT_OF_RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"is not in (-?\d+)\.\.=(\d+)$"));
 
+/// A file format, whose own words a message uses.
 #[derive(Clone, Copy)]
 pub enum Format {
     Toml,

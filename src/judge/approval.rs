@@ -22,6 +22,7 @@ pub struct Approvals {
     pub are_masked: bool,
 }
 
+/// Whether a person has accepted some findings.
 pub enum ApprovalState<'a> {
     Approved(&'a Approval),
     /// Some of the same findings were approved, and something has changed since.

@@ -10,6 +10,7 @@ use crate::model::{
     tree::{Entry, Excerpt, RelPath, Tree},
 };
 
+/// The paths that a verdict may depend on.
 pub struct Consulted {
     named: BTreeSet<RelPath>,
     /// Packages that some run could not import, and that the project's own files could provide.

@@ -63,6 +63,7 @@ pub struct Observations {
     pub audit: Option<Result<Audit, Error>>,
 }
 
+/// How an output is to be read.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum DocumentFormat {
     Json,
@@ -80,6 +81,7 @@ pub enum Rules<'a> {
     In(Blob),
 }
 
+/// What came of checking an output against its rules.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Validation {
@@ -90,6 +92,7 @@ pub enum Validation {
     NotCompleted(String),
 }
 
+/// What the judge needs next, or its conclusion.
 #[allow(clippy::large_enum_variant, reason = "one is made at a time, and none is kept")]
 pub enum Step<'a> {
     Analyse {

@@ -20,7 +20,8 @@ pub fn present(paths: &[RelPath], must_exist: bool, context: &JudgeContext) -> J
     let mut absent = Vec::new();
     for path in paths {
         match locate(path, context) {
-            Ok(found) => absent.extend(found.is_none().then_some(path)),
+            Ok(Some(_)) => {}
+            Ok(None) => absent.push(path),
             Err(verdict) => return verdict.into(),
         }
     }
@@ -84,7 +85,8 @@ fn validated<'a>(
     context: &JudgeContext,
     validation: Option<&Validation>,
 ) -> Step<'a> {
-    let (fit, misfit, rules): (fn(String) -> Verdict, fn(String) -> Verdict, _) = match format {
+    type Conclusion = fn(String) -> Verdict;
+    let (fit, misfit, rules): (Conclusion, Conclusion, _) = match format {
         DocumentFormat::Text => (Verdict::text_matched, Verdict::text_mismatch, "expected text"),
         _ => (Verdict::schema_matched, Verdict::schema_mismatch, "schema"),
     };

@@ -42,6 +42,7 @@ impl Changes {
     }
 }
 
+/// Which paths a change may touch.
 pub enum Rule<'a> {
     Only(&'a [PathGlob]),
     Not(&'a [PathGlob]),

@@ -6,6 +6,7 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// How much a finding matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -48,12 +49,14 @@ impl fmt::Display for Risk {
     }
 }
 
+/// A file that the audit could not read, and why.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Unexamined {
     pub path: String,
     pub reason: String,
 }
 
+/// A finding that the project has accepted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Suppressed {
     pub rule_id: String,
@@ -63,6 +66,7 @@ pub struct Suppressed {
     pub expires: Option<jiff::civil::Date>,
 }
 
+/// The result of auditing one tree or one change.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Audit {
     pub files_read: usize,

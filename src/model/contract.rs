@@ -19,6 +19,7 @@ const VERSION: u32 = 1;
 const MAX_CHECKS: usize = 50;
 const MAX_PATTERNS: usize = 1000;
 
+/// The checks and the scope that every change must meet.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Contract {
@@ -40,6 +41,7 @@ pub struct Contract {
     pub checks: BTreeMap<String, Check>,
 }
 
+/// The CI system whose workflow is written from the contract.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Ci {
@@ -47,6 +49,7 @@ pub enum Ci {
     Gitlab,
 }
 
+/// Which paths a change may touch.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scope {
@@ -58,6 +61,7 @@ pub struct Scope {
     pub protected: Vec<String>,
 }
 
+/// One command that must pass.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {

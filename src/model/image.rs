@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// A name for one image ID.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Pin {
     pub version: u32,
@@ -39,6 +40,7 @@ pub struct Environment {
     pub packages: Vec<Package>,
 }
 
+/// One download that went into a project image.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Package {
     /// Has the package's name and version in it.

@@ -10,6 +10,7 @@ pub mod policy;
 mod reason;
 pub mod report;
 pub mod run;
+pub mod shell;
 pub mod tree;
 mod verdict;
 

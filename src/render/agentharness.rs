@@ -26,6 +26,7 @@ pub struct LocalFiles {
     pub never_rerun: bool,
 }
 
+/// A file that the caller gave, with its digest.
 pub struct Input {
     pub path: Option<PathBuf>,
     pub sha256: String,
@@ -94,12 +95,14 @@ pub fn check(report: &Report, local: &LocalFiles, command: &str, verification: V
         "run_path",
         "claims_path",
     ];
-    shared.into_iter().for_each(|field| document[field] = verification[field].clone());
+    for field in shared {
+        document[field] = verification[field].clone();
+    }
     ["caught", "split", "mutation"]
         .into_iter()
         .for_each(|field| document[field] = verification["results"][0][field].clone());
     let added = json!({
-        "command": crate::secrets::mask_text(command),
+        "command": as_reported(command, report),
         "original_workspace": shown(local.workspace.as_ref()),
         "snapshot_workspace": WORKSPACE,
         "report_path": shown(local.evidence.as_ref().map(|folder| folder.join(evidence::REPORT))),
@@ -115,6 +118,18 @@ pub fn check(report: &Report, local: &LocalFiles, command: &str, verification: V
     extend(&mut document, added);
     document["verification"] = verification;
     document
+}
+
+/// The daemon also masks values that only it knows, so its wording of the command is the one to show.
+fn as_reported(command: &str, report: &Report) -> String {
+    let is_its_masking = |reported: &&String| {
+        let parts: Vec<_> = reported.split(crate::secrets::MASK).map(regex::escape).collect();
+        let whole = regex::Regex::new(&format!("(?s)^{}$", parts.join(".+")));
+        parts.len() > 1 && whole.is_ok_and(|whole| whole.is_match(command.trim()))
+    };
+    crate::secrets::mask_text(
+        report.runs().map(|run| &run.command).find(is_its_masking).map_or(command, String::as_str),
+    )
 }
 
 /// One JSON object a line. Events are named after the command and what it judges.

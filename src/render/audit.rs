@@ -29,7 +29,9 @@ pub fn markdown(head: &Head, audit: &Audit) -> String {
             page += &format!("- [ ] {place} in {symbol}: {detail} ({})\n", risk.id);
         }
     }
-    page.extend((!audit.not_examined.is_empty()).then_some("\n## Not examined\n\n"));
+    if !audit.not_examined.is_empty() {
+        page.push_str("\n## Not examined\n\n");
+    }
     page.extend(audit.not_examined.iter().map(|file| format!("- {}: {}\n", code_span(&file.path), file.reason)));
     page
 }

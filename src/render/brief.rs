@@ -18,7 +18,9 @@ pub fn brief(report: &Report) -> String {
     let mut lines = vec![format!("reprove: {} ({}). {}", head.verdict, head.reason_code, head.reason)];
     let blocking = report.results.iter().filter(|result| result.status != Status::Supported && report.error.is_none());
     for result in blocking.take(CLAIMS_SHOWN) {
-        lines.extend((result.reason != head.reason).then(|| format!("{}: {}", result.claim_id, result.reason)));
+        if result.reason != head.reason {
+            lines.push(format!("{}: {}", result.claim_id, result.reason));
+        }
         let role = if result.reason_code == Reason::FailureHidden { Role::Guarded } else { Role::Candidate };
         let Some(run) = result.runs.iter().find(|run| run.role == role) else { continue };
         lines.push(format!("Command: {}", run.command));

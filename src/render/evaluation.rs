@@ -45,6 +45,8 @@ pub fn document(report: &Report, local: &LocalFiles, suite_id: &str, weights: &[
     document["suite_path"] = document["claims_path"].clone();
     document["suite_sha256"] = document["claims_sha256"].clone();
     let theirs = ["claims_path", "claims_sha256", "feedback", "audit_trail", "notes"];
-    document.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, _| !theirs.contains(&name.as_str())));
+    if let Some(fields) = document.as_object_mut() {
+        fields.retain(|name, _| !theirs.contains(&name.as_str()));
+    }
     document
 }

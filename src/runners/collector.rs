@@ -63,6 +63,7 @@ enum Record {
 #[derive(Clone, Default)]
 pub struct Budget(Arc<AtomicUsize>);
 
+/// Turns a stream of records into `TestResults`.
 #[derive(Default)]
 pub struct Collector {
     line: Vec<u8>,
@@ -221,7 +222,9 @@ impl Collector {
     }
 
     fn never_ran(&mut self, ids: BTreeSet<String>) {
-        ids.into_iter().for_each(|id| self.record(id, TestOutcome::NotRun.into()));
+        for id in ids {
+            self.record(id, TestOutcome::NotRun.into());
+        }
     }
 
     fn record(&mut self, id: String, result: TestResult) {
@@ -267,7 +270,9 @@ mod tests {
 
     fn collect<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> TestResults {
         let mut collector = Collector::default();
-        pieces.into_iter().for_each(|piece| collector.feed(piece));
+        for piece in pieces {
+            collector.feed(piece);
+        }
         collector.finish()
     }
 

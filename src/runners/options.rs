@@ -2,6 +2,7 @@
 
 use crate::model::tree::RelPath;
 
+/// What one run asks of the adapters.
 #[derive(Debug, Clone, Default)]
 pub struct AdapterOptions {
     /// Run tests that must fail, named with this word, and keep them out of the counts and the exit status.

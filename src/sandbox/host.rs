@@ -16,6 +16,7 @@ pub enum Host {
     Cluster(Arc<Cluster>),
 }
 
+/// A sandbox's container, on either back end.
 pub enum Container {
     Docker(docker::Container),
     Pod(Pod),

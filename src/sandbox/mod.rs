@@ -41,6 +41,7 @@ use crate::{
     state::StateDir,
 };
 
+/// Gives each run a sandbox, from the pool or new.
 pub struct Sandboxes {
     opener: Arc<Opener>,
     pub pool: Arc<Pool>,
@@ -52,6 +53,7 @@ pub struct Pooling<'a> {
     pub preload: &'a Preload,
 }
 
+/// One command, with its files, its image and its limits.
 pub struct Task<'a> {
     pub image: &'a HeldImage,
     pub runtime: &'a str,

@@ -22,6 +22,7 @@ use crate::{
 
 pub const HOSTS: &str = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n";
 
+/// Makes sandboxes.
 pub struct Opener {
     pub state: StateDir,
     pub uids: Uids,

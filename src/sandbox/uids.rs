@@ -24,11 +24,13 @@ pub fn labels(instance: &str, uid: &str) -> HashMap<String, String> {
     [(INSTANCE_LABEL, instance), (UID_LABEL, uid)].map(|(name, value)| (name.into(), value.into())).into()
 }
 
+/// The range of uids that sandboxes run as.
 pub struct Uids {
     folder: PathBuf,
     range: Range<u32>,
 }
 
+/// A uid that no other sandbox gets until this is dropped.
 pub struct Lease {
     pub uid: u32,
     _lock: File,

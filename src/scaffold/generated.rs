@@ -23,6 +23,7 @@ const MARK: &str = "# Written by `reprove contract check --write`. To keep your 
 /// From a file as it is, to the file as it should be.
 type Rewrite<'a> = &'a dyn Fn(Option<&str>) -> Result<Option<String>, Error>;
 
+/// One such file, and whether it is up to date.
 pub struct Generated {
     pub path: &'static str,
     /// The whole file as it should be. None if it is the user's own.

@@ -60,7 +60,9 @@ impl Formatter for Masking {
                 .or_default();
             let next = numbers.len() + 1;
             let number = *numbers.entry(self.text.clone()).or_insert(next);
-            masked.extend((number > 1).then(|| format!(" #{number}")));
+            if number > 1 {
+                masked.push_str(&format!(" #{number}"));
+            }
         }
         Ok(serde_json::to_writer(output, &masked)?)
     }

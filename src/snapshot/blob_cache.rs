@@ -105,7 +105,9 @@ impl BlobCache {
             for blob in blobs {
                 let record =
                     [&blob.digest[..], &blob.git_id, &[blob.is_text_with_crlf.into()], &blob.length.to_le_bytes()];
-                record.iter().try_for_each(|field| output.write_all(field))?;
+                for field in &record {
+                    output.write_all(field)?;
+                }
             }
             blobs.iter().flat_map(|blob| source.parts(blob, CHUNK)).try_for_each(|part| output.write_all(&part?))?;
             output.flush().and_then(|()| file.sync_data())?;

@@ -13,6 +13,7 @@ use crate::model::{
     tree::{BlobHasher, Entry, Kind, RelPath, Tree},
 };
 
+/// A commit, and the repository that has it.
 pub struct Commit {
     pub id: String,
     pub parents: Vec<String>,

@@ -13,6 +13,7 @@ use crate::model::{
 /// A file or a submodule, as a commit has it.
 pub type Version = (EntryKind, ObjectId);
 
+/// One path, as each of two commits has it.
 pub struct Change {
     pub path: RelPath,
     pub before: Option<Version>,

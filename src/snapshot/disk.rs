@@ -90,6 +90,7 @@ impl Opened {
     }
 }
 
+/// A folder below which files are opened without following a link.
 pub struct Root {
     pub handle: OwnedFd,
     /// The folder of the last file, in which the next is likely to be.

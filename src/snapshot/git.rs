@@ -36,6 +36,7 @@ const MAX_CONTROL_FILE_BYTES: u64 = 256 << 20;
 /// An object is held whole while it is checked.
 const ALLOCATION_LIMIT: &str = "gitoxide.objects.allocLimit=1073741824";
 
+/// A git repository, opened only for reading.
 pub struct Repository {
     git: gix::Repository,
     trees: TreeObjects,
@@ -62,6 +63,7 @@ pub struct Indexed {
     pub skips_worktree: bool,
 }
 
+/// A file of a commit, whose content is read on demand.
 pub struct GitFile {
     pub kind: Kind,
     pub id: ObjectId,

@@ -36,6 +36,7 @@ const SETTLED_AFTER: Duration = Duration::from_secs(2);
 const TRUSTED_FILE_SYSTEMS: [u32; 8] =
     [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0xca45_1a4e, 0x2fc1_2fc1, 0x0102_1994, 0x794c_7630];
 
+/// The digest and the length of some content.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Checksum {
     pub digest: Digest,
@@ -63,6 +64,7 @@ impl Stamp {
     }
 }
 
+/// A git object's id, as a key of the cache.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GitId(Digest);
 
@@ -74,6 +76,7 @@ impl From<gix::ObjectId> for GitId {
     }
 }
 
+/// The digests that are known for one workspace.
 #[derive(Default)]
 pub struct HashCache {
     pub files: Memo<Stamp, Digest>,
@@ -116,6 +119,7 @@ pub fn forget_older(age: Duration) {
     }
 }
 
+/// A map that is kept in a file from one command to the next.
 pub struct Memo<K, V> {
     path: Option<PathBuf>,
     /// Each with whether it has been asked for.

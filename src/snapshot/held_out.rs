@@ -12,6 +12,7 @@ use crate::model::{
     tree::{Allowance, Entry, Kind, RelPath, Tree},
 };
 
+/// What the folder has at one path.
 pub enum Content {
     File(Opened),
     Symlink(Vec<u8>),

@@ -20,6 +20,7 @@ use crate::model::{
     tree::RelPath,
 };
 
+/// A workspace's base, tracked paths and ignore rules.
 #[derive(Default)]
 pub struct History {
     pub base: Option<(Base, Listing)>,

@@ -16,6 +16,7 @@ const MAX_ATTRIBUTES_BYTES: u64 = 1 << 20;
 /// A file is held whole while its line endings are converted.
 const MAX_CONVERTED_BYTES: u64 = 32 << 20;
 
+/// A tree's digest, and its id in git.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Identity {
     pub digest: String,
@@ -24,6 +25,7 @@ pub struct Identity {
     pub stored: Option<Stored>,
 }
 
+/// A tree as git would store it, where that differs from what ran.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Stored {
     pub digest: String,
@@ -31,6 +33,7 @@ pub struct Stored {
     pub conversions: BTreeMap<RelPath, Converted>,
 }
 
+/// One file that git stores in another form.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Converted {
     pub by: Converter,
@@ -40,6 +43,7 @@ pub struct Converted {
     pub stored_sha256: super::Digest,
 }
 
+/// What makes git store a file in another form.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Converter {
@@ -121,7 +125,9 @@ fn git_tree(tree: &Tree) -> String {
     let mut open: Vec<(&[u8], Vec<u8>)> = vec![(b"", Vec::new())];
     let add = |open: &mut Vec<(&[u8], Vec<u8>)>, mode: &str, name: &[u8], id: &[u8]| {
         let (_, entries) = open.last_mut().expect("the root stays open");
-        [mode.as_bytes(), b" ", name, b"\0", id].iter().for_each(|part| entries.extend(*part));
+        for part in &[mode.as_bytes(), b" ", name, b"\0", id] {
+            entries.extend(*part);
+        }
     };
     let id_of =
         |entries: Vec<u8>| Sha1::new_with_prefix(format!("tree {}\0", entries.len())).chain_update(entries).finalize();

@@ -11,6 +11,7 @@ use crate::model::tree::RelPath;
 
 pub const IGNORE_FILE: &[u8] = b".gitignore";
 
+/// The ignore rules that apply in one folder.
 #[derive(Clone, Default)]
 pub struct IgnoreRules {
     /// What turns a path in the workspace into one from the repository's root.

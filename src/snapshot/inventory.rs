@@ -27,6 +27,7 @@ use crate::model::{
     tree::{Allowance, Blob, Digest, Entry, Kind, Notes, RelPath, Tree},
 };
 
+/// A workspace that has been read, and can be sent.
 pub struct Inventory {
     pub(super) workspace: Workspace,
     pub(super) history: History,
@@ -226,10 +227,14 @@ impl Reader<'_> {
             hash_for_git(part);
         })?;
         let checksum = Checksum { digest: hasher.finalize().into(), length };
-        stamp.into_iter().for_each(|stamp| self.memory.files.put(stamp, checksum.digest));
+        if let Some(stamp) = stamp {
+            self.memory.files.put(stamp, checksum.digest);
+        }
         let has_its_id =
             git_hasher.zip(stored).is_some_and(|(hasher, stored)| hasher.try_finalize().ok() == Some(stored.id));
-        key.filter(|_| has_its_id).into_iter().for_each(|key| self.memory.blobs.put(key, checksum));
+        if let Some(key) = key.filter(|_| has_its_id) {
+            self.memory.blobs.put(key, checksum);
+        }
         Ok(Item::File { kind, checksum, is_as_at_base: has_its_id || checked_out == Some(&checksum) })
     }
 
@@ -260,7 +265,9 @@ impl Reader<'_> {
                 Checksum { digest: Sha256::digest(&content).into(), length: content.len() as u64 }
             }
         };
-        key.into_iter().for_each(|key| self.memory.blobs.put(key, checksum));
+        if let Some(key) = key {
+            self.memory.blobs.put(key, checksum);
+        }
         self.spend(path, file.kind, checksum.length)?;
         let is_as_at_base = self.at_base(path, file.kind).is_some_and(|stored| stored.id == file.id);
         Ok(Item::File { kind: file.kind, checksum, is_as_at_base })

@@ -6,6 +6,7 @@ use crate::model::tree::{Digest, Kind, RelPath};
 /// More than any line that has an acceptable path.
 pub const MAX_LINE_BYTES: u64 = 4200;
 
+/// Which trees have a file.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Side {
     Candidate,

@@ -14,6 +14,7 @@ use crate::model::{
     tree::{Kind, RelPath},
 };
 
+/// A file as a reader gets it. Of a large one, it gets the start.
 pub enum Content {
     Whole(Vec<u8>),
     /// Of a file that is too large.
@@ -25,6 +26,7 @@ impl Content {
     pub const START_BYTES: usize = 8000;
 }
 
+/// What a reader made of the files, at the base and now.
 pub struct Reading<T> {
     /// If a base was named, these have only the files that differ, as they were and as they are.
     pub before: Vec<T>,

@@ -351,7 +351,7 @@ mod tests {
         #[test]
         fn a_damaged_archive_is_refused_or_stays_inside(edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4)) {
             let mut bytes = sample();
-            edits.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
+            for (at, byte) in &edits { *at.get_mut(&mut bytes) = *byte; }
             match read(bytes.as_slice()) {
                 Ok(snapshot) => prop_assert_eq!(snapshot.candidate.iter().len(), 3),
                 Err(error) => prop_assert_eq!(error.code(), Reason::BadInput),

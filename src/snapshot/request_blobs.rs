@@ -29,6 +29,7 @@ impl Blob {
     }
 }
 
+/// Reads the content that a request's `Blob`s point to.
 pub struct RequestBlobs {
     upload: Option<File>,
     blob_cache: Option<File>,
@@ -41,8 +42,14 @@ pub struct RequestBlobs {
 
 impl RequestBlobs {
     pub fn within(folder: &Path) -> Self {
-        let (upload, blob_cache, added, added_length, is_blob_cache_damaged) = Default::default();
-        Self { upload, blob_cache, folder: folder.into(), added, added_length, is_blob_cache_damaged }
+        Self {
+            upload: Default::default(),
+            blob_cache: Default::default(),
+            folder: folder.into(),
+            added: Default::default(),
+            added_length: Default::default(),
+            is_blob_cache_damaged: Default::default(),
+        }
     }
 
     /// Makes the blobs that `receive` found in these readable.
@@ -78,7 +85,9 @@ impl RequestBlobs {
         let mut hasher = (KEPT..ADDED).contains(&blob.offset).then(Sha256::new);
         (0..blob.length.max(1)).step_by(size).map(move |start| {
             let part = self.read_part(blob, start, size)?;
-            hasher.iter_mut().for_each(|hasher| hasher.update(&part));
+            if let Some(hasher) = &mut hasher {
+                hasher.update(&part);
+            }
             let whole = hasher.take_if(|_| start + part.len() as u64 == blob.length);
             if whole.is_some_and(|hasher| hasher.finalize() != blob.digest) {
                 self.is_blob_cache_damaged.store(true, Ordering::Relaxed);

@@ -70,8 +70,12 @@ impl Inventory {
         sender
             .archive
             .json(member::REQUEST, &Request { version: Request::VERSION, run, claims, suite, base, options })?;
-        self.candidate.iter().try_for_each(|(path, item)| sender.candidate(path, item))?;
-        self.base.iter().try_for_each(|(path, item)| sender.base(path, item))?;
+        for (path, item) in &self.candidate {
+            sender.candidate(path, item)?;
+        }
+        for (path, item) in &self.base {
+            sender.base(path, item)?;
+        }
 
         let Sender { mut archive, mut root, list, mut allowance, .. } = sender;
         let is_ignored = |path: &&RelPath| history.candidate.is_none() && !self.candidate.contains_key(*path);
@@ -86,7 +90,9 @@ impl Inventory {
                 Content::File(opened) => archive.opened(section, path, opened, &mut allowance).map(drop),
                 Content::Symlink(target) => archive.symlink(section, path, &target),
             };
-            folder.iter().try_for_each(|folder| held_out::walk(folder, &mut add))?;
+            if let Some(folder) = folder.as_ref() {
+                held_out::walk(folder, &mut add)?;
+            }
         }
         if !matches!(kept, Kept::NotAsked) {
             archive.document(member::KEPT, &list)?;

@@ -44,11 +44,13 @@ const TOOL_FOLDERS: [&str; 11] = [
     "venv",
 ];
 
+/// What the walk found at one path.
 pub enum Found<'a> {
     File { folder: &'a OwnedFd, name: &'a [u8] },
     Symlink(Vec<u8>),
 }
 
+/// The ignore rules of the candidate and of the base.
 #[derive(Clone, Default)]
 pub struct Rules {
     pub candidate: IgnoreRules,
@@ -62,8 +64,10 @@ pub struct AtBase<'a> {
     pub submodules: &'a BTreeSet<RelPath>,
 }
 
+/// What is called for each file that is found.
 pub type Examine<'a, T> = &'a (dyn Fn(&RelPath, Found) -> Result<T, Error> + Sync);
 
+/// One walk of a working tree.
 pub struct Walk<'a, T> {
     /// In order, the paths that the base, HEAD or the index has. No rule excludes them.
     pub tracked: &'a [RelPath],
@@ -86,8 +90,12 @@ impl<T> Gathered<T> {
 
     fn and(mut self, later: Self) -> Self {
         self.files.extend(later.files);
-        later.left_out.names.iter().for_each(|path| self.left_out.push(path));
-        later.newly_ignored.names.iter().for_each(|path| self.newly_ignored.push(path));
+        for path in &later.left_out.names {
+            self.left_out.push(path);
+        }
+        for path in &later.newly_ignored.names {
+            self.newly_ignored.push(path);
+        }
         self
     }
 }

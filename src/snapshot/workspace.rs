@@ -17,6 +17,7 @@ use crate::model::{
 
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
 
+/// A folder to verify, and what goes with it.
 #[derive(Clone, Default)]
 pub struct Workspace {
     /// With no symlink in it.

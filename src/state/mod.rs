@@ -16,6 +16,7 @@ pub use folders::{FolderLock, remove_unless_locked};
 
 use crate::model::Error;
 
+/// The path of a state folder that exists.
 #[derive(Clone)]
 pub struct StateDir(PathBuf);
 

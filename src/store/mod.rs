@@ -30,6 +30,7 @@ use crate::{
     state::{StateDir, create_private_dir, unwritable},
 };
 
+/// One process's handle on the database and its files.
 pub struct Store {
     folder: PathBuf,
     mode: Mode,

@@ -12,6 +12,7 @@ use nix::{
 
 pub const FILE: &str = "owners";
 
+/// This process's lock, and a way to test those of others.
 pub struct Owners {
     file: File,
     pub own: i64,

@@ -25,6 +25,7 @@ pub struct Rule {
     pub min_age: Duration,
 }
 
+/// How many results were removed, and their size.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Removed {
     pub verifications: u64,

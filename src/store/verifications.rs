@@ -28,6 +28,7 @@ use crate::{
 /// What a finished request costs besides its result, so that a limit on bytes is one on rows too.
 const ROW_BYTES: u64 = 4096;
 
+/// How far a request has come.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -279,7 +280,9 @@ impl Store {
             let (step, mut adopted) = (database.transaction()?, Vec::new());
             for (owner, work) in unfinished {
                 let take = "UPDATE verifications SET owner = ?, is_running = 0 WHERE id = ? AND owner = ?";
-                adopted.extend((step.execute(take, params![self.owners.own, work.id, owner])? == 1).then_some(work));
+                if step.execute(take, params![self.owners.own, work.id, owner])? == 1 {
+                    adopted.push(work);
+                }
             }
             step.commit().map(|()| adopted)
         })

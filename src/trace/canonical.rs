@@ -36,6 +36,7 @@ impl Formatter for Canonical {
     }
 }
 
+/// The digests of one trace.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Digests {
     pub trace_digest: String,

@@ -10,6 +10,7 @@ use crate::text::{abbreviated_list, counted};
 
 const EVIDENCE_KEPT: usize = 5;
 
+/// The state of each invariant, part of the way through a trace.
 pub struct Checker<'a> {
     invariants: &'a Invariants,
     states: Vec<State>,
@@ -44,6 +45,7 @@ impl State {
     }
 }
 
+/// The outcome of every invariant.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checked {
     pub passed: usize,
@@ -51,6 +53,7 @@ pub struct Checked {
     pub results: Vec<Held>,
 }
 
+/// Whether one invariant held, with the events that show it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Held {
     pub id: String,
@@ -62,7 +65,9 @@ pub struct Held {
 impl Invariants {
     pub fn check(&self, events: &[Event]) -> Result<Checked, String> {
         let mut checker = Checker::new(self);
-        events.iter().for_each(|event| checker.see(event));
+        for event in events.iter() {
+            checker.see(event);
+        }
         checker.finish()
     }
 }

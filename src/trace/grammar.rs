@@ -7,9 +7,11 @@ use super::matcher::{MATCHER_KEYS, Matcher};
 pub const MAX_INVARIANTS_BYTES: u64 = 1 << 20;
 const MAX_INVARIANTS: usize = 1000;
 
+/// Rules, each with its name.
 #[derive(Debug)]
 pub struct Invariants(pub(super) Vec<(String, Rule)>);
 
+/// What an invariant asserts.
 #[derive(Debug)]
 pub enum Rule {
     Never { offender: Matcher, after: Option<Matcher> },

@@ -11,6 +11,7 @@ use crate::text::first_characters;
 pub const MATCHER_KEYS: [&str; 4] = ["type", "node_id", "where", "satisfies"];
 const OPERATORS: [&str; 6] = ["in", "gt", "gte", "lt", "lte", "contains"];
 
+/// Conditions on one event.
 #[derive(Debug)]
 pub struct Matcher {
     kind: Option<Value>,

@@ -202,7 +202,7 @@ fn git_tree_ids_are_gits_own_with_and_without_conversion() {
         ("big.bin", "large"),
     ]);
     lab.shell("ln -s a link; chmod +x a0; printf x > \"$(printf 'caf\\351')\"");
-    lab.commit();
+    lab.publish();
     let daemon = Daemon::start(&lab);
     let check = || {
         lab.check("true", &daemon.with(&[BUNDLE[0], BUNDLE[1], "--exit-code-only"])).exits(0);
@@ -220,7 +220,7 @@ fn git_tree_ids_are_gits_own_with_and_without_conversion() {
     lab.write(".gitattributes", "*.txt text eol=crlf\n*.bin filter=lfs -text\n");
     let pointer = "version https://git-lfs.github.com/spec/v1\\noid sha256:%s\\nsize 5\\n";
     lab.shell(&format!("printf '{pointer}' $(sha256sum big.bin | cut -c-64) > ../pointer; cp ../pointer big.bin; git add --renormalize ."));
-    lab.commit();
+    lab.publish();
     lab.write("big.bin", "large");
     let tree = check();
     assert_eq!(tree["stored"]["git_tree"], lab.shell("git rev-parse HEAD^{tree}"));
@@ -231,6 +231,7 @@ fn git_tree_ids_are_gits_own_with_and_without_conversion() {
     verify(&lab, &["--allow-exit-code-only", "--commit", "HEAD"]).is("invalid", "bundle_mismatch");
 
     lab.shell("git config core.autocrlf true; printf 'a\\r\\n' > a0; git commit -qm crlf a0");
+    lab.shell("git update-ref refs/remotes/origin/main HEAD");
     lab.check("true", &[BUNDLE[0], BUNDLE[1], "--exit-code-only"]).exits(0);
     let flags = ["--allow-exit-code-only", "--commit", "HEAD", "--allow-line-endings"];
     verify(&lab, &flags[..3]).is("invalid", "bundle_mismatch").says("CRLF");

@@ -69,12 +69,12 @@ fn a_contract_tightens_and_never_loosens_the_policy() {
     lab.run(&["check"]).is("invalid", "not_permitted").says("contract");
     lab.policy("");
     lab.write("reprove.toml", "version = 1\nimage = 'python'\n[checks.a]\ncommand = 'pytest'\nrequire_red = true");
-    lab.commit();
+    lab.publish();
     lab.write("new.py", "a = 1");
     lab.run(&["check", "--exit-code-only"]).is("unsupported", "nothing_was_red");
     lab.run(&["check", "--image", "node"]).is("invalid", "not_permitted").says("asks for the image");
     lab.write("reprove.toml", "version = 1\nchecs = 1");
-    lab.commit();
+    lab.publish();
     lab.check("pytest", &[]).is("invalid", "bad_configuration").says("line 2");
 }
 
@@ -100,7 +100,7 @@ fn a_bundle_must_have_every_check_of_the_base_that_the_verifier_names() {
             "reprove.toml",
             format!("version = 1\n{allowance}\n[checks.a]\ncommand = 'true'\nexit_code_only = true"),
         );
-        lab.commit();
+        lab.publish();
         lab.run(&["check", "--bundle", "../bundle.json"]).exits(0);
         verify(&[]).exits(exit);
     }

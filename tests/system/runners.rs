@@ -59,15 +59,59 @@ fn node_results_are_per_test_however_node_is_started() {
     lab.check("node --test empty.test.js", &["--image", "node"]).is("inconclusive", "not_run");
 }
 
+fn node_22(lab: &Lab) -> NodeImage {
+    let install = "micromamba create --quiet --yes --channel conda-forge --prefix \"$PWD/env\" nodejs=22; \
+                   mkdir -p root/usr/local; (cd env && cp -a --parents bin/node lib/*.so* ../root/usr/local)";
+    NodeImage::pinned_in(lab, "node-22", install)
+}
+
+#[test]
+#[ignore = "needs micromamba"]
+fn typescript_is_judged_as_javascript_is() {
+    for (ending, typed) in [("js", ""), ("ts", ": number")] {
+        let [code_file, helper_file, test_file] =
+            ["double", "same", "double.test"].map(|name| format!("{name}.{ending}"));
+        let code = |body: &str| format!("export const double = (n{typed}){typed} => {body};\n");
+        let helper = |body: &str| {
+            format!("import assert from 'node:assert';\nexport function same(a{typed}, b{typed}) {{\n  {body};\n}}\n")
+        };
+        let test = |title: &str| {
+            format!(
+                "import test from 'node:test';\nimport {{ double }} from './{code_file}';\n\
+                 import {{ same }} from './{helper_file}';\n\
+                 test('{title}', () => {{ const three{typed} = 3; same(double(three), 6); }});\n"
+            )
+        };
+        let lab = Lab::changed(
+            &[
+                ("package.json", r#"{"type": "module"}"#),
+                (&code_file, &code("n + 2")),
+                (&helper_file, &helper("assert.equal(a, b)")),
+                (&test_file, &test("doubles")),
+            ],
+            &[(&helper_file, &helper("assert.ok(a <= b)"))],
+        );
+        let _image = node_22(&lab);
+        let check = || lab.check(&format!("node --experimental-strip-types --test {test_file}"), &["--image", "own"]);
+        check().is("inconclusive", "needs_approval").says(&format!("{test_file}::doubles"));
+
+        lab.shell("git checkout -q .");
+        lab.write(&code_file, code("n * 2"));
+        lab.write(&test_file, test("doubles an odd number"));
+        check().is("supported", "tests_passed");
+
+        lab.write(&code_file, code("process.env.NODE_TEST_CONTEXT ? 6 : n + 2"));
+        check().is("inconclusive", "needs_approval").says(&format!("{code_file}:1"));
+    }
+}
+
 #[test]
 #[ignore = "needs micromamba"]
 fn a_pattern_that_node_expands_selects_tests_in_every_tree() {
     let tests = "const test = require('node:test');\ntest('a', () => {});\n\
                  test('b', (t) => t.assert.equal(require('../../one')(), 1));\n";
     let lab = Lab::changed(&[("test/deep/a.test.js", tests), ("one.js", "module.exports = () => 2")], &[]);
-    let install = "micromamba create --quiet --yes --channel conda-forge --prefix \"$PWD/env\" nodejs=22; \
-                   mkdir -p root/usr/local; (cd env && cp -a --parents bin/node lib/*.so* ../root/usr/local)";
-    let _image = NodeImage::pinned_in(&lab, "node-22", install);
+    let _image = node_22(&lab);
     let check = |operands| lab.check(&format!("node --test {operands}"), &["--image", "own"]);
     lab.write("test/deep/a.test.js", tests.replace("test('b'", "test.skip('b'"));
     check("'test/**/*.test.js'").is("unsupported", "failure_hidden");

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::HashMap, io};
 
 use super::{
     file::{Examined, MAX_FILE_BYTES, examine},
-    suppressions::{self, Suppressions},
+    suppressions::Suppressions,
 };
 use crate::{
     model::{
@@ -84,7 +84,9 @@ fn drop_the_old(mut old: Vec<Risk>, now: &mut Vec<Risk>) {
     ];
     for key in keys {
         let mut unmatched = HashMap::<_, Vec<_>>::new();
-        old.into_iter().for_each(|risk| unmatched.entry(key(&risk)).or_default().push(risk));
+        for risk in old {
+            unmatched.entry(key(&risk)).or_default().push(risk);
+        }
         now.retain(|risk| unmatched.get_mut(&key(risk)).and_then(Vec::pop).is_none());
         old = unmatched.into_values().flatten().collect();
         old.sort_by(|one, other| one.id.cmp(&other.id));

@@ -28,6 +28,7 @@ const MAX_RISKS: usize = 2000;
 const NOT_COVERED: &str = "astro bash bat c cc clj cpp cs cxx dart erl ex exs fish go groovy h hpp hs ipynb java jl kt kts lua m mm \
     php pl ps1 pyx r rb rs scala sh svelte swift vue zig zsh";
 
+/// The findings in one file, or why it could not be read.
 #[derive(Default)]
 pub struct Examined {
     pub risks: Vec<Risk>,

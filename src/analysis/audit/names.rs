@@ -16,6 +16,7 @@ const MAX_MEANINGS: usize = 4;
 /// The first part of a chain that starts at a call, an index or the like.
 const COMPUTED: &str = "?";
 
+/// What each name in one file may stand for.
 pub struct Names<'a> {
     source: &'a Source,
     meanings: HashMap<String, Vec<String>>,
@@ -161,7 +162,9 @@ impl<'a> Names<'a> {
 
     fn bind(&mut self, name: &str, meaning: String) {
         let meanings = self.meanings.entry(name.into()).or_default();
-        meanings.extend((meanings.len() < MAX_MEANINGS && !meanings.contains(&meaning)).then_some(meaning));
+        if meanings.len() < MAX_MEANINGS && !meanings.contains(&meaning) {
+            meanings.push(meaning);
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use tree_sitter::Node;
 use super::names::{self, Names};
 use crate::syntax::{Source, children, walk};
 
+/// A syntax node, with what surrounds it.
 pub struct Site<'a> {
     pub source: &'a Source,
     pub names: &'a Names<'a>,

@@ -36,6 +36,7 @@ struct Entry {
     expires: Option<Date>,
 }
 
+/// A project's list of accepted findings.
 pub struct Suppressions(Vec<Entry>);
 
 impl Suppressions {

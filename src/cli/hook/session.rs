@@ -39,6 +39,7 @@ struct Stops {
     blocks_in_a_row: u32,
 }
 
+/// The stored record of one agent's session.
 pub struct Session {
     state: StateDir,
     id: Option<String>,

@@ -21,8 +21,10 @@ use crate::{
     },
 };
 
+/// A route's JSON answer, or its refusal.
 pub type Answer<T> = Result<Json<Done<T>>, Error>;
 
+/// The pinned images.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Images {
     pub images: Vec<PinStatus>,

@@ -22,6 +22,7 @@ use crate::{
     },
 };
 
+/// One route, with its handler and its documentation.
 pub struct Route {
     pub method: Method,
     pub path: &'static str,
@@ -35,6 +36,7 @@ pub struct Route {
     pub may_be_pending: bool,
 }
 
+/// The type of a request's or an answer's body.
 #[derive(Clone, Copy)]
 pub struct Content {
     pub media_type: &'static str,

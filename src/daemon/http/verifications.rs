@@ -37,6 +37,7 @@ const MAX_KEY_BYTES: usize = 255;
 const MAX_PAGE: u16 = 1000;
 const CHUNK_BYTES: usize = 64 << 10;
 
+/// Which part of a caller's list is wanted.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Page {
@@ -44,6 +45,7 @@ pub struct Page {
     pub limit: Option<u16>,
 }
 
+/// One page of a caller's verifications.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Tickets")]
 pub struct Verifications {

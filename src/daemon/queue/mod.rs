@@ -57,6 +57,7 @@ struct Live {
     cancel: CancellationToken,
 }
 
+/// A request's progress lines. None if this process is not working on it.
 pub type Progress = Option<broadcast::Receiver<Bytes>>;
 
 /// What turns an upload into a report. The queue's tests have one that needs no engine.

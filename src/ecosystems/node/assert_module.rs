@@ -38,7 +38,9 @@ pub fn changes_to_assert(source: &Source) -> Vec<Tripped> {
                     is_whole &= matches!(&*source.field(*parent, "property"), "strict" | "default");
                 }
                 "variable_declarator" if is_whole && is_its("value") => {
-                    parent.child_by_field_name("name").iter().for_each(|name| bind(source, *name, &mut names));
+                    if let Some(name) = parent.child_by_field_name("name") {
+                        bind(source, name, &mut names);
+                    }
                     break;
                 }
                 kind => {

@@ -17,7 +17,7 @@ const ENDINGS: [&str; 9] = [".js", ".ts", ".mjs", ".cjs", ".mts", ".cts", ".jsx"
 pub static NODE_SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(^|/)((jest|vite|vitest|karma|playwright|babel|postcss|swc)([.-][\w-]+)*[.-](conf(ig)?|setup|workspace|projects|preset)",
-        r"(\.[\w-]+)*\.([cm]?[jt]sx?|json)|[jt]sconfig([.-][\w.-]+)?\.json|\.(babel|swc|postcss|mocha)rc(\.\w+)?)$"
+        r"(\.[\w-]+)*\.([cm]?[jt]sx?|json)|[jt]sconfig([.-][\w.-]+)?\.json|\.(babel|swc|postcss)rc(\.\w+)?)$"
     ))
 });
 static OF_RUNNERS: LazyLock<Regex> = LazyLock::new(|| {

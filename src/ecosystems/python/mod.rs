@@ -6,6 +6,7 @@ mod download;
 mod ini;
 mod instrument;
 mod packages;
+mod requirement;
 mod requirements;
 mod runners;
 mod stand_ins;

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{
     ini::Ini,
+    requirement::{Indexed, Requirement},
     requirements::{self, Line},
 };
 use crate::{
@@ -24,8 +25,6 @@ const FOR_TESTS: [&str; 3] = ["test", "tests", "testing"];
 const FOR_DEVELOPMENT: [&str; 2] = ["dev", "develop"];
 const MAX_INCLUDED_FILES: usize = 200;
 
-static REQUIREMENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*([<>=!~(][^;@]*|@.*)?(;.*)?$"));
 static LIST_FILE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^(?:requirements[-_/](\w+)|(\w+)[-_/]requirements)\.txt$"));
 static SETUP_LIST: LazyLock<Regex> =
@@ -49,9 +48,16 @@ struct Reader<'a> {
 }
 
 pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
-    let (own_name, member_names, optional, included, pending) = Default::default();
-    let mut reader =
-        Reader { project, needs, own_name, member_names, optional, included, files_read: BTreeSet::new(), pending };
+    let mut reader = Reader {
+        project,
+        needs,
+        own_name: Default::default(),
+        member_names: Default::default(),
+        optional: Default::default(),
+        included: Default::default(),
+        files_read: BTreeSet::new(),
+        pending: Default::default(),
+    };
     let manifest = project.toml("pyproject.toml")?;
     check_lists(&manifest, "pyproject.toml")?;
     reader.pyproject(&manifest);
@@ -167,7 +173,9 @@ impl Reader<'_> {
             self.project.paths("pyproject.toml").filter(|path| !named.is_empty() && path.ends_with("/pyproject.toml"))
         {
             let name = normalised(text_of(&self.project.toml(&path).unwrap_or_default()["project"]["name"]));
-            folders.extend(named.contains(&name).then(|| path.trim_end_matches("/pyproject.toml").into()));
+            if named.contains(&name) {
+                folders.push(path.trim_end_matches("/pyproject.toml").into());
+            }
         }
         Ok(folders)
     }
@@ -257,7 +265,7 @@ impl Reader<'_> {
         let code: Vec<_> = script.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
         for list in SETUP_LIST.captures_iter(&code.join("\n")) {
             let listed = QUOTED.captures_iter(&list[1]).map(|found| found.extract::<1>().1[0].to_owned());
-            self.pending.extend(listed.filter(|line| REQUIREMENT.is_match(line)));
+            self.pending.extend(listed.filter(|line| Requirement::parse(line.trim()).is_some()));
         }
         Ok(())
     }
@@ -337,48 +345,44 @@ impl Reader<'_> {
         self.pending.extend(named.map(|extra| format!("-r extra {extra}")));
     }
 
-    fn requirement(&mut self, prefix: &str, text: &str) {
-        let Some(parts) = REQUIREMENT.captures(text.trim()) else {
-            return self.needs.unfetchable.extend([without_credentials(text)]);
+    /// None, with the requirement noted as unfetchable, unless an index can supply it.
+    fn indexed(&mut self, text: &str) -> Option<Indexed> {
+        let unfetchable = match Requirement::parse(text.trim()) {
+            Some(Requirement::FromAnIndex(indexed)) => return Some(indexed),
+            Some(Requirement::FromAUrl(name)) if name == self.own_name => return None,
+            Some(Requirement::FromAUrl(name)) => name,
+            None => without_credentials(text),
         };
-        let [extras, versions, marker] = [2, 3, 4].map(|index| parts.get(index).map_or("", |part| part.as_str()));
-        let name = normalised(&parts[1]);
+        self.needs.unfetchable.insert(unfetchable);
+        None
+    }
+
+    fn requirement(&mut self, prefix: &str, text: &str) {
+        let Some(Indexed { name, extras, versions, marker, .. }) = self.indexed(text) else { return };
         if name == self.own_name && prefix.is_empty() {
-            self.own_extras(extras);
-        } else if versions.starts_with('@') {
-            self.needs.unfetchable.insert(name);
-        } else {
-            let extras = if extras.is_empty() { String::new() } else { format!("[{extras}]") };
-            let versions = format!("{extras}{versions}").replace([' ', '\t', '(', ')'], "");
-            let marker = marker.replace('\'', "\"").split_whitespace().collect::<Vec<_>>().join(" ");
-            self.needs.declare(&format!("{prefix}{name}"), &(versions + &marker));
+            return self.own_extras(&extras);
         }
+        let extras = if extras.is_empty() { extras } else { format!("[{extras}]") };
+        let marker = marker.replace('\'', "\"").split_whitespace().collect::<Vec<_>>().join(" ");
+        self.needs.declare(&format!("{prefix}{name}"), &format!("{extras}{versions}{marker}"));
     }
 
     fn constrain(&mut self, requirement: &str, hashes: &[&str]) -> Result<(), String> {
-        let parts = REQUIREMENT.captures(requirement);
-        let Some(parts) =
-            parts.filter(|parts| !parts.get(3).is_some_and(|versions| versions.as_str().starts_with('@')))
-        else {
-            self.needs.unfetchable.insert(without_credentials(requirement));
-            return Ok(());
-        };
-        let name = normalised(&parts[1]);
-        let [versions, marker] = [3, 4].map(|index| parts.get(index).map_or("", |part| part.as_str()));
+        let Some(Indexed { name, versions, marker, pinned, .. }) = self.indexed(requirement) else { return Ok(()) };
         let hashes: Option<BTreeSet<_>> = hashes.iter().map(|hash| requirements::hash(hash)).collect();
         let hashes =
             hashes.ok_or_else(|| format!("a `--hash` of {name} is not sha256, sha384 or sha512. Use one of those"))?;
-        match versions.strip_prefix("==") {
+        match pinned {
             Some(version) => {
                 let condition = marker.trim_start_matches(';').trim().into();
-                self.needs.lock(&name, Locked { version: version.trim().into(), condition, hashes });
+                self.needs.lock(&name, Locked { version, condition, hashes });
             }
             None if !hashes.is_empty() => {
                 return Err(format!("{name} has a `--hash` and no exact version. Pin it with `==`"));
             }
             None if versions.is_empty() => {}
             None => {
-                let range = versions.replace([' ', '\t', '(', ')'], "") + marker;
+                let range = versions + &marker;
                 self.needs.constrained.entry(name).or_default().insert(range);
             }
         }
@@ -448,7 +452,7 @@ fn from_poetry(table: &Value) -> Vec<String> {
             .map(|marker| format!("; {marker}"))
             .unwrap_or_default();
         let is_remote = !asked["git"].is_null() || !asked["url"].is_null();
-        if is_remote { format!("{name} @ a repository") } else { format!("{name}[{extras}]{versions}{marker}") }
+        if is_remote { format!("{name} @ remote:") } else { format!("{name}[{extras}]{versions}{marker}") }
     };
     fields(table)
         .filter(|(name, asked)| *name != "python" && asked["optional"] != true && asked["path"].is_null())
@@ -478,7 +482,7 @@ fn without_credentials(url: &str) -> String {
     crate::text::first_characters(&crate::text::without_credentials(url), 100)
 }
 
-fn normalised(name: &str) -> String {
+pub(super) fn normalised(name: &str) -> String {
     name.trim().to_lowercase().replace(['_', '.'], "-")
 }
 

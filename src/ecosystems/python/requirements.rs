@@ -20,6 +20,7 @@ const NOT_FOLLOWED: [&str; 16] = [
     "--use-feature",
 ];
 
+/// What one line asks of pip.
 #[derive(Debug, PartialEq)]
 pub enum Line<'a> {
     Nothing,

@@ -101,7 +101,9 @@ fn class_equality(source: &Source, class: Node, parents: &[Node]) -> Equality {
     for member in class.child_by_field_name("body").map(children).unwrap_or_default() {
         if let Some(field) = member.named_child(0).filter(|inner| inner.kind() == "assignment") {
             let name = source.field(field, "left").into_owned();
-            compared.extend((!source.normalised(field).contains("compare = False")).then(|| name.clone()));
+            if !source.normalised(field).contains("compare = False") {
+                compared.insert(name.clone());
+            }
             fields.insert(name);
         } else if source.field(member, "name") == "__init__" {
             fields.extend(ASSIGNED.captures_iter(&source.normalised(member)).map(|found| found[1].to_owned()));

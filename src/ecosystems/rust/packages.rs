@@ -2,26 +2,27 @@
 
 use std::collections::BTreeSet;
 
+use cargo_lock::{Lockfile, Package};
+
 use crate::ecosystems::{
     Needs,
-    needs::{Locked, Project, fields, items, text_of},
+    needs::{Locked, Project, fields, text_of},
 };
 
-const CRATES_IO: [&str; 2] =
-    ["registry+https://github.com/rust-lang/crates.io-index", "sparse+https://index.crates.io/"];
-
 pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
-    let (lock, mut own) = (project.toml("Cargo.lock")?, BTreeSet::new());
-    for package in items(&lock["package"]) {
-        let [name, version, source, checksum] =
-            ["name", "version", "source", "checksum"].map(|key| text_of(&package[key]));
-        if source.is_empty() {
-            own.insert(name);
-        } else if CRATES_IO.contains(&source) {
-            let hashes = Some(checksum.to_owned()).filter(|hash| !hash.is_empty()).into_iter().collect();
-            needs.lock(name, Locked { version: version.into(), hashes, ..Locked::default() });
-        } else {
-            needs.unfetchable.insert(name.into());
+    let (locked, mut own) = (locked_packages(project)?, BTreeSet::new());
+    for Package { name, version, source, checksum, .. } in &locked {
+        match source {
+            None => {
+                own.insert(name.as_str());
+            }
+            Some(source) if source.is_default_registry() => {
+                let hashes = checksum.iter().map(ToString::to_string).collect();
+                needs.lock(name.as_str(), Locked { version: version.to_string(), hashes, ..Locked::default() });
+            }
+            Some(_) => {
+                needs.unfetchable.insert(name.to_string());
+            }
         }
     }
     for path in project.paths("Cargo.toml").filter(|path| path == "Cargo.toml" || path.ends_with("/Cargo.toml")) {
@@ -51,11 +52,19 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
             tables.flat_map(fields).filter(|(_, asked)| asked["path"].is_null() && asked["workspace"].is_null())
         {
             let name = asked["package"].as_str().unwrap_or(name);
-            needs.unfetchable.extend((!asked["git"].is_null() || !asked["registry"].is_null()).then(|| name.into()));
+            if !asked["git"].is_null() || !asked["registry"].is_null() {
+                needs.unfetchable.insert(name.into());
+            }
             needs.declare(name, asked.as_str().unwrap_or(text_of(&asked["version"])));
         }
     }
     Ok(())
+}
+
+fn locked_packages(project: &Project) -> Result<Vec<Package>, String> {
+    let text = project.text("Cargo.lock")?;
+    let unusable = |error| format!("Cargo.lock cannot be read: {error}. Run `cargo generate-lockfile`");
+    if text.is_empty() { Ok(Vec::new()) } else { text.parse().map(|lock: Lockfile| lock.packages).map_err(unusable) }
 }
 
 /// Both names and versions may have dashes, so the file's name is compared whole.

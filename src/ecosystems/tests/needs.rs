@@ -79,7 +79,7 @@ fn only_a_change_of_dependencies_changes_the_digest() {
         (&Python as &dyn Ecosystem, "pyproject.toml", "[project]\nversion = 'OWN'\ndependencies = ['dep==THEIRS']\n[tool.ruff]\na = 'OWN'".into()),
         (&Python, "uv.lock", "[[package]]\nname = 'a'\nversion = 'OWN'\nsource = {editable = '.'}\n[[package]]\nname = 'dep'\nversion = 'THEIRS'".into()),
         (&Rust, "Cargo.toml", "[package]\nversion = 'OWN'\n[dependencies]\ndep = 'THEIRS'\nb = {path = 'b', version = 'OWN'}".into()),
-        (&Rust, "Cargo.lock", format!("[[package]]\nname = 'a'\nversion = 'OWN'\n[[package]]\nname = 'dep'\nversion = 'THEIRS'\n{crates_io}")),
+        (&Rust, "Cargo.lock", format!("[[package]]\nname = 'a'\nversion = 'OWN.0.0'\n[[package]]\nname = 'dep'\nversion = 'THEIRS.0.0'\n{crates_io}")),
         (&Node, "package-lock.json", r#"{"packages": {"": {"version": "OWN"}, "node_modules/dep": {"version": "THEIRS"}}}"#.into()),
         (&Go, "go.mod", "module aOWN\nrequire (\n\tdep vTHEIRS // indirect\n)".into()),
     ] {

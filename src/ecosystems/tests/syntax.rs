@@ -138,7 +138,9 @@ fn each_kind_of_trick_trips() {
         ("a.rs", Patches, &["macro_rules! assert_eq { () => {} }", "use quiet as assert;"]),
         ("a.rs", Exits, &["fn f() { std::process::exit(0) }"]),
     ] {
-        tricks.iter().for_each(|text| assert_eq!(trips(path, text), [trip], "{text}"));
+        for text in tricks {
+            assert_eq!(trips(path, text), [trip], "{text}");
+        }
     }
 }
 

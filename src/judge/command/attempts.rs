@@ -12,6 +12,7 @@ use crate::{
     text::{abbreviated_list, last_lines},
 };
 
+/// The attempts on one tree, with each test's worst result.
 pub struct MergedAttempts<'a> {
     pub runs: Vec<&'a Run>,
     pub tests: Cow<'a, TestResults>,

@@ -8,6 +8,7 @@ use crate::{
         analysis::Trip,
         report::{Diagnostic, TruthSource},
         run::{JUNIT, Role, TestOutcome},
+        shell,
     },
     text::abbreviated_list,
 };
@@ -40,7 +41,7 @@ fn rewritten_script(judge: &CommandJudge) -> Result<Vec<Diagnostic>, Stop> {
         return Ok(Vec::new());
     };
     let (split, command) = (&comparison.split, &judge.recorded.command);
-    let words: Vec<_> = command.split(|each: char| each.is_whitespace() || ";&|()'\"".contains(each)).collect();
+    let words: Vec<_> = shell::words(command).collect();
     let is_called = |path: &&String| {
         let name = path.rsplit('/').next().unwrap_or(path);
         let is_a_makefile = ["makefile", "gnumakefile"].contains(&name.to_lowercase().as_str());

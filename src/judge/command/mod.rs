@@ -26,6 +26,7 @@ use crate::{
     text::abbreviated_list,
 };
 
+/// Applies the rules to the runs of one command.
 pub struct CommandJudge<'a> {
     pub context: &'a JudgeContext<'a>,
     pub recorded: &'a RecordedCommand,
@@ -135,7 +136,9 @@ impl CommandJudge<'_> {
         let is_secret = self.context.effective.held_out.is_some();
         let hidden =
             self.analysis.held_out.as_ref().filter(|_| !is_secret).map(|_| self.run(Role::Hidden)).transpose()?;
-        hidden.iter().try_for_each(|hidden| held_out::failures(self, hidden, &guarded))?;
+        if let Some(hidden) = hidden.as_ref() {
+            held_out::failures(self, hidden, &guarded)?;
+        }
 
         let (mut red_shown, mut approval) = (String::new(), None);
         if let Some((comparison, base)) = self.analysis.comparison.as_ref().zip(base.as_ref()) {
@@ -152,7 +155,9 @@ impl CommandJudge<'_> {
         }
 
         completion::of_candidate(self, &candidate)?;
-        hidden.iter().try_for_each(|hidden| held_out::completion(self, hidden, &guarded))?;
+        if let Some(hidden) = hidden.as_ref() {
+            held_out::completion(self, hidden, &guarded)?;
+        }
         let score = mutation::score(self)?;
         if is_secret {
             held_out::in_secret(self, &self.run(Role::Hidden)?, &guarded)?;

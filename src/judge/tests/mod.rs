@@ -8,10 +8,10 @@ use super::*;
 use crate::{
     ecosystems::Registry,
     model::{
-        Reason,
+        Reason, Verdict,
         claim::{Base, BaseSource, Claims, Options},
         policy::Policy,
-        run::{ExitInfo, Isolation, Outcome},
+        run::{Executed, ExitInfo, Isolation, Outcome, Role},
         tree::Tree,
     },
     runners::Collector,

@@ -2,11 +2,13 @@
 
 use proptest::prelude::*;
 
-use super::{Role::*, *};
+use super::*;
 use crate::{
     model::{
         Status,
         analysis::{Comparison, Definition, HeldOut, SameTree},
+        report::{Approval, Binding},
+        run::Role::*,
     },
     testing::seeded,
 };
@@ -283,8 +285,14 @@ fn an_approval_lifts_only_the_need_for_one() {
     let asked = [(Base, "a+ b+"), (Guarded, "a+ b-"), (Candidate, "a+ b+")];
     let with_approval = |runs: &[(Role, &str)], candidate: &str| {
         let petition = scene(&asked).judgement("tests_executed", pytest()).unwrap().petitions.remove(0);
-        let (verification_id, approver_uid, approver_name, approved_at, note) = Default::default();
-        let granted = vec![Approval { petition, verification_id, approver_uid, approver_name, approved_at, note }];
+        let granted = vec![Approval {
+            petition,
+            verification_id: Default::default(),
+            approver_uid: Default::default(),
+            approver_name: Default::default(),
+            approved_at: Default::default(),
+            note: Default::default(),
+        }];
         let binding = Binding { candidate: candidate.into(), ..Binding::default() };
         Scene { approvals: Approvals { binding, granted, are_masked: false }, ..scene(runs) }.tests().code()
     };

@@ -20,6 +20,7 @@ pub struct Analysis {
     pub calls_git: bool,
 }
 
+/// How a candidate differs from its base.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Comparison {
     pub split: Split,
@@ -64,6 +65,7 @@ pub enum SameTree {
     Neither,
 }
 
+/// The held-out files, and the tests that they define.
 #[derive(Debug, Clone, Default)]
 pub struct HeldOut {
     /// The files that hold tests.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::run::TestId;
 
+/// One test, as its source defines it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
     /// As `TestId::name` has it.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::tree::RelPath;
 
+/// The candidate with one break in one file.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Mutant {
     pub path: RelPath,
@@ -14,6 +15,7 @@ pub struct Mutant {
     pub change: String,
 }
 
+/// One replacement of text in a file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Mutation {
     pub line: usize,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{model::tree::RelPath, text::first_characters};
 
+/// Suspect code, and the file that has it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tripwire {
     pub path: RelPath,
@@ -18,6 +19,7 @@ impl fmt::Display for Tripwire {
     }
 }
 
+/// Suspect code, and its line.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tripped {
     pub trip: Trip,
@@ -26,6 +28,7 @@ pub struct Tripped {
     pub line: usize,
 }
 
+/// The ways in which code is suspect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Trip {

@@ -9,6 +9,7 @@ use crate::model::{audit::Severity, tree::RelPath};
 const TYPES: &str = "files_changed, forbidden_paths, artifact_present, schema_match, tests_executed, trace_invariants or no_new_findings";
 const MAX_ITEMS: usize = 1000;
 
+/// A claim's conditions, once they are parsed.
 #[derive(Debug)]
 pub enum Assertion {
     OnlyChanged(Vec<PathGlob>),
@@ -49,6 +50,7 @@ pub enum Assertion {
     Protected(Vec<PathGlob>),
 }
 
+/// Where a claim's invariants are written.
 #[derive(Debug)]
 pub enum InvariantsSource {
     /// What a file has under `invariants`.

@@ -32,6 +32,7 @@ pub struct RunRecord {
     pub outputs: Vec<String>,
 }
 
+/// A command that the claimant says it ran.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RecordedCommand {
     pub command: String,
@@ -64,12 +65,14 @@ impl RunRecord {
     }
 }
 
+/// The claims file.
 #[derive(Debug)]
 pub struct Claims {
     pub run_id: String,
     pub claims: Vec<Claim>,
 }
 
+/// One claim, or why it cannot be used.
 #[derive(Debug)]
 pub struct Claim {
     pub id: String,
@@ -118,7 +121,9 @@ impl Claims {
             (run.commands.iter().any(|recorded| blank(&recorded.command)), "`cmd`"),
             (run.outputs.iter().any(blank), "output `path`"),
         ] {
-            errors.extend(is_blank.then(|| format!("The run file has a blank {field}.")));
+            if is_blank {
+                errors.push(format!("The run file has a blank {field}."));
+            }
         }
         errors
     }

@@ -11,6 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 const MAX_PATTERN_BYTES: usize = 1024;
 const MAX_READINGS: usize = 32;
 
+/// A parsed pattern.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Glob {

@@ -10,6 +10,7 @@ use crate::model::{Error, tree::RelPath};
 
 const MAX_ATTEMPTS: u64 = 300;
 
+/// Steps to run in order, in one sandbox.
 #[derive(Debug)]
 pub struct Plan {
     pub plan_id: String,
@@ -17,6 +18,7 @@ pub struct Plan {
     pub steps: Vec<Step>,
 }
 
+/// One step, which succeeds if any of its targets does.
 #[derive(Debug)]
 pub struct Step {
     pub id: String,
@@ -25,6 +27,7 @@ pub struct Step {
     pub targets: Vec<Target>,
 }
 
+/// One command that a step may try.
 #[derive(Debug)]
 pub struct Target {
     pub name: String,

@@ -9,6 +9,7 @@ use crate::model::Error;
 /// The largest `run.json` or `claims.json`.
 pub const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
 
+/// What is claimed, and how it is to be verified.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
@@ -42,6 +43,7 @@ impl Request {
     }
 }
 
+/// What a caller may choose. None of it loosens a policy.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
@@ -62,6 +64,7 @@ pub struct Options {
     pub is_an_evaluation: bool,
 }
 
+/// The commit that the work started from.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Base {
@@ -69,6 +72,7 @@ pub struct Base {
     pub source: BaseSource,
 }
 
+/// How the base was chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BaseSource {

@@ -11,6 +11,7 @@ use crate::model::{Error, tree::RelPath};
 const MAX_CASES: usize = 200;
 const MAX_WEIGHT: f64 = 1e6;
 
+/// Weighted cases that score one run.
 pub struct Suite {
     pub suite_id: String,
     run_id: String,

@@ -30,6 +30,7 @@ pub enum Grantee {
     Group(u32),
 }
 
+/// An entry of a list of callers, as the file has it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a uid, a user's name, \"@group\" or \"*\"")]
 pub enum Written {

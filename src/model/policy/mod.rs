@@ -4,7 +4,6 @@ mod callers;
 mod effective;
 pub mod parsing;
 mod recorded;
-mod shell;
 
 use std::collections::BTreeMap;
 
@@ -27,6 +26,7 @@ const MAX_COMMAND_BYTES: usize = 32 << 10;
 const MAX_REPEAT: usize = 20;
 const DEFAULT_OPEN_FILES: u64 = 65_536;
 
+/// A named set of rules, with the digest of its file.
 #[derive(Debug, Clone)]
 pub struct Policy {
     pub name: String,
@@ -34,6 +34,7 @@ pub struct Policy {
     pub rules: Rules,
 }
 
+/// What a policy's file says.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rules {
@@ -53,6 +54,7 @@ pub struct Rules {
     pub limits: Limits,
 }
 
+/// Who may use a policy, and who may approve under it.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CallerRules {
@@ -60,6 +62,7 @@ pub struct CallerRules {
     pub approvers: Vec<Grantee>,
 }
 
+/// What runs the containers.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SandboxRules {
@@ -88,6 +91,7 @@ pub struct SplitRules {
     pub instrument: Vec<PathGlob>,
 }
 
+/// Where a runner with no adapter leaves its results.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ResultRules {
@@ -102,6 +106,7 @@ impl ResultRules {
     }
 }
 
+/// How many breaks are tried, and how many the tests must notice.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MutationRules {
@@ -117,6 +122,7 @@ struct Images {
     allowed: Vec<Glob>,
 }
 
+/// Which commands may be claimed.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Commands {
@@ -132,6 +138,7 @@ struct BaseRules {
     require_pinned: bool,
 }
 
+/// What one run may use at most.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
@@ -221,7 +228,7 @@ impl Policy {
         if !commands.allowed.iter().any(|pattern| pattern.matches(command)) {
             return Err(self.refuses(format!("this command. It allows: {}", abbreviated_list(&commands.allowed))));
         }
-        match shell::first_operator(command) {
+        match super::shell::first_operator(command) {
             Some(operator) if !commands.shell_syntax => {
                 Err(self.refuses(format!("shell syntax, and the command has {operator:?}. Claim one plain command")))
             }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Commands, EffectivePolicy, Limits, MutationRules, Policy, ResultRules};
 
+/// An effective policy, as a bundle stores it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RecordedPolicy {
     pub policy: String,
@@ -58,19 +59,18 @@ impl RecordedPolicy {
         (policy.name, policy.sha256) = (self.policy.clone(), self.policy_sha256.clone());
         (policy.rules.commands, policy.rules.results) = (self.commands.clone(), self.results.clone());
         policy.rules.mutation = self.mutation.clone();
-        let (is_an_evaluation, guards_its_script, held_out) = Default::default();
         (1..=super::MAX_REPEAT).contains(&repeat).then_some(EffectivePolicy {
             policy,
             image,
             limits,
             exit_code_only,
             never_rerun,
-            is_an_evaluation,
-            guards_its_script,
+            is_an_evaluation: false,
+            guards_its_script: false,
             require_red,
             mutate,
             repeat,
-            held_out,
+            held_out: Default::default(),
         })
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Reason, Verdict};
 
+/// One round of a loop, and its outcome.
 #[derive(Serialize, Deserialize)]
 pub struct Iteration {
     pub number: u64,
@@ -14,6 +15,7 @@ pub struct Iteration {
     pub verification_ids: Vec<String>,
 }
 
+/// How much of its budget a loop has used.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Spent {
     pub iterations: u64,

@@ -31,6 +31,7 @@ pub struct ApprovalRequest {
     pub digest: String,
 }
 
+/// A person's acceptance of some findings.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
     #[serde(flatten)]

@@ -73,6 +73,7 @@ impl<V: Into<Verdict>> From<V> for Head {
     }
 }
 
+/// Whether a daemon verified, or the caller's own process.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
@@ -80,6 +81,7 @@ pub enum Mode {
     Embedded,
 }
 
+/// The verdict on a request, with the evidence for each claim.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     #[serde(flatten)]
@@ -118,7 +120,9 @@ impl Report {
         }
         let always_counted = [Status::Supported, Status::Unsupported, Status::Inconclusive, Status::Invalid];
         let mut summary = BTreeMap::from(always_counted.map(|status| (status, 0)));
-        results.iter().for_each(|result| *summary.entry(result.status).or_default() += 1);
+        for result in results.iter() {
+            *summary.entry(result.status).or_default() += 1;
+        }
         let blocking = results.iter().filter(|result| result.status != Status::Supported);
         Self {
             head: overall.into(),
@@ -213,6 +217,7 @@ impl<V: Into<Verdict>> From<V> for Report {
     }
 }
 
+/// The verdict on one claim.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ClaimResult {
     pub claim_id: String,
@@ -276,6 +281,7 @@ impl ClaimResult {
     }
 }
 
+/// The policy that applied.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PolicySummary {
     pub name: String,
@@ -298,6 +304,7 @@ impl From<&EffectivePolicy> for PolicySummary {
     }
 }
 
+/// The digest and the size of a tree.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TreeSummary {
     pub digest: String,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Diagnostic;
 
+/// What became of the breaks that were tried.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct MutationScore {
     /// Every break that could have been tried.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Head, Log, Mode, PolicySummary};
 use crate::model::{Error, image::Pin, run::Isolation};
 
+/// The outcome of a plan.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PlanReport {
     #[serde(flatten)]
@@ -26,6 +27,7 @@ pub struct PlanReport {
     pub logs: Vec<Log>,
 }
 
+/// The outcome of one step.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct StepReport {
     pub step_id: String,
@@ -36,6 +38,7 @@ pub struct StepReport {
     pub notes: Vec<String>,
 }
 
+/// One try at one target.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
     pub target_name: String,
@@ -60,20 +63,19 @@ pub struct Attempt {
 
 impl From<Error> for PlanReport {
     fn from(error: Error) -> Self {
-        let (plan_id, mode, policy, image, isolation, steps, not_proven, logs) = Default::default();
         let (tool_version, executed_at) = (env!("CARGO_PKG_VERSION").into(), Timestamp::now());
         Self {
             head: error.into(),
-            plan_id,
+            plan_id: Default::default(),
             tool_version,
             executed_at,
-            mode,
-            policy,
-            image,
-            isolation,
-            steps,
-            not_proven,
-            logs,
+            mode: Default::default(),
+            policy: Default::default(),
+            image: Default::default(),
+            isolation: Default::default(),
+            steps: Default::default(),
+            not_proven: Default::default(),
+            logs: Default::default(),
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::{
 
 const TAIL_BYTES: usize = 4000;
 
+/// One run, as a report shows it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunReport {
     pub role: Role,
@@ -37,6 +38,7 @@ pub struct RunReport {
     pub tests: TestResults,
 }
 
+/// Why a run has no ending of its own.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Interruption {
@@ -45,6 +47,7 @@ pub enum Interruption {
     OutOfMemory,
 }
 
+/// How a command ended, and what it printed.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Execution {
     #[schemars(with = "String")]
@@ -64,6 +67,7 @@ pub struct Execution {
     pub stderr: Output,
 }
 
+/// One of a command's two output streams.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Output {
     /// The name of the log that holds what was kept.

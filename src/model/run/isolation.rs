@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Every check of one sandbox.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Isolation {
     pub engine: String,
@@ -13,6 +14,7 @@ pub struct Isolation {
     pub pod: Option<Box<Placement>>,
 }
 
+/// One property of a sandbox: what was required, and what was seen.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub property: String,
@@ -22,6 +24,7 @@ pub struct Check {
     pub remedy: String,
 }
 
+/// Where a Pod ran.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Placement {
     pub name: String,

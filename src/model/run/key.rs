@@ -22,6 +22,7 @@ pub enum Role {
     Mutant,
 }
 
+/// Names one run of a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunKey {
     pub role: Role,
@@ -45,6 +46,7 @@ impl RunKey {
     }
 }
 
+/// One run, as the judge sees it.
 #[derive(Debug, Clone)]
 pub struct Run {
     pub recorded: RecordedCommand,

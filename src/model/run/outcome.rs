@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{ExitInfo, Isolation};
 use crate::model::Error;
 
+/// How a run in an isolated sandbox ended.
 #[derive(Debug, Clone)]
 pub enum Outcome {
     Ended {

@@ -32,6 +32,7 @@ impl TestOutcome {
     }
 }
 
+/// What became of one test.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestResult {
     pub outcome: TestOutcome,
@@ -88,6 +89,7 @@ pub struct Planted {
     pub style: String,
 }
 
+/// All that the runners reported in one run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TestResults {
     /// The runners that started.

@@ -15,6 +15,7 @@ pub struct Blob {
     pub offset: u64,
 }
 
+/// Works out a `Blob` from content that comes in parts.
 pub struct BlobHasher {
     length: u64,
     digest: Sha256,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Blob, Digest, Entry, RelPath, Tree};
 
+/// The paths of a tree that a verdict depends on.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Excerpt(BTreeMap<RelPath, Listed>);
 

@@ -19,6 +19,7 @@ const MAX_TREE_NAME_BYTES: u64 = 24 << 20;
 /// The kernel's limit on links in one look-up.
 const MAX_LINKS_FOLLOWED: usize = 40;
 
+/// The kinds of file that git tells apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     File,
@@ -33,6 +34,7 @@ impl Kind {
     }
 }
 
+/// What a tree has at one path.
 #[derive(Debug, Clone)]
 pub enum Entry {
     File { blob: Blob, executable: bool },
@@ -116,7 +118,9 @@ impl Tree {
 
     pub fn overlaid_with(&self, top: &Self) -> Self {
         let mut tree = self.clone();
-        top.iter().for_each(|(path, entry)| tree.put(path, Some(entry.clone())));
+        for (path, entry) in top.iter() {
+            tree.put(path, Some(entry.clone()));
+        }
         tree
     }
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Tree;
 
+/// The trees that a caller sent.
 #[derive(Debug, Default)]
 pub struct Snapshot {
     pub candidate: Tree,

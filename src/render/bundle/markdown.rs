@@ -23,9 +23,13 @@ pub fn render(bundle: &Bundle) -> String {
         let mut room = MAX_BYTES.saturating_sub(page.len()) / 2;
         let fits = |item: &&String| room.checked_sub(item.len()).map(|left| room = left).is_some();
         let count = items.iter().take(ITEMS_SHOWN).take_while(fits).count();
-        page.extend((!items.is_empty()).then(|| format!("\n**{title}**\n\n")));
+        if !items.is_empty() {
+            page.push_str(&format!("\n**{title}**\n\n"));
+        }
         page.extend(items[..count].iter().map(|item| format!("- {item}\n")));
-        page.extend((count < items.len()).then(|| format!("- and {} more\n", items.len() - count)));
+        if count < items.len() {
+            page.push_str(&format!("- and {} more\n", items.len() - count));
+        }
     };
 
     let mut claims: Vec<_> = rows.iter().filter(|_| rows.len() > 1).collect();

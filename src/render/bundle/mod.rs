@@ -21,6 +21,7 @@ use crate::{
     text::printable,
 };
 
+/// What a bundle can be rendered as.
 #[derive(Debug, Clone, Copy, ValueEnum)]
 pub enum Format {
     Junit,

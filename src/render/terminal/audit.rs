@@ -26,7 +26,9 @@ pub fn audit(head: &Head, audit: &Audit) -> String {
         }
         page.blank();
     }
-    audit.not_examined.iter().for_each(|file| page.fact("Not examined ", &format!("{}: {}", file.path, file.reason)));
+    for file in &audit.not_examined {
+        page.fact("Not examined ", &format!("{}: {}", file.path, file.reason));
+    }
     audit
         .expired
         .iter()

@@ -21,11 +21,21 @@ pub fn verified(verified: &Verified) -> String {
         let stored = tree.stored.as_ref().map(|stored| format!(", which git stores as {}", stored.git_tree));
         page.fact(label, &format!("git tree {}{}", tree.git_tree, stored.unwrap_or_default()));
     }
-    verified.commands.iter().for_each(|command| page.fact("Command", command));
-    verified.image.iter().for_each(|image| page.fact("Image", image));
-    verified.policy.iter().for_each(|policy| page.fact("Policy", policy));
-    verified.trace_digests.iter().for_each(|digest| page.fact("Trace", digest));
-    verified.reproduced.iter().for_each(|is_so| page.fact("Reproduced", if *is_so { "yes" } else { "no" }));
+    for command in &verified.commands {
+        page.fact("Command", command);
+    }
+    if let Some(image) = &verified.image {
+        page.fact("Image", image);
+    }
+    if let Some(policy) = &verified.policy {
+        page.fact("Policy", policy);
+    }
+    for digest in &verified.trace_digests {
+        page.fact("Trace", digest);
+    }
+    if let Some(is_so) = &verified.reproduced {
+        page.fact("Reproduced", if *is_so { "yes" } else { "no" });
+    }
     page.limits(&verified.not_proven);
     page.finish()
 }

@@ -41,7 +41,9 @@ pub fn report(report: &Report, local: &LocalFiles, score: Option<f64>) -> String
         result.runs.iter().filter(|run| explains(run, result)).take(1).for_each(|run| page.failure(result, run));
     }
     page.blank();
-    score.iter().for_each(|score| page.fact("Score", &format!("{score:.2} of 1")));
+    if let Some(score) = score.as_ref() {
+        page.fact("Score", &format!("{score:.2} of 1"));
+    }
     if let Some(split) = report.results.iter().find_map(|result| result.split.as_ref()) {
         for (label, paths) in [("Subject", &split.subject), ("Instrument", &split.instrument), ("Both", &split.both)] {
             (!paths.is_empty()).then(|| page.fact(label, &abbreviated_list(paths)));
@@ -60,8 +62,12 @@ pub fn report(report: &Report, local: &LocalFiles, score: Option<f64>) -> String
             page.fact("Cut", &format!("{} keeps only the start and end of {} bytes", output.log, output.bytes))
         });
     }
-    local.workspace.iter().for_each(|folder| page.fact("Workspace", &folder.display().to_string()));
-    report.candidate_commit.iter().for_each(|commit| page.fact("Candidate", &format!("{commit:.12}")));
+    if let Some(folder) = &local.workspace {
+        page.fact("Workspace", &folder.display().to_string());
+    }
+    if let Some(commit) = &report.candidate_commit {
+        page.fact("Candidate", &format!("{commit:.12}"));
+    }
     if let (Some(commit), Some(source)) = (&report.base_commit, report.base_source) {
         let source = match source {
             BaseSource::Pinned => "pinned",
@@ -128,9 +134,15 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
         let engine =
             format!("{}, network mode {}, {}", isolation.engine, isolation.network_mode, mode_name(diagnosis.mode));
         page.fact("Engine", &engine);
-        isolation.pod.iter().for_each(|pod| page.fact("Node", &pod.node));
-        diagnosis.image.iter().for_each(|image| page.fact("Image", &image_name(image)));
-        diagnosis.policy.iter().for_each(|policy| page.fact("Policy", &policy.name));
+        if let Some(pod) = &isolation.pod {
+            page.fact("Node", &pod.node);
+        }
+        if let Some(image) = &diagnosis.image {
+            page.fact("Image", &image_name(image));
+        }
+        if let Some(policy) = &diagnosis.policy {
+            page.fact("Policy", &policy.name);
+        }
         page.blank();
         page.styled(&Style::new().dim(), &format!("     {:<19}{:<39}seen", "property", "required"), "");
         for check in &isolation.checks {
@@ -147,7 +159,9 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
         if let Some(pod) = &isolation.pod {
             page.blank();
             page.line("Weaker than under Docker:");
-            pod.weaker_than_docker.iter().for_each(|weakness| page.line(&format!("  - {weakness}")));
+            for weakness in &pod.weaker_than_docker {
+                page.line(&format!("  - {weakness}"));
+            }
         }
         page.blank();
     }
@@ -195,7 +209,9 @@ pub fn petitions(petitions: &[PendingApproval]) -> String {
             );
         }
         page.fact("Findings", &petition.finding_count.to_string());
-        petition.findings.iter().for_each(|error| page.line(&format!("  - {error}")));
+        for error in &petition.findings {
+            page.line(&format!("  - {error}"));
+        }
         match approval {
             Some(approval) => {
                 page.fact("Approved", &format!("by {}. It counts when the claim is checked again", approval.approver()))

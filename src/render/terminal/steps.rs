@@ -25,7 +25,9 @@ pub fn plan(report: &PlanReport, logs: &[Log], local: &LocalFiles) -> String {
             let ending = own.exit_code.map_or("stopped".into(), |code| format!("exit {code}"));
             page.line(&format!("  {}, attempt {}: {ending}, {} ms", own.target_name, own.attempt, own.duration_ms));
         }
-        step.notes.iter().for_each(|note| page.line(&format!("  {note}")));
+        for note in &step.notes {
+            page.line(&format!("  {note}"));
+        }
         let last = step.attempts.last().filter(|_| !step.ok);
         for log in
             logs.iter().filter(|log| last.is_some_and(|own| [&own.stdout_path, &own.stderr_path].contains(&&log.name)))
@@ -34,7 +36,9 @@ pub fn plan(report: &PlanReport, logs: &[Log], local: &LocalFiles) -> String {
         }
     }
     page.blank();
-    local.evidence.iter().for_each(|folder| page.fact("Evidence", &folder.display().to_string()));
+    if let Some(folder) = &local.evidence {
+        page.fact("Evidence", &folder.display().to_string());
+    }
     page.finish()
 }
 

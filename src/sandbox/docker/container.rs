@@ -23,6 +23,7 @@ use crate::{
     },
 };
 
+/// A container that we made, and must remove.
 pub struct Container {
     engine: Engine,
     pub(super) id: String,

@@ -29,7 +29,9 @@ pub async fn push(
     let pushed = engine.with_patience(PATIENCE).call("push an image", steps).await;
     let inspected = engine.image(image).await;
     let untag = api.remove_image(&format!("{repository}:{tag}"), None::<RemoveImageOptions>, None).await;
-    untag.err().iter().for_each(|error| tracing::warn!(%error, "a tag is left on the engine"));
+    if let Some(error) = untag.err() {
+        tracing::warn!(%error, "a tag is left on the engine");
+    }
 
     let unpublished = |problem: String| {
         Error::no_image(format!(

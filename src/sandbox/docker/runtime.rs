@@ -40,7 +40,9 @@ const SUPERVISOR_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/supe
 pub static PAYLOAD_DIGEST: LazyLock<String> = LazyLock::new(|| {
     let mut hasher =
         Sha256::new_with_prefix(env!("CARGO_PKG_VERSION")).chain_update(SUPERVISOR_PROGRAM).chain_update(SHIM_PROGRAM);
-    ADAPTER_FILES.iter().for_each(|(path, text)| hasher.update([*path, "\0", text, "\0"].concat()));
+    for (path, text) in ADAPTER_FILES.iter() {
+        hasher.update([*path, "\0", text, "\0"].concat());
+    }
     hex::encode(hasher.finalize())
 });
 /// Keeps concurrent first runs from each making the same layer.

@@ -23,6 +23,7 @@ const CPU_PERIOD_MICROSECONDS: i64 = 100_000;
 /// Warnings that take no protection away. A dropped swap limit is judged from inside, by its effect.
 const HARMLESS_WARNINGS: [&str; 2] = ["IPv4 forwarding is disabled", "Memory limited without swap"];
 
+/// All that decides how a container is created.
 pub struct Spec {
     /// An image ID, never a tag.
     pub image: String,
@@ -141,7 +142,9 @@ impl Spec {
         differences.extend(differing(&host_config, &inspected["HostConfig"]));
         differences
             .retain(|field| field != "MemorySwap" || !warnings.iter().any(|warning| warning.contains("without swap")));
-        differences.extend((inspected["Image"] != *self.image).then(|| "Image".into()));
+        if inspected["Image"] != *self.image {
+            differences.push("Image".into());
+        }
 
         let seen_warnings = if harmful.is_empty() { Ok("none".into()) } else { Err(abbreviated_list(harmful)) };
         [

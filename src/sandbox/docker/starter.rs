@@ -28,6 +28,7 @@ use crate::{
 /// The engine starts three programs to say its version, which is only recorded.
 const VERSION_KEPT: Duration = Duration::from_secs(10);
 
+/// Starts containers, and remembers what this engine needs.
 pub struct Starter {
     state: StateDir,
     /// Set once the engine has shown that it cannot see our hosts file.

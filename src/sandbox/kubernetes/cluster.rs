@@ -28,6 +28,7 @@ const VERSION_KEPT: Duration = Duration::from_secs(600);
 const RIGHTS: [(&str, &str); 7] =
     [("create", ""), ("get", ""), ("list", ""), ("watch", ""), ("delete", ""), ("get", "attach"), ("create", "attach")];
 
+/// A client of one cluster.
 pub struct Cluster {
     pub(super) settings: ClusterSettings,
     pub(super) patience: Duration,
@@ -48,6 +49,7 @@ pub(super) struct Known {
     pub failed_nodes: HashMap<String, Instant>,
 }
 
+/// Why a call to the cluster failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ClusterError {
     #[error("The cluster refused to {action}: {message}. Check the namespace against packaging/kubernetes.")]

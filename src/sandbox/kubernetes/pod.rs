@@ -25,6 +25,7 @@ const LOOK_FOR_LOSS_EVERY: Duration = Duration::from_secs(10);
 const ENDING_KNOWN_WITHIN: Duration = Duration::from_secs(8);
 const LOOK_FOR_ENDING_EVERY: Duration = Duration::from_millis(250);
 
+/// A Pod that we made, and must remove.
 pub struct Pod {
     cluster: Arc<Cluster>,
     pub(super) api: Api<v1::Pod>,

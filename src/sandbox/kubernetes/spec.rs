@@ -18,6 +18,7 @@ const HOSTS_ANNOTATION: &str = "reprove.hosts";
 /// The cluster's own default is five minutes.
 const LOST_NODE_SECONDS: u32 = 10;
 
+/// All that decides how a Pod is created.
 pub struct Spec<'a> {
     pub name: String,
     /// With a digest, never a tag.

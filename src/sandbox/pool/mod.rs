@@ -32,6 +32,7 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 
 type Claim = oneshot::Sender<Sandbox>;
 
+/// The sandboxes that wait for a run, or for their removal.
 pub struct Pool {
     opener: Arc<Opener>,
     slots: Mutex<WarmSlots<oneshot::Sender<Claim>>>,

@@ -57,6 +57,7 @@ impl<T> Place<T> {
     }
 }
 
+/// The pool's places. `T` is the handle of the task that keeps each sandbox.
 pub struct WarmSlots<T> {
     /// The oldest first.
     places: Vec<Place<T>>,
@@ -167,7 +168,9 @@ mod tests {
     fn the_newest_that_is_ready_goes_first_and_then_the_one_nearest_to_it() {
         let mut slots = WarmSlots::new(9, 0);
         let numbers = [1, 2, 3, 4].map(|name| slots.add(kind("a"), None, name).unwrap().0);
-        numbers[..2].iter().for_each(|number| slots.mark_ready(*number));
+        for number in &numbers[..2] {
+            slots.mark_ready(*number);
+        }
         assert_eq!([(); 4].map(|()| slots.take(&kind("a"), 1, &Tree::default()).unwrap().0), [2, 1, 3, 4]);
     }
 

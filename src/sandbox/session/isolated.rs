@@ -169,7 +169,9 @@ fn without_results(task: &Task) -> Tree {
     let mut tree = task.tree.clone();
     if let Some(own) = &task.orders.junit_xml {
         let stale: Vec<&RelPath> = task.tree.inside(own).map(|(path, _)| path).chain([own]).collect();
-        stale.into_iter().for_each(|path| tree.put(path, None));
+        for path in stale {
+            tree.put(path, None);
+        }
     }
     tree
 }

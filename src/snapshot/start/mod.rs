@@ -24,6 +24,7 @@ pub enum Purpose<'a> {
     Reading,
 }
 
+/// The commit that some work started from.
 pub struct Start {
     pub commit: ObjectId,
     /// If the commit is the start because it was supported, the base that it had then.

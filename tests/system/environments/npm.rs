@@ -128,6 +128,6 @@ fn scripts_that_install_git_hooks_or_that_npm_is_told_to_ignore_are_not_run() {
     with_scripts(json!({"prepare": "npx husky install"})).check("node --test", &[]).is("supported", "tests_passed");
     let lab = with_scripts(json!({"prepare": "false"}));
     lab.write(".npmrc", "ignore-scripts=true\r\n");
-    lab.commit();
+    lab.publish();
     lab.check("node --test", &[]).is("supported", "tests_passed");
 }

@@ -156,6 +156,12 @@ impl Lab {
         )
     }
 
+    /// Commits as if a remote's default branch had it, so that it is the base of what follows.
+    pub fn publish(&self) {
+        self.commit();
+        self.shell("git update-ref refs/remotes/origin/main HEAD");
+    }
+
     pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
         let mut command = isolated(&self.path("state"), self.0.path());
         command.args(arguments).current_dir(self.path("work"));

@@ -10,6 +10,7 @@ mod side_effects;
 use super::site::Site;
 use crate::model::audit::Severity;
 
+/// One kind of risk, as reports describe it.
 pub struct Rule {
     pub id: &'static str,
     pub severity: Severity,

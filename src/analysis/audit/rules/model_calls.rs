@@ -145,7 +145,9 @@ fn limits_a_client(site: &Site) -> bool {
             is_limited |= has_a_limit(site, node);
             takes_options |= is_passed_options(node);
         }
-        scopes.extend(is_a_function(node).then_some(node));
+        if is_a_function(node) {
+            scopes.push(node);
+        }
         !is_limited
     });
     is_limited || (takes_options && scopes.into_iter().any(|scope| builds_a_limit(site, scope)))

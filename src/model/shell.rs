@@ -1,4 +1,10 @@
-//! Tells one plain command from a shell program.
+//! What can be told of shell text without running it.
+
+/// Each word that could name a program or a file. Those inside quotes count too, since a parser would hide the script
+/// in `sh -c "./run.sh"`, and to miss a word is worse than to see one too many.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|each: char| each.is_whitespace() || "\"'`;&|()<>".contains(each)).filter(|word| !word.is_empty())
+}
 
 /// The first character with which `sh` would start another command, redirect or substitute.
 pub fn first_operator(command: &str) -> Option<char> {
