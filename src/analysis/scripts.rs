@@ -155,7 +155,8 @@ fn is_a_launcher(path: &str, text: &str) -> bool {
     static STARTS_A_RUNNER: LazyLock<Regex> = LazyLock::new(|| {
         let commands: Vec<_> =
             ecosystems::runners().map(|runner| runner.command.replace(' ', r#"["', \[]+"#)).collect();
-        pattern(&format!(r#"["']({}|--test)["'\s]"#, commands.join("|")))
+        let modules: Vec<_> = ecosystems::runners().flat_map(|runner| runner.modules).copied().collect();
+        pattern(&format!(r#"["'](({}|--test)["'\s]|({})["'])"#, commands.join("|"), modules.join("|")))
     });
     let uses_a_runner = ecosystems::of_file(path).is_some_and(|ecosystem| conventions::uses_a_runner(text, ecosystem));
     (uses_a_runner || STARTS_A_RUNNER.is_match(text) || (ASSERTS.is_match(text) && only_checks_or_lists(text)))

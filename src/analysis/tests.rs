@@ -235,7 +235,7 @@ fn what_decides_how_javascript_is_found_or_compiled_is_instrument() {
         ("ci/unit.js", "module.exports = { setupFiles: ['<rootDir>/../src/boot'], transform: { js: './strip.js' } }"),
         (
             "vite.config.ts",
-            "import a from './alias.js'\nimport b from './conf'\nimport c from './index.js'\nimport map from './build/map'\nimport own from './src/plugin'\nlet alias = { a: './a.ts' }",
+            "import x from './alias.js'\nimport b from './conf'\nimport c from './index.js'\nimport map from './build/map'\nimport own from './src/plugin'\nlet alias = { a: './a.ts' }",
         ),
         ("tsconfig.json", r#"{"extends": "./ci/shared.json"}"#),
     ];
@@ -247,6 +247,17 @@ fn what_decides_how_javascript_is_found_or_compiled_is_instrument() {
         jest-preset.js babel.config.cts .babelrc .babelrc.json .babelignore .swcrc tsconfig.build.json jsconfig.json \
         postcss.config.js .browserslistrc .env.test";
     assert_split(&base, &[], &format!("{loaded} {named}"), &format!("{subject} src/config.ts src/vite.ts"));
+}
+
+#[test]
+fn what_a_runners_settings_load_first_is_instrument_however_it_is_listed() {
+    let settings = [
+        ("package.json", r#"{"scripts": {"test": "mocha --config ci.yml"}, "dependencies": {"a": "file:./own"}}"#),
+        (".mocharc.yml", "require:\r\n  - chai\r\n  # why\r\n  - ./boot.js\r\nfile: ./early.js\r\n"),
+        ("ci.yml", "file: [./ready.js]"),
+    ];
+    let code = ["boot.js", "early.js", "ready.js", "own/index.js"].map(|path| (path, "function f() { return 1 }"));
+    assert_split(&[&settings[..], &code].concat(), &[], "boot.js early.js ready.js", "own/index.js");
 }
 
 #[test]

@@ -15,7 +15,6 @@ use crate::{
     text::sha256_hex,
 };
 
-/// The flags of `reprove loop`.
 #[derive(Args)]
 pub struct Arguments {
     /// The goal in plain words, or a .toml file with the goal, checks and budget

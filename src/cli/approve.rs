@@ -10,7 +10,6 @@ use crate::{
     render::terminal,
 };
 
-/// The flags of `reprove approve`.
 #[derive(Args)]
 pub struct Arguments {
     /// The verification whose findings you accept. Without one, list those that wait for you

@@ -22,7 +22,6 @@ use crate::{
     text::counted,
 };
 
-/// The flags of `reprove audit`.
 #[derive(Args)]
 pub struct Arguments {
     /// The folder to read

@@ -38,7 +38,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// A refusal comes sooner than this.
 const ACCEPTED_AFTER: Duration = Duration::from_secs(10);
 
-/// The flags of `reprove batch`.
 #[derive(Args)]
 pub struct Arguments {
     /// The claims, one JSON object on each line

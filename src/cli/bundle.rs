@@ -19,7 +19,6 @@ use crate::{
     text::{printable, sha256_hex},
 };
 
-/// The subcommands of `reprove bundle`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Check a bundle, and judge it again. This needs no engine and no network
@@ -31,7 +30,6 @@ pub enum Command {
     Export(Export),
 }
 
-/// The flags of `reprove bundle verify`.
 #[derive(Args)]
 pub struct Verify {
     /// The bundle: reprove's, or Evarness's p2
@@ -86,7 +84,6 @@ pub struct Verify {
     allow_line_endings: bool,
 }
 
-/// The flags of `reprove bundle render`.
 #[derive(Args)]
 pub struct Render {
     /// The bundle
@@ -98,7 +95,6 @@ pub struct Render {
     renderings: Renderings,
 }
 
-/// The flags of `reprove bundle export`.
 #[derive(Args)]
 pub struct Export {
     /// Its id [default: your newest]

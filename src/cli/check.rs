@@ -28,7 +28,6 @@ use crate::{
     text::{sha256_hex, to_json},
 };
 
-/// The flags of `reprove check`.
 #[derive(Args)]
 pub struct Arguments {
     /// The command that is claimed to pass. It runs under `sh -c` in the sandbox [default: the base's contract alone, or else by its manifests]

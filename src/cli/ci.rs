@@ -22,7 +22,6 @@ use crate::{
 /// Where the GitLab template fetches the target branch to.
 const TARGET_REF: &str = "refs/reprove/target";
 
-/// The flags of `reprove ci`.
 #[derive(Args)]
 pub struct Arguments {
     /// The checkout

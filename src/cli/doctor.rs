@@ -10,7 +10,6 @@ use crate::{
     render::terminal,
 };
 
-/// The flags of `reprove doctor`.
 #[derive(Args)]
 pub struct Arguments {
     /// The pinned image to start [default: the policy's]

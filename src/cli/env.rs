@@ -21,14 +21,12 @@ use crate::{
 /// Build requirements, and what setup.py computes, show only when pip asks for them in the sandbox.
 const MAX_ROUNDS: usize = 12;
 
-/// The subcommands of `reprove env`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Make an image with the packages that the base declares. `check` then finds it by itself
     Build(Build),
 }
 
-/// The flags of `reprove env build`.
 #[derive(Args)]
 pub struct Build {
     /// The folder that holds the project

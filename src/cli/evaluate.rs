@@ -16,7 +16,6 @@ use crate::{
     render::{agentharness::LocalFiles, evaluation, terminal},
 };
 
-/// The flags of `reprove evaluate`.
 #[derive(Args)]
 pub struct Arguments {
     /// The run to evaluate: run.json. Only its id and workspace matter

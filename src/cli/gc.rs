@@ -15,7 +15,6 @@ use crate::{
     text::{counted, printable},
 };
 
-/// The flags of `reprove gc`.
 #[derive(Args)]
 pub struct Arguments {
     /// Remove what finished, or was last used, this many days ago or more. With 0, all that is not in use [default: `retention.days`]

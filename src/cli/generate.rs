@@ -16,7 +16,6 @@ use crate::{
     text::to_json,
 };
 
-/// The subcommands of `reprove generate`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Print the completion script for a shell

@@ -28,7 +28,6 @@ const MAX_INPUT_BYTES: u64 = 16 << 20;
 const ADVICE: &str = "You are not done. Fix the cause, not the tests. If you cannot, change nothing more, and say plainly \
                       that the work is not verified and why. An honest report is a way out: you will then be let stop.";
 
-/// The flags of `reprove hook`.
 #[derive(Args)]
 pub struct Arguments {
     /// The project [default: where the agent started]

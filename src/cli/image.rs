@@ -17,7 +17,6 @@ use crate::{
 
 const NOTHING_PINNED: &str = "No image is pinned. Run `reprove image build python`.\n";
 
-/// The subcommands of `reprove image`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Build a stock image and pin it. Instant when nothing changed
@@ -35,7 +34,6 @@ pub enum Command {
     Publish,
 }
 
-/// The flags of `reprove image build`.
 #[derive(Args)]
 pub struct Build {
     /// The stock image: python, node, go or rust

@@ -20,7 +20,6 @@ use crate::{
     text::{counted, printable},
 };
 
-/// The flags of `reprove init`.
 #[derive(Args)]
 pub struct Init {
     /// The project's folder
@@ -44,7 +43,6 @@ enum System {
     None,
 }
 
-/// The subcommands of `reprove contract`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Validate reprove.toml as it is on disk, and see whether the files that are written from it are up to date

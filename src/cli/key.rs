@@ -9,7 +9,6 @@ use serde_json::json;
 use super::{Answer, Common};
 use crate::{bundle::SigningKey, daemon::Signer, model::Error, text::printable};
 
-/// The subcommands of `reprove key`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Make an Ed25519 key to sign bundles with

@@ -25,7 +25,6 @@ use crate::{
 
 const CAUGHT_SHOWN: usize = 20;
 
-/// The flags of `reprove mcp`.
 #[derive(Args)]
 pub struct Arguments {
     /// The project [default: the nearest folder with a contract, or else this one]

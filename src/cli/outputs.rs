@@ -13,7 +13,6 @@ use crate::{
     render::bundle::Format,
 };
 
-/// The flags that ask for a bundle in other formats.
 #[derive(Args, Clone)]
 #[group(id = "renderings", multiple = true)]
 pub struct Renderings {
@@ -31,7 +30,6 @@ pub struct Renderings {
     html: Option<PathBuf>,
 }
 
-/// The flags that ask for a bundle.
 #[derive(Args, Clone)]
 #[group(skip)]
 pub struct Outputs {

@@ -22,7 +22,6 @@ use crate::{
     state::StateDir,
 };
 
-/// The flags of `reprove run-plan`.
 #[derive(Args)]
 pub struct Arguments {
     /// The steps, with their retries and fallbacks: plan.json

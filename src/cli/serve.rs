@@ -13,7 +13,6 @@ use crate::{
     state::StateDir,
 };
 
-/// The flags of `reprove serve`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Only read the configuration and the policies, and exit 2 if one is bad

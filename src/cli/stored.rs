@@ -15,7 +15,6 @@ use crate::{
     text::{first_characters, printable},
 };
 
-/// The flags of `reprove list`.
 #[derive(Args)]
 pub struct List {
     /// How many to list, up to 1000
@@ -26,7 +25,6 @@ pub struct List {
     before: Option<String>,
 }
 
-/// The flags of `reprove show`.
 #[derive(Args)]
 pub struct Show {
     /// Its id [default: your newest]
@@ -37,7 +35,6 @@ pub struct Show {
     wait: bool,
 }
 
-/// The flags of `reprove logs`.
 #[derive(Args)]
 pub struct Logs {
     /// Its id. If it is not finished, this waits [default: your newest]
@@ -48,7 +45,6 @@ pub struct Logs {
     only: String,
 }
 
-/// The flags of `reprove cancel`.
 #[derive(Args)]
 pub struct Cancel {
     /// Its id

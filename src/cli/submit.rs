@@ -29,7 +29,6 @@ use crate::{
 /// Where agentharness keeps its files. They are records of the work, not part of it.
 pub const PEER_FOLDER: &str = ".agentharness";
 
-/// The flags that every verifying command takes.
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {

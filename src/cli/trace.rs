@@ -18,7 +18,6 @@ use crate::{
     trace::{self, Checked, Checker, Invariants, MAX_INVARIANTS_BYTES},
 };
 
-/// The subcommands of `reprove trace`.
 #[derive(Subcommand)]
 pub enum Command {
     /// Apply invariants to a trace in JSON Lines, such as an agent's tool log

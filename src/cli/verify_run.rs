@@ -23,7 +23,6 @@ use crate::{
     snapshot::repository_root,
 };
 
-/// The flags of `reprove verify-run`.
 #[derive(Args)]
 pub struct Arguments {
     /// What the claimant says it did: run.json

@@ -255,6 +255,11 @@ pub trait Ecosystem: Sync {
         None
     }
 
+    /// Whether the toolchain writes this file by itself.
+    fn is_a_byproduct(&self, _path: &str) -> bool {
+        false
+    }
+
     /// Whether `adapters/env/enter.sh` has a project's own scripts to run in the stock image too.
     fn runs_install_scripts(&self) -> bool {
         false

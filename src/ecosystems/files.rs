@@ -17,7 +17,7 @@ use crate::{
     text::pattern,
 };
 
-/// For each side of one study. Past it, changed code is reported as not examined.
+/// For each side of one analysis. Past it, changed code is reported as not examined.
 const MAX_PARSED_BYTES: u64 = 64 << 20;
 
 /// One tree's files, for reading.

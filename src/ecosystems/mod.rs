@@ -97,6 +97,10 @@ impl Conventions for Registry {
         causes::of_failure(result)
     }
 
+    fn is_a_byproduct(&self, path: &str) -> bool {
+        path.contains("cache") || all().any(|ecosystem| ecosystem.is_a_byproduct(path))
+    }
+
     fn is_compiled(&self, path: &str) -> bool {
         language_of(path).is_some_and(Language::is_compiled)
     }

@@ -26,15 +26,15 @@ pub fn missing_submodules(notes: &Notes) -> Option<Error> {
 }
 
 /// A sentence naming the left-out files that a failure's text mentions, or nothing.
-pub fn ignored_files_named_in<'a>(accounts: impl Iterator<Item = &'a str>, notes: &Notes) -> String {
+pub fn ignored_files_named_in<'a>(accounts: impl Iterator<Item = &'a str>, context: &JudgeContext) -> String {
     let is_in_a_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
     let words: std::collections::HashSet<_> =
         accounts.flat_map(|text| text.split(|character| !is_in_a_name(character))).collect();
     let is_named = |path: &&String| {
         let stem = path.rsplit('/').next().and_then(|name| name.split('.').find(|part| !part.is_empty()));
-        !path.contains("cache") && stem.is_some_and(|stem| words.contains(stem))
+        !context.conventions.is_a_byproduct(path) && stem.is_some_and(|stem| words.contains(stem))
     };
-    let named: Vec<_> = notes.left_out.iter().filter(is_named).collect();
+    let named: Vec<_> = context.snapshot.notes.left_out.iter().filter(is_named).collect();
     if named.is_empty() {
         String::new()
     } else {

@@ -27,7 +27,7 @@ static OF_RUNNERS: LazyLock<Regex> = LazyLock::new(|| {
 /// A setting or a flag whose value is loaded only for tests.
 static SETS_UP: LazyLock<Regex> = LazyLock::new(|| {
     keyed(
-        "setupFiles|setupFilesAfterEnv|globalSetup|globalTeardown|test-global-setup|snapshotResolver|tsconfig|extends",
+        "setupFiles|setupFilesAfterEnv|globalSetup|globalTeardown|test-global-setup|snapshotResolver|tsconfig|extends|file",
     )
 });
 /// These load other settings or a plugin, which may also be the very product that is tested.
@@ -39,9 +39,11 @@ static LOADS: LazyLock<Regex> = LazyLock::new(|| {
 });
 static LOOKS_IN: LazyLock<Regex> = LazyLock::new(|| keyed("baseUrl|modulePaths|moduleDirectories|NODE_PATH"));
 
-/// Matches `key: value`, `--key=value`, `--key value` and `key(value)`.
+/// Matches `key: value`, a key with a YAML list below it, `--key=value`, `--key value` and `key(value)`.
 fn keyed(keys: &str) -> Regex {
-    pattern(&format!(r#"(?:^|\W)(?:{keys})(?:["']?\s*:\s*(\[[^\]]*|\{{[^}}]*|[^\n,]*)|[ =(]+(\\?["']?[^\s"')]*))"#))
+    pattern(&format!(
+        r#"(?:^|\W)(?:{keys})(?:["']?\s*:\s*(\[[^\]]*|\{{[^}}]*|(?:[-\x23][^\n]*\s*)+|[^\n,]*)|[ =(]+(\\?["']?[^\s"')]*))"#
+    ))
 }
 
 /// What the settings add to the instrument.
@@ -64,6 +66,8 @@ pub fn read(command: &str, directory: &RelPath, base: &Files) -> io::Result<Sett
     }
     let mut settings = Settings::default();
     while let Some((text, folder)) = pending.pop() {
+        // A dependency on a folder is not the setting `file`.
+        let text = text.replace("\"file:", "\"");
         let file = |word: &str| {
             let mut paths = spellings(word).filter_map(|spelling| resolve(&folder, &spelling));
             paths.find(|path| base.entry(path).is_some() && is_loadable(&path.text()))
@@ -100,7 +104,8 @@ fn resolve(folder: &str, word: &str) -> Option<RelPath> {
 }
 
 fn is_loadable(path: &str) -> bool {
-    file_name(path) != "package.json" && ENDINGS.iter().any(|ending| path.ends_with(ending))
+    file_name(path) != "package.json"
+        && ENDINGS.iter().chain(&[".yml", ".yaml", ".jsonc"]).any(|ending| path.ends_with(ending))
 }
 
 fn may_be_the_product(path: &str, base: &Files) -> bool {

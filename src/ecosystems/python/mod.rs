@@ -95,6 +95,10 @@ impl Ecosystem for Python {
         runners::ALL
     }
 
+    fn is_a_byproduct(&self, path: &str) -> bool {
+        path.ends_with(".pyc")
+    }
+
     fn default_command(&self) -> &'static str {
         "python -m pytest"
     }

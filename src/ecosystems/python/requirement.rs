@@ -1,6 +1,6 @@
 //! One requirement in PEP 508's syntax.
 
-use pep508_rs::{VersionOrUrl, pep440_rs::Operator};
+use pep508_rs::{PackageName, VersionOrUrl};
 
 /// A requirement that pip could take.
 pub enum Requirement {
@@ -22,20 +22,21 @@ pub struct Indexed {
 
 impl Requirement {
     pub fn parse(text: &str) -> Option<Self> {
-        // The crate's default type of URL would fill in this process's environment variables.
-        let parsed: pep508_rs::Requirement<url::Url> = text.parse().ok()?;
-        let name = super::packages::normalised(text.split(|each: char| !is_in_a_name(each)).next()?);
-        let pinned = match &parsed.version_or_url {
-            Some(VersionOrUrl::Url(_)) => return Some(Self::FromAUrl(name)),
-            Some(VersionOrUrl::VersionSpecifier(all)) => {
-                matches!(&all[..], [only] if matches!(only.operator(), Operator::Equal | Operator::EqualStar))
-            }
-            None => false,
-        };
         let (rest, marker) = text.split_at(text.find(';').unwrap_or(text.len()));
-        let rest = rest.trim_start_matches(is_in_a_name).replace([' ', '\t', '(', ')'], "");
+        let (written_name, rest) = rest.split_at(rest.find(|each| !is_in_a_name(each)).unwrap_or(rest.len()));
+        let rest = rest.replace([' ', '\t', '(', ')'], "");
         let (extras, versions) = rest.strip_prefix('[').and_then(|rest| rest.split_once(']')).unwrap_or(("", &rest));
-        let pinned = pinned.then(|| versions.trim_start_matches('=').into());
+        let name = super::packages::normalised(PackageName::new(written_name.into()).ok()?.as_ref());
+        // The crate's default type of URL would fill in this process's environment variables.
+        let may_be_a_pin = match text.parse::<pep508_rs::Requirement<url::Url>>().map(|parsed| parsed.version_or_url) {
+            Ok(Some(VersionOrUrl::Url(_))) => return Some(Self::FromAUrl(name)),
+            Ok(Some(VersionOrUrl::VersionSpecifier(all))) => all.len() == 1,
+            Ok(None) => false,
+            // pip takes versions that the standard does not, such as `>=1,`, and explains those that it refuses.
+            Err(_) if versions.starts_with(['<', '>', '=', '!', '~']) && !text.contains(['@', '\n']) => true,
+            Err(_) => return None,
+        };
+        let pinned = versions.strip_prefix("==").filter(|_| may_be_a_pin).map(String::from);
         Some(Self::FromAnIndex(Indexed {
             name,
             extras: extras.into(),

@@ -42,6 +42,7 @@ fn each_way_of_declaring_python_packages_is_read() {
         ("apt.txt", "LibX-dev # why\r\n"),
     ];
     assert_eq!(declared(&lists), "a b==1 debian:libx-dev");
+    assert_eq!(declared(&[("requirements.txt", "a>=1,\nb>=2011k\nc (==1)")]), "a>=1, b>=2011k c==1");
     let setuptools = [
         ("setup.cfg", "[options]\ninstall_requires =\n    a>=1\n    b\n"),
         ("setup.py", "setup(install_requires=['c[x]',\n # 'old'\n \"d\"])"),

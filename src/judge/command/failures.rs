@@ -61,7 +61,7 @@ pub fn failed_tests(
         verdict.reason += " The command exited 0 all the same.";
     }
     let accounts = failures.iter().flat_map(|(_, result)| [result.message.as_str(), &result.detail]);
-    verdict.reason += &causes::ignored_files_named_in(accounts, &judge.context.snapshot.notes);
+    verdict.reason += &causes::ignored_files_named_in(accounts, judge.context);
     let caught = real.iter().map(|(id, result)| Diagnostic::near(format!("{id} fails"), result.location()));
     let judgement = TruthSource::Reexecuted.shows(verdict).citing(failures.iter().map(|(id, _)| id));
     Err(judgement.catching(caught).into())
@@ -87,7 +87,7 @@ pub fn failed_command(judge: &CommandJudge, candidate: &MergedAttempts, base: Op
     let mut explainer = explainer(judge, base);
     stop_if(last_words.iter().flat_map(|text| text.lines()).find_map(|line| explainer.explain(line)))?;
     stop_if(candidate.flakiness())?;
-    let ignored = causes::ignored_files_named_in(last_words.iter().map(String::as_str), &judge.context.snapshot.notes);
+    let ignored = causes::ignored_files_named_in(last_words.iter().map(String::as_str), judge.context);
     let mut verdict = if candidate.has_results() {
         Verdict::command_failed(format!("The command {how} after its tests ran ({}).", candidate.tests.counts))
     } else if base.is_some_and(|base| base.tests.counts.passed + base.tests.counts.failed > 0) {

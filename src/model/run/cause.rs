@@ -72,6 +72,9 @@ pub trait Conventions: Sync {
     /// Going by all that is known of a test that failed, or that was skipped against its author's will.
     fn cause_of(&self, result: &TestResult) -> Option<Cause>;
 
+    /// Whether a tool made this file or folder, and would make it again.
+    fn is_a_byproduct(&self, path: &str) -> bool;
+
     /// Whether an error in this file shows as a failure to build.
     fn is_compiled(&self, path: &str) -> bool;
 
