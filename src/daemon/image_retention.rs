@@ -164,7 +164,9 @@ impl ImageCatalog {
             Kind::Project | Kind::Stock => {
                 // The engine deletes no image that another is built on.
                 for record in LayerRecord::all(&self.state).into_iter().filter(|_| is_last) {
-                    if record.image(engine).await?.is_some_and(|layer| is_on_top(&layer, &image)) {
+                    // A tagged layer is in use, on another image that has the same files.
+                    let untagged = record.image(engine).await?.filter(|layer| Tag::all_on(layer).is_empty());
+                    if untagged.is_some_and(|layer| is_on_top(&layer, &image)) {
                         deleted += u64::from(record.remove_if_stale(engine, Duration::ZERO).await?);
                     }
                 }
