@@ -13,8 +13,9 @@ if [ -z "${TEST_CLUSTER:-}" ]; then
     exec scripts/with-cluster scripts/check cluster "$@"
 fi
 
+# The cluster has only the Python image.
 system_tests() {
-    cargo test --locked --test system -- --include-ignored "$@"
+    cargo test --locked --test system -- --include-ignored --skip under_every_runner "$@"
 }
 
 if [ "${1:-}" = --short ]; then
