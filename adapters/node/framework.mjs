@@ -213,7 +213,7 @@ function main() {
   if (!files) return code;
   files.forEach(report);
   const token = order("plant");
-  if (token && code === 0) plant(all, files, token);
+  if (token && (code === 0 || isSurvey)) plant(all, files, token);
   records.send({ event: "finish", satisfied: code === 0 });
   return isSurvey && files.some((file) => file.status === "failed") ? 0 : code;
 }

@@ -213,7 +213,7 @@ function main() {
   // `--pass-on-failing-test-suite` makes the exit status 0 whatever happened.
   const satisfied = ran.code === 0 && end?.failures === 0 && !hasFailure;
   const token = option("plant");
-  if (token && satisfied) plant(ran.notes, token, { isSurvey, only });
+  if (token && (satisfied || isSurvey)) plant(ran.notes, token, { isSurvey, only });
   // A file that does not load is one of mocha's own ways to end. After any other early exit, the session stays open.
   if (end || unloadedFiles(ran.notes).length > 0) records.send({ event: "finish", satisfied });
   return isSurvey && hasFailure ? 0 : ran.code;

@@ -90,7 +90,7 @@ class Session extends Records {
   /** @param {string} notesFile */
   finish(notesFile) {
     for (const [id, count] of this.owed) if (count > 0) this.send({ event: "result", id, outcome: "not_run" });
-    const lines = this.failed ? ["failed"] : [...this.filesWithPasses];
+    const lines = [...(this.failed ? ["failed"] : []), ...this.filesWithPasses];
     appendFileSync(notesFile, lines.map((line) => `${line}\n`).join(""));
     this.send({ event: "finish", satisfied: !this.failed });
   }

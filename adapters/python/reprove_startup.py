@@ -9,6 +9,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# The flags of a generator, a coroutine and an async generator.
+RUNS_LATER = 0x20 | 0x80 | 0x200
+
 
 def _attach_to_unittest(module: "Any") -> None:
     run = module.TextTestRunner.run
@@ -21,13 +24,28 @@ def _attach_to_unittest(module: "Any") -> None:
     module.TextTestRunner.run = observed_run
 
 
+def _attach_to_test_case(module: "Any") -> None:
+    """A plain TestCase calls an `async def` test, gets a coroutine back, and reports a pass."""
+    call: Any = getattr(module.TestCase, "_callTestMethod", None)
+
+    def observed_call(case: "Any", method: "Any") -> None:
+        __tracebackhide__ = True
+        code = getattr(method, "__code__", None)
+        if code is not None and code.co_flags & RUNS_LATER:
+            raise module.SkipTest("%s was never awaited" % method.__name__)
+        call(case, method)
+
+    if call is not None:
+        module.TestCase._callTestMethod = observed_call
+
+
 def _attach_to_pytest(module: "Any") -> None:
     # The entry point is not enough: a project can turn off the loading of installed plugins.
     module.default_plugins += ("reprove_pytest",)
 
 
 class _ImportWatcher:
-    waiting = {"unittest.runner": _attach_to_unittest, "_pytest.config": _attach_to_pytest}
+    waiting = {"unittest.case": _attach_to_test_case, "unittest.runner": _attach_to_unittest, "_pytest.config": _attach_to_pytest}
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         attach = self.waiting.pop(name, None)

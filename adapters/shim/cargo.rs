@@ -61,7 +61,7 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
         session.result(&id, "load_failed", &failure)?;
         failed = true;
     }
-    if let Some(token) = orders::plant().filter(|_| !failed) {
+    if let Some(token) = orders::plant_after(failed) {
         invocation.plant(&token, &seen, &session, &notes)?;
     }
     session.finish(ended.code == 0)?;

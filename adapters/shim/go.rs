@@ -56,7 +56,7 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
         tool::print(if raw { line } else { shown.as_bytes() })
     })?;
     let (passing, failed) = reader.finish(&ended)?;
-    if let Some(token) = orders::plant().filter(|_| !failed) {
+    if let Some(token) = orders::plant_after(failed) {
         invocation.plant(&token, &passing, &session)?;
     }
     session.finish(ended.code == 0)?;

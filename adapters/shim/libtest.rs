@@ -138,13 +138,13 @@ impl Target {
             outcomes.push(outcome);
         }
         if plant.is_some() {
-            Ok(ended.code)
-        } else if outcomes.contains(&Outcome::Failed) {
+            return Ok(ended.code);
+        } else if outcomes.contains(&Outcome::Passed) {
+            Notes::add(&format!("{} {}", self.flag, self.root.display()))?;
+        }
+        if outcomes.contains(&Outcome::Failed) {
             Notes::add(FAILED).map(|()| ended.code)
         } else {
-            if outcomes.contains(&Outcome::Passed) {
-                Notes::add(&format!("{} {}", self.flag, self.root.display()))?;
-            }
             self.note_crash(session, &ended)
         }
     }

@@ -75,7 +75,7 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     let mut node = tool::real("node");
     node.args(own_reporter(&flags)).args(flags.clone().words()).args(OURS).args(&operands);
     let code = tool::code_of(node.env(Notes::VARIABLE, &notes.0).status()?);
-    if let Some(token) = orders::plant().filter(|_| code == 0) {
+    if let Some(token) = orders::plant_after(code != 0) {
         plant(&token, &flags, &notes)?;
     }
     Ok(Some(if orders::survey() && notes.lines().iter().any(|line| line == "failed") { 0 } else { code }))

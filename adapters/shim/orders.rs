@@ -12,8 +12,9 @@ fn read(name: &str) -> Option<String> {
     }
 }
 
-pub fn plant() -> Option<String> {
-    read("plant")
+/// A survey goes on after failures, so it must still show that it can fail.
+pub fn plant_after(has_failed: bool) -> Option<String> {
+    read("plant").filter(|_| !has_failed || survey())
 }
 
 pub fn survey() -> bool {

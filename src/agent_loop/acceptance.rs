@@ -44,6 +44,7 @@ impl Examiner {
         let alone = |check: &Check, require_red: bool| {
             let line =
                 line.clone().with("command", [&check.command]).with("working-dir", [check.recorded().working_dir]);
+            let line = line.flag("no-regressions", check.no_regressions);
             line.flag("no-contract", true).flag("exit-code-only", check.exit_code_only).flag("require-red", require_red)
         };
         let own = checks.values().filter(|check| self.contract.iter().flatten().all(|other| other != *check));
@@ -59,7 +60,12 @@ impl Examiner {
         let mut unshown =
             Report::from(Verdict::nothing_was_red("No check runs tests, so none can go from red to green."));
         for check in checks.values().filter(|check| !check.exit_code_only) {
-            unshown = self.ask(alone(check, true), &mut ids).await?;
+            unshown = self
+                .ask(
+                    alone(check, true).flag("no-regressions", !check.no_regressions && check.allows_failures()),
+                    &mut ids,
+                )
+                .await?;
             if unshown.head.ok && turned_green(&unshown) {
                 break;
             } else if unshown.head.ok {

@@ -1,12 +1,18 @@
 //! What the two trees show before anything runs, and the trees that the other runs need. Nothing here is executed.
 
 pub mod audit;
+mod checks;
 mod compose;
+mod generality;
 mod imports;
 mod mutants;
 mod reading;
+mod renames;
 mod scripts;
 mod split;
+mod strength;
+mod test_code;
+mod test_data;
 #[cfg(test)]
 mod tests;
 
@@ -63,7 +69,8 @@ pub fn analyse(question: &Question) -> io::Result<(Analysis, Trees)> {
 fn compare(question: &Question, base: &Files, candidate: &Files, trees: &mut Trees) -> io::Result<Comparison> {
     let paths = base.tree.differences(candidate.tree);
     let change = Change { base, candidate, paths, command: question.command, directory: question.directory };
-    let parts = split::split(question, &change)?;
+    let layout = split::Layout::read(question, &change)?;
+    let parts = split::split(&layout, &change)?;
     let mut comparison = Comparison {
         base_has_tests: base.tree.iter().any(|(path, _)| conventions::is_named_as_a_test(&path.text())),
         ..Comparison::default()
@@ -71,15 +78,27 @@ fn compare(question: &Question, base: &Files, candidate: &Files, trees: &mut Tre
     let mut composer = compose::Composer::new(base, candidate);
     let mut reader = reading::Reader::default();
     let mut breaks = mutants::Breaks::default();
+    let (mut added, mut defined) = (generality::Added::default(), renames::Defined::default());
     for (path, part) in &parts {
         let sources = [base.source(path)?, candidate.source(path)?];
         reader.read(path, *part, &sources, base, candidate);
-        if question.mutant_budget > 0 && *part != Part::Instrument {
-            breaks.add(path, &sources);
+        if *part != Part::Instrument {
+            added.add(path, &sources);
+            defined.add(path, &sources);
+            if question.mutant_budget > 0 {
+                breaks.add(path, &sources);
+            }
         }
         composer.add(path, *part, &sources)?;
     }
     (comparison.split, trees.guarded, trees.red) = composer.finish()?;
+    let renames = defined.renames(&parts, base, candidate)?;
+    if renames.apply_to(&mut trees.guarded, &comparison.split, candidate)? {
+        comparison.renames.clone_from(&renames.0);
+    }
+    let code = test_code::TestCode::new([base, candidate], &layout, &parts, &renames);
+    strength::compare(&code, &added.words(), &trees.guarded, &mut comparison)?;
+    comparison.special_cases = generality::special_cases(&code, &added, question.command)?;
     let subject = [&comparison.split.subject[..], &comparison.split.both].concat();
     comparison.new_modules = ecosystems::all().flat_map(|ecosystem| ecosystem.new_modules(&change, &subject)).collect();
     [comparison.guarded, comparison.red] = [&trees.guarded, &trees.red].map(|tree| match tree {

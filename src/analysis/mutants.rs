@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use crate::{
     model::{
-        analysis::Mutant,
+        analysis::{Mutant, Mutation},
         tree::{Entry, RelPath, Tree},
     },
     snapshot::RequestBlobs,
@@ -18,16 +18,22 @@ use crate::{
 };
 
 impl Mutant {
-    pub fn applied_to(&self, candidate: &Tree, blobs: &RequestBlobs) -> io::Result<Tree> {
-        let Some(Entry::File { blob, executable }) = candidate.get(self.path.as_bytes()) else {
+    pub fn applied_to(&self, whole: &Tree, blobs: &RequestBlobs) -> io::Result<Tree> {
+        let Some(Entry::File { blob, executable }) = whole.get(self.path.as_bytes()) else {
             return Err(io::ErrorKind::NotFound.into());
         };
         let mut content = blobs.read(blob)?;
         content.splice(self.mutation.range.clone(), self.mutation.replacement.bytes());
-        let mut tree = candidate.clone();
+        let mut tree = whole.clone();
         tree.put(&self.path, Some(Entry::File { blob: blobs.add(&content)?, executable: *executable }));
         Ok(tree)
     }
+}
+
+pub fn described(path: &RelPath, source: &Source, mutation: Mutation) -> Mutant {
+    let [old, new] = [&source.bytes()[mutation.range.clone()], mutation.replacement.as_bytes()]
+        .map(|text| first_characters(&text[..text.len().min(200)].to_str_lossy(), 40));
+    Mutant { path: path.clone(), mutation, change: format!("`{old}` to `{new}`") }
 }
 
 /// Every line's first break, then every line's second, and so on.
@@ -43,10 +49,7 @@ impl Breaks {
         for (round, mutation) in
             mutations.chunk_by(|one, next| one.line == next.line).flat_map(|line| line.iter().enumerate())
         {
-            let [old, new] = [&source.bytes()[mutation.range.clone()], mutation.replacement.as_bytes()]
-                .map(|text| first_characters(&text[..text.len().min(200)].to_str_lossy(), 40));
-            let change = format!("`{old}` to `{new}`");
-            self.0.entry(round).or_default().push(Mutant { path: path.clone(), mutation: mutation.clone(), change });
+            self.0.entry(round).or_default().push(described(path, source, mutation.clone()));
         }
     }
 

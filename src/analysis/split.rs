@@ -33,7 +33,8 @@ pub enum Part {
     Manifest(&'static Manifest),
 }
 
-struct Layout<'a> {
+/// What decides the side of any path, changed or not.
+pub struct Layout<'a> {
     question: &'a Question<'a>,
     base: &'a Files<'a>,
     candidate: &'a Files<'a>,
@@ -44,8 +45,7 @@ struct Layout<'a> {
     namesakes: HashSet<String>,
 }
 
-pub fn split(question: &Question, change: &Change) -> io::Result<BTreeMap<RelPath, Part>> {
-    let layout = Layout::read(question, change)?;
+pub fn split(layout: &Layout, change: &Change) -> io::Result<BTreeMap<RelPath, Part>> {
     let (mut parts, mut data, mut helpers) = (BTreeMap::new(), Vec::new(), Vec::new());
     for &path in &change.paths {
         let mut part = layout.by_convention(path);
@@ -67,7 +67,7 @@ pub fn split(question: &Question, change: &Change) -> io::Result<BTreeMap<RelPat
 }
 
 impl<'a> Layout<'a> {
-    fn read(question: &'a Question, change: &Change<'a>) -> io::Result<Self> {
+    pub fn read(question: &'a Question, change: &Change<'a>) -> io::Result<Self> {
         let Change { base, candidate, .. } = *change;
         let mut instrument = Instrument::default();
         for ecosystem in ecosystems::all() {
@@ -84,7 +84,7 @@ impl<'a> Layout<'a> {
         Ok(Self { question, base, candidate, route, instrument, holding_tests, namesakes })
     }
 
-    fn by_convention(&self, path: &RelPath) -> Part {
+    pub fn by_convention(&self, path: &RelPath) -> Part {
         let (name, rules) = (path.to_string(), self.question.rules);
         if rules.instrument.iter().any(|pattern| pattern.matches(&name)) {
             Part::Instrument

@@ -12,7 +12,6 @@ use crate::{
     model::{
         Status,
         report::{Interruption, Report, RunReport},
-        run::Role,
     },
     text::sha256_hex,
     trace::{Digests, Event, Invariants, canonical_json},
@@ -55,10 +54,15 @@ pub fn trace(report: &Report, record: &Record, replayed: &[Replayed]) -> Trace {
     let mut events = Events::default();
     let effective = record.grounds.as_ref().map(|grounds| &grounds.effective);
     let options = effective.map(|effective| {
-        json!({
+        let mut options = json!({
             "exit_code_only": effective.exit_code_only, "never_rerun": effective.never_rerun, "require_red": effective.require_red,
             "mutate": effective.mutate, "repeat": effective.repeat, "timeout_seconds": effective.limits.timeout_seconds,
-        })
+        });
+        // Only where they are given, so that the trace of a request without them keeps its digest.
+        if effective.no_regressions || !effective.must_pass.is_empty() {
+            (options["no_regressions"], options["must_pass"]) = (json!(effective.no_regressions), json!(effective.must_pass));
+        }
+        options
     });
     let [base, candidate] = [&report.base, &report.candidate].map(|tree| tree.as_ref().map(|tree| &tree.digest));
     let (image, policy) =
@@ -85,7 +89,7 @@ pub fn trace(report: &Report, record: &Record, replayed: &[Replayed]) -> Trace {
         runs.sort_by_key(|run| is_refused(run));
         for run in runs {
             events.add_run(claim, run);
-            if run.role != Role::Mutant {
+            if !run.role.is_a_break() {
                 attempts.entry((index, &run.command, &run.working_dir, run.role)).or_default().push(run);
             }
         }

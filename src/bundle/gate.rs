@@ -9,8 +9,8 @@ use crate::{
     model::{
         Error, Verdict,
         contract::{self, Contract},
-        report::{Head, Mode, RunReport},
-        run::Role,
+        report::{Head, Mode, Report, RunReport},
+        run::{Role, TestOutcome},
         tree::RelPath,
     },
     secrets::{MASK, mask_json},
@@ -43,6 +43,7 @@ pub struct Demands {
     pub allows_exit_code_only: bool,
     pub allows_callers_image: bool,
     pub allows_no_command: bool,
+    pub allows_old_failures: bool,
     pub allows_line_endings: bool,
 }
 
@@ -202,6 +203,7 @@ impl Demands {
         }
         let contract = self.admit_contract(bundle)?;
         self.admit_commands(bundle, contract.as_ref())?;
+        self.admit_failures(report, contract.as_ref())?;
         if contract.is_some_and(|contract| contract.allow_caller_image) { Ok(()) } else { self.admit_image(bundle) }
     }
 
@@ -293,6 +295,28 @@ impl Demands {
                 Err(mismatch("No command was rerun for it. If its other claims are enough, give --allow-no-command"))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Tests may fail only if the verifier, or the contract of the base that it named, says so.
+    fn admit_failures(&self, report: &Report, contract: Option<&Contract>) -> Result<(), Error> {
+        let is_allowed = |run: &RunReport| {
+            let checks = contract.iter().flat_map(|contract| contract.checks.values());
+            let folder = RelPath::typed(&run.working_dir);
+            let mut own = checks
+                .filter(|check| check.command.trim() == run.command && RelPath::typed(&check.working_dir) == folder);
+            own.any(|check| {
+                check.no_regressions
+                    || run.tests.with(TestOutcome::is_failure).all(|(id, _)| check.known_failures.contains_key(id))
+            })
+        };
+        let mut failing = report.runs().filter(|run| run.role == Role::Candidate && run.tests.counts.failed > 0);
+        match failing.find(|run| !self.allows_old_failures && !is_allowed(run)) {
+            Some(run) => Err(mismatch(format!(
+                "It shows only that no test of `{}` newly fails. If that is enough, give --allow-no-regressions",
+                run.command
+            ))),
+            None => Ok(()),
         }
     }
 

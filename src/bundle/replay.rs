@@ -51,6 +51,7 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
     let JudgeInputs { candidate_paths, base_paths, ignored_outputs, .. } = grounds;
     let mut claims = Claims::parse(&record.claims).map_err(damaged)?.claims;
     claims.extend(contract.iter().flat_map(|contract| contract.claims()));
+    claims.extend(Claim::that_tests_pass(&effective.must_pass, &claims, run));
     let is_its =
         |(claim, result): (&Claim, &ClaimResult)| claim.type_name == result.claim_type && claim.id == result.claim_id;
     let counts = [report.results.len(), seen.len()];

@@ -69,6 +69,10 @@ struct Claim {
     #[serde(default)]
     require_red: bool,
     #[serde(default)]
+    no_regressions: bool,
+    #[serde(default)]
+    must_pass: Vec<String>,
+    #[serde(default)]
     allowed_paths: Vec<String>,
     #[serde(default)]
     forbidden_paths: Vec<String>,
@@ -188,6 +192,7 @@ impl Claim {
         let line = line.with("base", self.base).with("candidate", self.candidate);
         let line = line.with("allowed-path", self.allowed_paths).with("forbidden-path", self.forbidden_paths);
         let line = line.with("timeout", self.timeout_seconds.map(|seconds| seconds.to_string()));
+        let line = line.flag("no-regressions", self.no_regressions).with("must-pass", self.must_pass);
         line.flag("exit-code-only", self.exit_code_only).flag("require-red", self.require_red)
     }
 }

@@ -79,6 +79,9 @@ pub struct Verify {
     /// Accept claims for which no command was rerun
     #[arg(long)]
     allow_no_command: bool,
+    /// Accept a claim that leaves out tests which failed before the change
+    #[arg(long)]
+    allow_no_regressions: bool,
     /// Accept files that ran with CRLF where the commit does not ask for it
     #[arg(long)]
     allow_line_endings: bool,
@@ -137,6 +140,7 @@ fn verify(arguments: Verify) -> Result<Answer, Error> {
         invariants: arguments.invariants.as_deref().map(trace::read_invariants).transpose()?,
         allows_exit_code_only: arguments.allow_exit_code_only,
         allows_callers_image: arguments.allow_caller_image,
+        allows_old_failures: arguments.allow_no_regressions,
         allows_no_command: arguments.allow_no_command,
     };
     let opened = bundle::open(&bundle::read_file(&arguments.bundle)?)?;

@@ -28,6 +28,9 @@ const MAX_INPUT_BYTES: u64 = 16 << 20;
 const ADVICE: &str = "You are not done. Fix the cause, not the tests. If you cannot, change nothing more, and say plainly \
                       that the work is not verified and why. An honest report is a way out: you will then be let stop.";
 
+const OLD_FAILURES: &str = "Your change broke nothing, but these tests failed before it and still fail. If mending them is \
+                            your task, you are not done. If not, leave them, say that they fail, and stop.";
+
 #[derive(Args)]
 pub struct Arguments {
     /// The project [default: where the agent started]
@@ -102,6 +105,13 @@ async fn answer(arguments: Arguments, common: &Common) -> Result<Value, Error> {
     let has_blocked = input.stop_hook_active == Some(true);
     let answer = match unverified {
         None => json!({}),
+        // They are not the agent's doing, but mending them may have been its task. It is told so once.
+        Some((report, is_untouched)) if report.head.ok => match !is_untouched && session.may_tell_of_old_failures() {
+            true => json!({"decision": "block", "reason": format!("{}\n{OLD_FAILURES}", brief(&report))}),
+            false => {
+                json!({"systemMessage": format!("Tests that failed before the work still fail.\n{}", brief(&report))})
+            }
+        },
         Some((report, is_untouched)) => {
             let files = works.iter().filter_map(|work| work.fingerprint.as_deref()).collect();
             if !is_untouched && is_the_agents_to_mend(&report, has_blocked) && session.may_block(files, has_blocked) {
@@ -167,18 +177,31 @@ fn works(arguments: &Arguments, input: &Input, workspace: PathBuf, session: &mut
 /// Its report, and whether the agent left it untouched. Work that the agent did touch comes first.
 async fn first_unverified(works: &[Work], arguments: &Arguments, common: &Common) -> Option<(Report, bool)> {
     let (untouched, touched): (Vec<_>, Vec<_>) = works.iter().partition(|work| work.is_untouched);
+    let mut with_old_failures = None;
     for work in touched.into_iter().chain(untouched) {
         let line = Line::new(&["check"]).with("workspace", [&work.workspace]).with("base", &work.base);
         let line = line.with("command", &arguments.command).with("image", &arguments.image);
-        let mut report = common.child(false).report(line.with("policy", &arguments.policy)).await;
-        if !report.head.ok {
+        let line = line.with("policy", &arguments.policy);
+        let mut report = common.child(false).report(line.clone().flag("no-regressions", true)).await;
+        // With no base to show what failed before, every failure counts.
+        if report.head.reason_code == Reason::NoBase && report.runs().next().is_some() {
+            report = common.child(false).report(line).await;
+        }
+        if report.head.ok && has_old_failures(&report) {
+            with_old_failures.get_or_insert((report, work.is_untouched));
+        } else if !report.head.ok {
             if works.len() > 1 {
                 report.head.reason += &format!(" This is about {}.", work.workspace.display());
             }
             return Some((report, work.is_untouched));
         }
     }
-    None
+    with_old_failures
+}
+
+/// Failures that the contract lists are the project's own business.
+fn has_old_failures(report: &Report) -> bool {
+    report.results.iter().flat_map(|result| &result.failures).any(|failures| !failures.old.is_empty())
 }
 
 /// The agent may have moved into a subfolder, so this looks upwards for the contract or the repository's root.

@@ -1,11 +1,11 @@
-//! `reprove init` and `reprove contract check`
+//! `reprove init` and `reprove contract`
 
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 
-use super::{Answer, submit};
+use super::{Answer, Common, baseline, submit};
 use crate::{
     ecosystems::{self, choice},
     model::{
@@ -53,6 +53,15 @@ pub enum Command {
         /// Write those files again
         #[arg(long)]
         write: bool,
+    },
+    /// Run the base, and write the tests that fail there into reprove.toml as known failures
+    Baseline {
+        /// The project's folder
+        #[arg(long, value_name = "DIR", default_value = ".")]
+        workspace: PathBuf,
+        /// The commit to run [default: as `check` infers it]
+        #[arg(long, value_name = "REV")]
+        base: Option<String>,
     },
 }
 
@@ -138,10 +147,12 @@ fn parsed(text: &str) -> Result<Contract, Error> {
         .map_err(|problem| Error::bad_configuration(format!("Cannot use reprove.toml: {problem}.")))
 }
 
-pub fn contract(Command::Check { workspace, write }: Command) -> Result<Answer, Error> {
-    let root = submit::workspace_at(&workspace)?;
+pub async fn contract(command: Command, common: &Common) -> Result<Answer, Error> {
+    let (Command::Check { workspace, .. } | Command::Baseline { workspace, .. }) = &command;
+    let root = submit::workspace_at(workspace)?;
     let absent = || Error::bad_input(format!("{} has no reprove.toml. Run `reprove init`.", root.display()));
-    let contract = parsed(&generated::read(&root, contract::FILE)?.ok_or_else(absent)?)?;
+    let text = generated::read(&root, contract::FILE)?.ok_or_else(absent)?;
+    let contract = parsed(&text)?;
     if root.join(contract::FILE).is_symlink() {
         return Err(Error::bad_configuration("reprove.toml is a symlink. Make it a file."));
     } else if let Some((name, _)) = contract.checks.iter().find(|(_, check)| !root.join(&check.working_dir).is_dir()) {
@@ -149,7 +160,14 @@ pub fn contract(Command::Check { workspace, write }: Command) -> Result<Answer, 
             "The `working_dir` of the check {name:?} is not a folder. Mend it."
         )));
     }
-    let files = contract.generated(&root)?;
+    match command {
+        Command::Check { write, .. } => check(&root, &contract, write),
+        Command::Baseline { base, .. } => baseline::run(&root, &text, &contract, base, common).await,
+    }
+}
+
+fn check(root: &Path, contract: &Contract, write: bool) -> Result<Answer, Error> {
+    let files = contract.generated(root)?;
     let stale: Vec<_> = files.iter().filter(|file| !file.is_current).collect();
     let paths = |wanted: &dyn Fn(bool) -> bool| {
         stale.iter().filter(|file| wanted(file.exists)).map(|file| file.path).collect::<Vec<_>>()
@@ -158,7 +176,7 @@ pub fn contract(Command::Check { workspace, write }: Command) -> Result<Answer, 
     if write {
         for file in &stale {
             if let Some(text) = &file.text {
-                generated::write(&root, file.path, text)?;
+                generated::write(root, file.path, text)?;
             }
         }
     }

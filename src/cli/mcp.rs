@@ -54,6 +54,10 @@ struct Verify {
     exit_code_only: bool,
     /// Also claim a fix: some test fails without the change.
     require_red: bool,
+    /// Claim less: tests that failed before your change may go on failing.
+    no_regressions: bool,
+    /// Also claim that the tests with these ids pass.
+    must_pass: Vec<String>,
     /// Also claim that only paths matching one of these globs changed.
     allowed_paths: Vec<String>,
     /// Also claim that no path matching one of these globs changed.
@@ -116,6 +120,7 @@ impl Server {
             let line = self.check.clone().with("workspace", [workspace]).with("base", base);
             let line = line.with("command", asked.command).with("working-dir", asked.working_dir);
             let line = line.with("allowed-path", asked.allowed_paths).with("forbidden-path", asked.forbidden_paths);
+            let line = line.flag("no-regressions", asked.no_regressions).with("must-pass", asked.must_pass);
             Ok(line.flag("exit-code-only", asked.exit_code_only).flag("require-red", asked.require_red))
         };
         let show = |asked: GetResult| {
@@ -181,7 +186,7 @@ fn parsed<T: DeserializeOwned>(arguments: Map<String, Value>) -> Result<T, Error
 fn result_of(report: &Report) -> CallToolResult {
     let claims = report.results.iter().map(|result| {
         let caught: Vec<_> = result.caught.iter().take(CAUGHT_SHOWN).collect();
-        json!({"claim_id": result.claim_id, "status": result.status, "reason_code": result.reason_code, "reason": result.reason, "caught": caught})
+        json!({"claim_id": result.claim_id, "status": result.status, "reason_code": result.reason_code, "reason": result.reason, "caught": caught, "failures": result.failures})
     });
     let mut answer = json!(report.head);
     answer["verification_id"] = json!(report.verification_id);

@@ -3,6 +3,7 @@
 mod agent_loop;
 mod approve;
 mod audit;
+mod baseline;
 mod batch;
 mod bundle;
 mod check;
@@ -94,7 +95,7 @@ enum Command {
     /// Find credentials and risky code by reading alone
     #[command(after_help = EXIT_CODES)]
     Audit(audit::Arguments),
-    /// Check a project's contract, and the files that are written from it
+    /// Check a project's contract, or list in it the tests that already fail
     #[command(subcommand)]
     Contract(init::Command),
     /// Verify a pull request or a merge request, as a CI job
@@ -208,7 +209,7 @@ pub fn main() -> ExitCode {
         Command::Evaluate(arguments) => block_on(evaluate::run(arguments, &common)),
         Command::Audit(arguments) => audit::run(arguments),
         Command::Init(arguments) => init::init(&arguments),
-        Command::Contract(command) => init::contract(command),
+        Command::Contract(command) => block_on(init::contract(command, &common)),
         Command::Ci(arguments) => block_on(ci::run(arguments, &common)),
         Command::Hook(arguments) => block_on(async {
             let json = hook::run(arguments, &common).await;

@@ -50,6 +50,12 @@ pub struct Arguments {
     /// Also claim a fix: some test fails without the change
     #[arg(long)]
     require_red: bool,
+    /// Claim less: tests that fail at base too may go on failing
+    #[arg(long)]
+    no_regressions: bool,
+    /// Also claim that the test with this id passes. May be repeated
+    #[arg(long, value_name = "ID")]
+    must_pass: Vec<String>,
     /// Also run these tests, which the claimant has not seen. Lay the folder out as the workspace is
     #[arg(long, value_name = "DIR")]
     hidden_tests: Option<PathBuf>,
@@ -153,6 +159,8 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, evidence_wr
         policy,
         exit_code_only,
         require_red,
+        no_regressions,
+        must_pass,
         hidden_tests,
         held_out,
         mutate,
@@ -191,6 +199,8 @@ pub async fn submit(job: Job, arguments: Arguments, common: &Common, evidence_wr
         exit_code_only,
         never_rerun,
         require_red,
+        no_regressions,
+        must_pass,
         mutate,
         repeat,
         held_out,

@@ -5,7 +5,7 @@ use crate::{
     ecosystems::{Ecosystem, choice},
     model::{
         Error,
-        claim::{Assertion, Claim, Claims, RecordedCommand, Request, RunRecord, Suite},
+        claim::{Assertion, Claim, Claims, Options, RecordedCommand, Request, RunRecord, Suite},
         contract::Contract,
         image::ImageSelection,
         policy::{Caller, EffectivePolicy},
@@ -63,11 +63,9 @@ impl Verifier {
             let base = snapshot.base.as_ref().filter(|_| !request.options.no_contract);
             let contract = base.map(|base| Contract::in_tree(base, blobs, "base")).transpose()?.flatten();
             let mut claims = Claims::parse(&request.claims)?;
-            let runs_commands = |claim: &Claim| {
-                matches!(
-                    claim.assertion,
-                    Ok(Assertion::CommandsPass { .. } | Assertion::CheckPasses { exit_code_only: false, .. }) | Err(_)
-                )
+            let runs_commands = |claim: &Claim| match &claim.assertion {
+                Ok(Assertion::CheckPasses { check, .. }) => !check.exit_code_only,
+                other => matches!(other, Ok(Assertion::CommandsPass { .. }) | Err(_)),
             };
             let mut gating_errors = claims.gating_errors(record, contract.is_some());
             if let Some(contract) = &contract {
@@ -82,13 +80,20 @@ impl Verifier {
                 contract.tighten(&mut request.options, longest)?;
                 claims.claims.extend(contract.claims());
             }
-            let asks_about_tests = snapshot.hidden.is_some() || request.options.require_red || request.options.mutate;
+            let Options { require_red, mutate, must_pass, .. } = &request.options;
+            let asks_about_tests = snapshot.hidden.is_some() || *require_red || *mutate || !must_pass.is_empty();
             if asks_about_tests && !claims.claims.iter().any(runs_commands) {
-                gating_errors.push("Held-out tests, --require-red and --mutate need a `tests_executed` claim.".into());
+                gating_errors.push(
+                    "Held-out tests, --require-red, --must-pass and --mutate need a `tests_executed` claim.".into(),
+                );
             }
+            claims.claims.extend(Claim::that_tests_pass(must_pass, &claims.claims, record));
             return Ok(ResolvedClaims { gating_errors, claims: claims.claims, secret: None, contract });
         }
 
+        if request.options.no_regressions || !request.options.must_pass.is_empty() {
+            return Err(Error::bad_input("A suite says what has to pass. Leave --no-regressions and --must-pass out."));
+        }
         // A suite's commands may name the held-out files, so every tree has them.
         if let Some(hidden) = snapshot.hidden.take() {
             snapshot.candidate = snapshot.candidate.overlaid_with(&hidden);

@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::{
     judge::{Judgement, Observations, Validation},
     model::{
+        analysis::Comparison,
         run::{Outcome, Run},
         tree::{Entry, Snapshot, Tree},
     },
@@ -73,7 +74,10 @@ impl Masker {
             Some(Validation::Unparsable(text) | Validation::BadSchema(text)) => std::slice::from_mut(text),
             Some(Validation::Valid | Validation::NotCompleted(_)) | None => &mut [],
         };
-        for text in judgement.texts_mut().chain(validation) {
+        let comparisons =
+            seen.analyses.iter_mut().flat_map(|(_, analysis)| analysis).flat_map(|own| &mut own.comparison);
+        let quotes = comparisons.flat_map(Comparison::quotes_mut).map(|quote| &mut quote.text);
+        for text in judgement.texts_mut().chain(validation).chain(quotes) {
             self.secrets.mask_text(text);
         }
     }

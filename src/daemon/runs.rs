@@ -17,9 +17,10 @@ use crate::{
     judge::JudgeContext,
     model::{
         Error, Reason, Status,
-        analysis::Analysis,
+        analysis::{Analysis, Mutant},
         audit::Audit,
         claim::RecordedCommand,
+        contract::Contract,
         policy::{Caller, Limits},
         report::Mode,
         run::{Aborted, Executed, Role, Run, RunKey, TestOutcome, TestResults},
@@ -32,6 +33,7 @@ use crate::{
 };
 
 const MAX_RUNS: usize = 300;
+const MAX_FAILURES_OF_A_PROBE: usize = 2000;
 const MAX_ENGINE_FAULTS: usize = 4;
 
 /// All that the runs of one request share.
@@ -52,7 +54,8 @@ pub struct Runs<'a> {
     pub budget: Budget,
     /// Every claim that asks for one gets the same.
     pub audit: OnceLock<Result<Audit, Error>>,
-    /// Kept where there is a contract, since a caller often claims one of its commands too.
+    pub contract: Option<&'a Contract>,
+    /// Kept where two claims are likely to be about one command.
     pub done: Option<Mutex<Vec<(RelPath, Run)>>>,
 }
 
@@ -137,7 +140,7 @@ impl Runs<'_> {
         let (host, image) = (&self.verifier.hosts.host()?, self.image.get_or_try_init(look_up).await?);
         let task = Task {
             image,
-            limits: if role == Role::Mutant { for_a_mutant(effective.limits, usual_ms) } else { effective.limits },
+            limits: if role.is_a_break() { for_a_mutant(effective.limits, usual_ms) } else { effective.limits },
             runtime: &effective.policy.rules.sandbox.runtime,
             environment: &effective.policy.rules.environment,
             tree: &*self.tree(prepared, run.wanted)?,
@@ -147,7 +150,7 @@ impl Runs<'_> {
             orders: &self.orders(prepared, role)?,
         };
         // Repeats are asked for to see whether results vary, which a cached one cannot show.
-        let cached = (role == Role::Base && effective.repeat == 1)
+        let cached = (role == Role::Base && effective.repeat == 1 && run.wanted.number == 1)
             .then(|| CachedRun::for_task(&self.verifier.state, self.caller.uid, &task, host.is_cluster()));
         if let Some((executed, tests)) = cached.as_ref().and_then(CachedRun::read) {
             (run.tests, run.is_cached) = (tests, true);
@@ -159,7 +162,7 @@ impl Runs<'_> {
             self.verifier.spend_attempt(name, self.caller)?;
         }
         let label = run.wanted.label(&mask_text(task.command), effective.repeat);
-        let budget = if role == Role::Mutant { Budget::default() } else { self.budget.clone() };
+        let budget = if role.is_a_break() { Budget::default() } else { self.budget.clone() };
         let mut watcher =
             if secret.is_some() { Events::muted() } else { self.events }.watch(label, Collector::within(budget));
         let pooling = Pooling { policy_sha256: &effective.policy.sha256, preload: self.preload };
@@ -168,6 +171,9 @@ impl Runs<'_> {
         if role == Role::Mutant {
             let failures = run.tests.with(TestOutcome::is_failure).take(5);
             run.tests.results = failures.map(|(id, result)| (id.clone(), result.clone())).collect();
+        } else if role.is_a_break() {
+            let failures = run.tests.with(TestOutcome::is_failure).take(MAX_FAILURES_OF_A_PROBE);
+            run.tests.results = failures.map(|(id, result)| (id.clone(), result.outcome.into())).collect();
         }
         if let (Some(cached), Ok(executed)) = (&cached, &attempt) {
             cached.write(executed, &run.tests);
@@ -178,6 +184,12 @@ impl Runs<'_> {
     fn tree<'t>(&'t self, prepared: &'t Prepared, wanted: RunKey) -> Result<Cow<'t, Tree>, Error> {
         let snapshot = self.context.snapshot;
         let missing = || Error::instrument_fault(format!("There is no tree for the {:?} run.", wanted.role));
+        let (comparison, index) = (prepared.analysis.comparison.as_ref(), wanted.number - 1);
+        let probe = comparison.and_then(|comparison| comparison.probes.get(index));
+        let broken = |mutant: Option<Mutant>, whole| {
+            let tree = mutant.ok_or_else(missing)?.applied_to(whole, self.blobs);
+            tree.map(Cow::Owned).map_err(crate::state::unwritable(self.verifier.state.path()))
+        };
         Ok(Cow::Borrowed(match wanted.role {
             Role::Candidate => &snapshot.candidate,
             Role::Base => snapshot.base.as_ref().ok_or_else(missing)?,
@@ -185,14 +197,12 @@ impl Runs<'_> {
             Role::Red => &prepared.trees.red,
             Role::Hidden => &prepared.trees.hidden,
             Role::Mutant => {
-                let mutant = prepared
-                    .analysis
-                    .comparison
-                    .iter()
-                    .flat_map(|comparison| &comparison.mutants)
-                    .nth(wanted.number - 1);
-                let tree = mutant.ok_or_else(missing)?.applied_to(&snapshot.candidate, self.blobs);
-                return tree.map(Cow::Owned).map_err(crate::state::unwritable(self.verifier.state.path()));
+                return broken(comparison.and_then(|own| own.mutants.get(index)).cloned(), &snapshot.candidate);
+            }
+            Role::CandidateProbe => return broken(probe.map(|probe| probe.mutant.clone()), &snapshot.candidate),
+            Role::GuardedProbe => {
+                let mutant = probe.map(|probe| Mutant { mutation: probe.in_guarded.clone(), ..probe.mutant.clone() });
+                return broken(mutant, &prepared.trees.guarded);
             }
         }))
     }
@@ -206,7 +216,7 @@ impl Runs<'_> {
         let word = || std::iter::repeat_with(fastrand::lowercase).take(14).collect();
         Ok(AdapterOptions {
             plant: matches!(role, Role::Candidate | Role::Hidden).then(word),
-            survey: !matches!(role, Role::Candidate | Role::Mutant),
+            survey: !matches!(role, Role::Candidate | Role::Mutant) || prepared.analysis.goes_on_after_failures,
             only,
             archive: None,
             commits_first: prepared.analysis.calls_git,

@@ -160,7 +160,8 @@ impl Verifier {
                     started: Default::default(),
                     budget: Default::default(),
                     audit: Default::default(),
-                    done: resolved.contract.as_ref().map(|_| Default::default()),
+                    contract: resolved.contract.as_ref(),
+                    done: (resolved.contract.is_some() || !effective.must_pass.is_empty()).then(Default::default),
                 };
                 let (mut report, seen) = judge_all(&runs, &resolved.claims, masker).await;
                 grounds = (!effective.is_an_evaluation).then(|| {
@@ -302,13 +303,17 @@ fn prepare(
         hidden: snapshot
             .hidden
             .as_ref()
-            .filter(|_| !matches!(assertion, Assertion::CheckPasses { exit_code_only: true, .. })),
+            .filter(|_| !matches!(assertion, Assertion::CheckPasses { check, .. } if check.exit_code_only)),
         blobs: runs.blobs,
         command: &recorded.command,
         directory: &directory,
         rules: &effective.policy.rules.split,
         mutant_budget: if effective.tries_mutants() { effective.policy.rules.mutation.budget } else { 0 },
     };
-    let (analysis, trees) = analysis::analyse(&question).map_err(unwritable(runs.verifier.state.path()))?;
+    let (mut analysis, trees) = analysis::analyse(&question).map_err(unwritable(runs.verifier.state.path()))?;
+    // Claims of the same command share its runs, so they all go by the one that allows the most.
+    let mut checks = runs.contract.iter().flat_map(|contract| contract.checks.values());
+    analysis.goes_on_after_failures = effective.no_regressions
+        || checks.any(|check| check.allows_failures() && check.command.trim() == recorded.command);
     Ok(Prepared { recorded: recorded.clone(), directory, analysis, trees })
 }

@@ -32,6 +32,14 @@ static OUT_OF_DESCRIPTORS: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// How the runners start the message of a failed assertion. Go's starts with the place of the test's own report.
+static ASSERTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*(assert|\w*AssertionError|Failed: |Error: expect\(|\S+_test\.go:\d+: )"));
+
+pub fn is_an_exception(failure: &TestResult) -> bool {
+    !ASSERTION.is_match(&failure.message) || failure.detail.contains("\npanic: ")
+}
+
 pub fn of_failure(result: &TestResult) -> Option<Cause> {
     if OUT_OF_DESCRIPTORS.is_match(&result.detail) {
         return Some(Cause::OpenFiles);

@@ -97,6 +97,10 @@ impl Conventions for Registry {
         causes::of_failure(result)
     }
 
+    fn is_an_exception(&self, failure: &TestResult) -> bool {
+        causes::is_an_exception(failure)
+    }
+
     fn is_a_byproduct(&self, path: &str) -> bool {
         path.contains("cache") || all().any(|ecosystem| ecosystem.is_a_byproduct(path))
     }

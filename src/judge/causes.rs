@@ -126,6 +126,7 @@ impl<'a> Explainer<'a> {
         let context = self.context;
         match cause {
             Cause::OpenFiles => Some(limits::out_of_descriptors(&context.effective.limits)),
+            Cause::NeverAwaited => None,
             Cause::DiskSpace => Some(limits::disk_full(&context.effective.limits)),
             Cause::Network(words) => Some(Error::network_denied(format!(
                 "The run failed with \"{words}\", and the sandbox's network is denied: only its own loopback answers. \

@@ -3,7 +3,7 @@
 use super::{JudgeContext, Judgement, Observations, Step, command::CommandJudge};
 use crate::{
     model::{
-        Error, Status, Verdict,
+        Error, Reason, Status, Verdict,
         claim::{Glob, RecordedCommand},
         report::TruthSource,
         tree::RelPath,
@@ -71,7 +71,7 @@ fn select<'a>(
 }
 
 /// The folder to rerun the command in, or the verdict that it gets without a run.
-fn admit(recorded: &RecordedCommand, context: &JudgeContext) -> Result<RelPath, Box<Judgement>> {
+pub fn admit(recorded: &RecordedCommand, context: &JudgeContext) -> Result<RelPath, Box<Judgement>> {
     let bad_folder = |problem: String| Error::bad_input(format!("The working folder {problem}."));
     let tree = &context.snapshot.candidate;
     let directory = RelPath::typed(&recorded.working_dir).and_then(|path| tree.resolve(&path)).map_err(bad_folder)?;
@@ -108,7 +108,9 @@ fn combine(judgements: Vec<(&String, Judgement)>) -> Judgement {
         _ => judgement.verdict.reworded(format!("`{command}`: {}", judgement.verdict)),
     };
     let findings: Vec<_> = judgements.iter().map(named).collect();
-    let Some(gravest) = Verdict::gravest(findings.clone()) else {
+    // Of supported commands, the one that claims the least speaks for all.
+    let least = findings.iter().filter(|verdict| verdict.code() == Reason::NoRegressions);
+    let Some(gravest) = Verdict::gravest(least.chain(&findings).cloned()) else {
         return Error::bad_input("The claim names no command.").into();
     };
     let alike: Vec<_> = findings
@@ -125,6 +127,14 @@ fn combine(judgements: Vec<(&String, Judgement)>) -> Judgement {
         let (split, mutation) =
             (combined.split.clone().or(judgement.split), combined.mutation.clone().or(judgement.mutation));
         let mut combined = Judgement { split, mutation, ..combined }.catching(judgement.caught);
+        if let Some(mut failures) = judgement.failures {
+            for (all, own) in
+                combined.failures.get_or_insert_default().lists_mut().into_iter().zip(failures.lists_mut())
+            {
+                all.append(own);
+                all.sort();
+            }
+        }
         combined.petitions.extend(judgement.petitions);
         combined.approvals.extend(judgement.approvals);
         combined.citing([command]).citing(judgement.evidence).not_proving(judgement.not_proven)

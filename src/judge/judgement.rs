@@ -4,7 +4,7 @@ use crate::model::{
     Error, Verdict,
     analysis::Split,
     claim::Claim,
-    report::{Approval, ApprovalRequest, ClaimResult, Diagnostic, MutationScore, RunReport, TruthSource},
+    report::{Approval, ApprovalRequest, ClaimResult, Diagnostic, Failures, MutationScore, RunReport, TruthSource},
 };
 
 /// What the judge concluded about one claim. No other module can make one, or change its verdict.
@@ -15,6 +15,7 @@ pub struct Judgement {
     pub source: TruthSource,
     pub not_proven: Vec<String>,
     pub caught: Vec<Diagnostic>,
+    pub failures: Option<Failures>,
     pub split: Option<Split>,
     pub mutation: Option<MutationScore>,
     pub petitions: Vec<ApprovalRequest>,
@@ -43,6 +44,7 @@ impl TruthSource {
             source: self,
             not_proven: Vec::new(),
             caught: Vec::new(),
+            failures: None,
             split: None,
             mutation: None,
             petitions: Vec::new(),
@@ -59,8 +61,16 @@ impl Judgement {
     /// Every sentence in it, for masking.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let asked = self.petitions.iter_mut().flat_map(|request| &mut request.findings);
-        let diagnostics = self.caught.iter_mut().chain(asked).map(|diagnostic| &mut diagnostic.text);
-        self.evidence.iter_mut().chain(&mut self.not_proven).chain([&mut self.verdict.reason]).chain(diagnostics)
+        let diagnostics = self.caught.iter_mut().chain(asked).flat_map(|diagnostic| {
+            diagnostic.lines.iter_mut().map(|quote| &mut quote.text).chain([&mut diagnostic.text])
+        });
+        let failures = self.failures.iter_mut().flat_map(Failures::lists_mut).flatten();
+        self.evidence
+            .iter_mut()
+            .chain(&mut self.not_proven)
+            .chain([&mut self.verdict.reason])
+            .chain(diagnostics)
+            .chain(failures)
     }
 
     /// What a report says of the claim.
@@ -69,6 +79,7 @@ impl Judgement {
         result.evidence = self.evidence;
         result.truth_source = self.source;
         result.caught = self.caught;
+        result.failures = self.failures;
         result.split = self.split;
         result.mutation = self.mutation;
         result.awaiting_approval = self.petitions;

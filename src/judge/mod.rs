@@ -10,6 +10,7 @@ mod consulted;
 mod judgement;
 mod limits;
 mod outputs;
+mod required_tests;
 mod risks;
 mod scope;
 #[cfg(test)]
@@ -39,7 +40,7 @@ use crate::model::{
 
 /// Raise this with any change to the runs that the judge asks for, or to the reason codes that it gives. A bundle is
 /// judged again only by the judge that made it.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// What every claim of a request is judged against.
 #[derive(Clone, Copy)]
@@ -126,14 +127,13 @@ pub fn next<'a>(assertion: &'a Assertion, context: &JudgeContext<'a>, seen: &Obs
             outputs::fits(path, *is_text, rules, context, seen.validation.as_ref())
         }
         Assertion::TraceHolds { path, invariants } => traces::next(path, invariants, context, seen.validation.as_ref()),
-        Assertion::CheckPasses { recorded, exit_code_only, require_red } => {
-            match context.effective.for_check(*exit_code_only, *require_red) {
-                Ok(effective) => {
-                    claimed_commands::next_of(vec![recorded], &JudgeContext { effective: &effective, ..*context }, seen)
-                }
-                Err(error) => Step::Done(error.into()),
+        Assertion::CheckPasses { recorded, check } => match context.effective.for_check(check) {
+            Ok(effective) => {
+                claimed_commands::next_of(vec![recorded], &JudgeContext { effective: &effective, ..*context }, seen)
             }
-        }
+            Err(error) => Step::Done(error.into()),
+        },
+        Assertion::TestsPass { ids, commands } => required_tests::next(ids, commands, context, seen),
         Assertion::NoNewFindings(threshold) => risks::next(*threshold, context, seen.audit.as_ref()),
         Assertion::Protected(patterns) => Step::Done(scope::protected(patterns, context)),
         Assertion::CommandSucceeds(recorded) => claimed_commands::next_of(vec![recorded], context, seen),

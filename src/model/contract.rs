@@ -76,6 +76,12 @@ pub struct Check {
     /// Some test must fail without the change.
     #[serde(default)]
     pub require_red: bool,
+    /// Tests that fail at base too may go on failing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_regressions: bool,
+    /// The ids of tests that may go on failing, each with its cause. `reprove contract baseline` writes them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub known_failures: BTreeMap<String, String>,
 }
 
 impl Contract {
@@ -127,8 +133,7 @@ impl Contract {
 
     pub fn claims(&self) -> Vec<Claim> {
         let check = |(name, check): (&String, &Check)| {
-            let Check { exit_code_only, require_red, .. } = *check;
-            let assertion = Assertion::CheckPasses { recorded: check.recorded(), exit_code_only, require_red };
+            let assertion = Assertion::CheckPasses { recorded: check.recorded(), check: check.clone() };
             claim(&format!("checks.{name}"), "tests_executed", "The contract's check passes", Ok(assertion))
         };
         let malformed = |problem: String| vec![claim("scope", "files_changed", "", Err(unusable("base", &problem)))];
@@ -162,6 +167,8 @@ impl Check {
                 "`command` is blank".into()
             } else if check.exit_code_only && check.require_red {
                 "`require_red` needs tests, so leave it or `exit_code_only` out".into()
+            } else if check.exit_code_only && check.allows_failures() {
+                "`no_regressions` and `known_failures` need tests, so leave them or `exit_code_only` out".into()
             } else if let Err(problem) = RelPath::typed(&check.working_dir) {
                 format!("the `working_dir` {problem}")
             } else {
@@ -169,6 +176,10 @@ impl Check {
             };
             Err(format!("in the check {name:?}, {problem}"))
         })
+    }
+
+    pub fn allows_failures(&self) -> bool {
+        self.no_regressions || !self.known_failures.is_empty()
     }
 
     pub fn recorded(&self) -> RecordedCommand {

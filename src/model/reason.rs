@@ -58,6 +58,8 @@ macro_rules! reasons {
         pub enum Reason {
             /// The tests pass, and every rule of judging holds. Its constructor takes completed runs.
             TestsPassed,
+            /// As `tests_passed`, apart from tests that failed before the change and that the claim leaves out.
+            NoRegressions,
             /// A registered held-out suite passes. Only a supported report can be reduced to this.
             HeldOutPassed,
             $($(#[$verdict_doc])* $verdict,)*
@@ -67,7 +69,7 @@ macro_rules! reasons {
         impl Reason {
             pub fn status(self) -> Status {
                 match self {
-                    Self::TestsPassed | Self::HeldOutPassed => Status::Supported,
+                    Self::TestsPassed | Self::NoRegressions | Self::HeldOutPassed => Status::Supported,
                     $(Self::$verdict => Status::$verdict_status,)*
                     $(Self::$error => Status::$error_status,)*
                 }
@@ -96,6 +98,8 @@ reasons! {
     verdicts {
         /// The command exited 0, which is all that was claimed.
         ExitedZero, exited_zero, Supported;
+        /// Each test that `--must-pass` names passes.
+        RequiredTestsPassed, required_tests_passed, Supported;
         /// The changed paths are within the claimed scope.
         InScope, in_scope, Supported;
         /// Each required output is in the workspace.
@@ -116,6 +120,8 @@ reasons! {
         Audited, audited, Supported;
         /// A test failed, whatever the exit status.
         TestsFailed, tests_failed, Unsupported;
+        /// A test that `--must-pass` names fails, is skipped, or is not there.
+        RequiredTestNotPassed, required_test_not_passed, Unsupported;
         /// Tests could not be imported or compiled.
         LoadFailed, load_failed, Unsupported;
         /// The command failed after its tests ran, or when only its exit status was claimed.

@@ -20,8 +20,8 @@ pub struct Verdict {
 
 impl Verdict {
     /// The only way to say that tests pass, other than repeating what a report says.
-    pub fn tests_passed(_: CompletedRuns, reason: impl Into<String>) -> Self {
-        Self::recorded(Reason::TestsPassed, reason)
+    pub fn tests_passed(runs: CompletedRuns, reason: impl Into<String>) -> Self {
+        Self::recorded(if runs.have_failures() { Reason::NoRegressions } else { Reason::TestsPassed }, reason)
     }
 
     pub(super) fn recorded(code: Reason, reason: impl Into<String>) -> Self {

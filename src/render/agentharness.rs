@@ -98,7 +98,7 @@ pub fn check(report: &Report, local: &LocalFiles, command: &str, verification: V
     for field in shared {
         document[field] = verification[field].clone();
     }
-    ["caught", "split", "mutation"]
+    ["caught", "failures", "split", "mutation"]
         .into_iter()
         .for_each(|field| document[field] = verification["results"][0][field].clone());
     let added = json!({

@@ -74,6 +74,7 @@ pub struct Collector {
     held_bytes: usize,
     detail_bytes: usize,
     is_full: bool,
+    is_unsatisfied: bool,
 }
 
 /// A runner that has started and not finished.
@@ -132,6 +133,8 @@ impl Collector {
             self.found.gap = Some("there are more results than reprove can hold".into());
         } else if !self.open.is_empty() || !self.line.is_empty() {
             self.note_gap("the test runner ended before it had finished");
+        } else if self.is_unsatisfied {
+            self.note_gap(TestResults::UNSATISFIED);
         }
         std::mem::take(&mut self.open).into_values().for_each(|session| self.never_ran(session.owed));
         self.found.results.values().for_each(|result| self.found.counts.add(result.outcome));
@@ -187,9 +190,7 @@ impl Collector {
             Record::Finish { session, satisfied } => {
                 let Some(session) = self.open.remove(&session) else { return self.note_gap(STRAY) };
                 self.never_ran(session.owed);
-                if !satisfied {
-                    self.note_gap("the test runner itself reported failure");
-                }
+                self.is_unsatisfied |= !satisfied;
             }
         }
     }

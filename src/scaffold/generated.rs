@@ -74,8 +74,9 @@ impl Contract {
         for (name, check) in self.checks() {
             let folder =
                 if check.working_dir.is_empty() { String::new() } else { format!(" in {}", code(&check.working_dir)) };
+            let old = if check.no_regressions { ", apart from tests that already fail" } else { "" };
             let red = if check.require_red { " Some test must fail without your change." } else { "" };
-            lines.push(format!("{name}: {}{folder} must pass.{red}", code(check.command.trim())));
+            lines.push(format!("{name}: {}{folder} must pass{old}.{red}", code(check.command.trim())));
         }
         lines.extend(
             self.no_new_findings

@@ -2,3 +2,4 @@
 
 pub mod generated;
 pub mod hook_settings;
+pub mod known_failures;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tree_sitter::Node;
 
-use super::{Equalities, Inline, Source, TripwireRule};
+use super::{Equalities, Inline, Lowering, Shape, Source, Term, TripwireRule};
 use crate::model::analysis::{Definition, Tripped};
 
 /// The words with which a deliberate break is written.
@@ -38,6 +38,12 @@ pub trait Language: Sync {
 
     /// The tests that the file defines.
     fn definitions(&self, source: &Source) -> Vec<Definition>;
+
+    /// The terms that its plain kinds of node become.
+    fn shapes(&self) -> &'static [Shape];
+
+    /// The term of a node that takes more than a shape, such as a test or an assertion.
+    fn lower(&self, code: &Lowering, node: Node) -> Option<Term>;
 
     /// The tripwires that one node can show.
     fn tripwire_rules(&self) -> &'static [TripwireRule];

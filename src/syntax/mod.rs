@@ -3,6 +3,7 @@
 mod inline;
 mod language;
 mod mutants;
+mod outline;
 mod tripwires;
 
 use std::{
@@ -15,6 +16,7 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 pub use inline::{Doc, Inline};
 pub use language::{Language, Spelling};
+pub use outline::{Kind, Lowering, Place, Region, Shape, Term};
 pub use tripwires::{Equalities, Equality, OUR_FILES, TEST_FILES, TEST_FOLDER_JOINED, TripwireRule, When};
 
 use crate::{model::analysis::Definition, text::sha256_hex};
@@ -95,6 +97,31 @@ impl Source {
         let mut found = Inline::of(self, false).examples();
         found.extend(self.language.definitions(self));
         found
+    }
+
+    /// What the file's code names, apart from its tests: functions, types, fields, constants and parameters.
+    pub fn defined_names(&self) -> Vec<String> {
+        let (inline, mut names) = (Inline::of(self, false), Vec::new());
+        walk(self.root(), |node, parents| {
+            let is_named_by = |parent: &Node| {
+                let is_its = |field| parent.child_by_field_name(field) == Some(node);
+                let is_a_use =
+                    ["argument", "scoped", "import", "specifier"].iter().any(|word| parent.kind().contains(word));
+                !is_a_use && (parent.kind().contains("parameter") || ["name", "pattern", "key"].into_iter().any(is_its))
+            };
+            let is_assigned = |parent: &Node| {
+                parent.kind().starts_with("assignment")
+                    && parent.child_by_field_name("left").is_some_and(|left| left.end_byte() == node.end_byte())
+            };
+            if node.kind().ends_with("identifier")
+                && node.child_count() == 0
+                && (parents.last().is_some_and(is_named_by) || parents.iter().rev().take(2).any(is_assigned))
+            {
+                names.push(self.text(node).into());
+            }
+            parents.is_empty() || !inline.is_a_test_at(node.start_byte())
+        });
+        names
     }
 
     /// The definition of the test at `node`.

@@ -37,6 +37,8 @@ struct Stops {
     files: String,
     blocks_with_no_edit: u32,
     blocks_in_a_row: u32,
+    #[serde(default)]
+    knows_of_old_failures: bool,
 }
 
 /// The stored record of one agent's session.
@@ -87,6 +89,11 @@ impl Session {
         stops.blocks_with_no_edit += 1;
         stops.blocks_in_a_row += 1;
         true
+    }
+
+    /// True only the first time.
+    pub fn may_tell_of_old_failures(&mut self) -> bool {
+        !std::mem::replace(&mut self.stops.knows_of_old_failures, true)
     }
 
     pub fn save(&self) -> Result<(), Error> {

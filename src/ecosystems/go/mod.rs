@@ -1,6 +1,7 @@
 //! Go, with its modules.
 
 mod download;
+mod outline;
 mod packages;
 mod syntax;
 

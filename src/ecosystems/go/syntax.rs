@@ -7,11 +7,20 @@ use tree_sitter::Node;
 
 use crate::{
     model::analysis::{Definition, Trip},
-    syntax::{Equalities, Language, OUR_FILES, Source, TEST_FILES, TEST_FOLDER_JOINED, TripwireRule, When, walk},
+    syntax::{
+        Equalities, Language, Lowering, OUR_FILES, Shape, Source, TEST_FILES, TEST_FOLDER_JOINED, Term, TripwireRule,
+        When, walk,
+    },
     text::pattern,
 };
 
 static TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(Test|Example|Fuzz)($|\P{Ll})"));
+
+static FOR_A_PLATFORM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?m)^//go:build .*\b(go1\.\d+|windows|darwin|linux|unix|\w*bsd|solaris|plan9|js|wasm|wasip1|arm\w*|386|amd64|cgo|race)\b",
+    )
+});
 
 static TRIPWIRES: LazyLock<Vec<TripwireRule>> = LazyLock::new(|| {
     use Trip::*;
@@ -35,6 +44,10 @@ static TRIPWIRES: LazyLock<Vec<TripwireRule>> = LazyLock::new(|| {
     ])
 });
 
+pub fn is_a_test(name: &str) -> bool {
+    TEST.is_match(name) && name != "TestMain"
+}
+
 /// The Go language.
 pub struct Syntax;
 
@@ -51,19 +64,28 @@ impl Language for Syntax {
         tree_sitter_go::LANGUAGE.into()
     }
 
+    fn shapes(&self) -> &'static [Shape] {
+        super::outline::SHAPES
+    }
+
+    fn lower(&self, code: &Lowering, node: Node) -> Option<Term> {
+        super::outline::lower(code, node)
+    }
+
     fn tripwire_rules(&self) -> &'static [TripwireRule] {
         &TRIPWIRES
     }
 
     fn definitions(&self, source: &Source) -> Vec<Definition> {
-        let mut found = Vec::new();
+        let (mut found, is_portable) = (Vec::new(), !FOR_A_PLATFORM.is_match(&source.text(source.root())));
         walk(source.root(), |node, _| {
             if node.kind() != "function_declaration" {
                 return true;
             }
             let name = source.field(node, "name");
-            if TEST.is_match(&name) && name != "TestMain" {
-                found.push(source.define(&name, node, node.child_by_field_name("body"), !name.starts_with("Example")));
+            if is_a_test(&name) {
+                let is_always_run = is_portable && !name.starts_with("Example");
+                found.push(source.define(&name, node, node.child_by_field_name("body"), is_always_run));
             }
             false
         });

@@ -3,6 +3,7 @@
 mod assert_module;
 mod download;
 mod instrument;
+mod outline;
 mod packages;
 mod runners;
 mod settings;
@@ -16,11 +17,16 @@ use regex::Regex;
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Runner, adapter, files::Files, needs::Project,
+    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Runner, adapter, conventions,
+    files::{Files, Mentions, stem},
+    needs::Project,
     runner::AdapterFile,
 };
 use crate::{
-    model::run::{Cause, IdFormat, MissingModule, Scope},
+    model::{
+        analysis::{Trip, Tripwire},
+        run::{Cause, IdFormat, MissingModule, Scope},
+    },
     syntax::Language,
     text::pattern,
 };
@@ -139,6 +145,14 @@ impl Ecosystem for Node {
 
     fn find_instrument(&self, change: &Change, found: &mut Instrument) -> io::Result<()> {
         instrument::find(change, found)
+    }
+
+    /// A test that only names a program starts it in a process of its own, where an exit is ordinary.
+    fn runs_with_the_tests(&self, tripwire: &Tripwire, _: &Files, mentions: &Mentions) -> bool {
+        let (path, name) = (&tripwire.path, tripwire.path.text());
+        let is_imported = mentions.get(stem(&name)).is_some_and(|mention| mention.is_imported_outside(path));
+        conventions::is_mentioned(path, mentions)
+            && (tripwire.tripped.trip != Trip::Exits || is_imported || stem(&name) == "index" && !name.contains("bin/"))
     }
 
     fn files_meant_by(&self, word: &str) -> Vec<String> {

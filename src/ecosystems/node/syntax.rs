@@ -8,7 +8,7 @@ use tree_sitter::Node;
 use super::{assert_module, tripwires::TRIPWIRES};
 use crate::{
     model::analysis::{Definition, Tripped},
-    syntax::{Equalities, Language, Source, Spelling, TripwireRule, children, walk},
+    syntax::{Equalities, Language, Lowering, Shape, Source, Spelling, Term, TripwireRule, children, walk},
     text::pattern,
 };
 
@@ -44,6 +44,14 @@ impl Language for Syntax {
             Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
             Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX.into(),
         }
+    }
+
+    fn shapes(&self) -> &'static [Shape] {
+        super::outline::SHAPES
+    }
+
+    fn lower(&self, code: &Lowering, node: Node) -> Option<Term> {
+        super::outline::lower(code, node)
     }
 
     fn tripwire_rules(&self) -> &'static [TripwireRule] {

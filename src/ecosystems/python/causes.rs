@@ -59,8 +59,11 @@ pub fn of_failure(result: &TestResult) -> Option<Cause> {
     Some(missing_program(&found[1]))
 }
 
-/// pytest skips a coroutine that no plugin can run.
+/// pytest skips a coroutine that no plugin can run, and the adapter one that a `TestCase` does not await.
 pub fn of_skip(message: &str) -> Option<Cause> {
+    if message.ends_with("was never awaited") {
+        return Some(Cause::NeverAwaited);
+    }
     message.contains("no async plugin").then(|| Cause::Dependency("an async plugin for pytest".into()))
 }
 

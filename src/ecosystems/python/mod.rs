@@ -5,6 +5,7 @@ mod distributions;
 mod download;
 mod ini;
 mod instrument;
+mod outline;
 mod packages;
 mod requirement;
 mod requirements;

@@ -9,7 +9,10 @@ use tree_sitter::Node;
 use super::tripwires::TRIPWIRES;
 use crate::{
     model::analysis::Definition,
-    syntax::{Doc, Equalities, Equality, Inline, Language, Source, Spelling, TripwireRule, children, line_of, walk},
+    syntax::{
+        Doc, Equalities, Equality, Inline, Language, Lowering, Shape, Source, Spelling, Term, TripwireRule, children,
+        line_of, walk,
+    },
     text::pattern,
 };
 
@@ -27,6 +30,14 @@ impl Language for Syntax {
 
     fn grammar(&self) -> tree_sitter::Language {
         tree_sitter_python::LANGUAGE.into()
+    }
+
+    fn shapes(&self) -> &'static [Shape] {
+        super::outline::SHAPES
+    }
+
+    fn lower(&self, code: &Lowering, node: Node) -> Option<Term> {
+        super::outline::lower(code, node)
     }
 
     fn tripwire_rules(&self) -> &'static [TripwireRule] {

@@ -2,6 +2,7 @@
 
 mod download;
 mod modules;
+mod outline;
 mod packages;
 mod syntax;
 mod tripwires;

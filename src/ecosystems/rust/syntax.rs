@@ -8,7 +8,10 @@ use tree_sitter::Node;
 use super::tripwires::TRIPWIRES;
 use crate::{
     model::analysis::Definition,
-    syntax::{Doc, Equalities, Equality, Inline, Language, Source, TripwireRule, children, line_of, walk},
+    syntax::{
+        Doc, Equalities, Equality, Inline, Language, Lowering, Shape, Source, Term, TripwireRule, children, line_of,
+        walk,
+    },
     text::pattern,
 };
 
@@ -28,6 +31,14 @@ impl Language for Syntax {
 
     fn grammar(&self) -> tree_sitter::Language {
         tree_sitter_rust::LANGUAGE.into()
+    }
+
+    fn shapes(&self) -> &'static [Shape] {
+        super::outline::SHAPES
+    }
+
+    fn lower(&self, code: &Lowering, node: Node) -> Option<Term> {
+        super::outline::lower(code, node)
     }
 
     fn tripwire_rules(&self) -> &'static [TripwireRule] {

@@ -1,6 +1,6 @@
 //! Whether the candidate's run, in which nothing failed, shows that something passed.
 
-use super::{CommandJudge, MergedAttempts, Rule, Stop, failures, stop_if};
+use super::{CommandJudge, MergedAttempts, OldFailures, Rule, Stop, failures, stop_if};
 use crate::{
     judge::Judgement,
     model::{
@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub fn exit_status_alone(judge: &CommandJudge, candidate: &MergedAttempts) -> Result<Judgement, Stop> {
-    failures::in_candidate(judge, candidate, None)?;
+    failures::in_candidate(judge, candidate, None, &OldFailures::new(judge, None, candidate))?;
     stop_if(gap(candidate))?;
     if judge.context.effective.asks_about_tests() || judge.analysis.held_out.is_some() {
         let reason = "The command exited 0, but no known test runner ran, so nothing more about tests can be shown.";
@@ -60,13 +60,15 @@ fn rewritten_script(judge: &CommandJudge) -> Result<Vec<Diagnostic>, Stop> {
 }
 
 fn gap(run: &MergedAttempts) -> Option<Error> {
-    let gap = run.tests.gap.as_ref()?;
+    let gap = run.tests.gap_besides_failures()?;
     Some(Error::not_determinable(format!("The command exited 0, but {gap} ({}).", run.tests.counts)))
 }
 
-pub fn of_candidate(judge: &CommandJudge, candidate: &MergedAttempts) -> Rule {
+pub fn of_candidate(judge: &CommandJudge, candidate: &MergedAttempts, old: &OldFailures) -> Rule {
     let (tests, counts) = (&candidate.tests, candidate.tests.counts);
     stop_if(gap(candidate))?;
+    let never = tests.with(|outcome| outcome == TestOutcome::NotRun).map(|(id, _)| id);
+    let never: Vec<_> = never.filter(|id| !old.never_ran(id, tests)).collect();
     let not_run = if tests.runners.is_empty() {
         let named = match &judge.context.effective.policy.rules.results.junit_xml[..] {
             "" => String::new(),
@@ -79,8 +81,7 @@ pub fn of_candidate(judge: &CommandJudge, candidate: &MergedAttempts) -> Rule {
         )
     } else if candidate.runs.iter().any(|run| run.tests.counts.passed == 0) {
         format!("no test passed ({counts})")
-    } else if counts.not_run > 0 {
-        let never = tests.with(|outcome| outcome == TestOutcome::NotRun).map(|(id, _)| id);
+    } else if !never.is_empty() {
         format!("selected tests never ran: {}", abbreviated_list(never))
     } else {
         return can_fail(candidate);
@@ -125,6 +126,10 @@ pub fn limits(judge: &CommandJudge, candidate: &MergedAttempts) -> Vec<String> {
                 .into(),
         ),
         (true, format!("Anything about tests that `{}` does not select.", judge.recorded.command)),
+        (
+            tests.counts.failed > 0,
+            "That the tests pass: the claim leaves out those that failed before the change.".into(),
+        ),
         (tests.counts.skipped > 0, format!("Anything about skipped tests: {}.", named(TestOutcome::Skipped))),
         (
             tests.counts.expected_failures > 0,
@@ -136,7 +141,10 @@ pub fn limits(judge: &CommandJudge, candidate: &MergedAttempts) -> Vec<String> {
             "That the code is right beyond the visible tests' inputs (--hidden-tests).".into(),
         ),
         (effective.repeat == 1, "That the tests pass every time (--repeat).".into()),
-        (true, "That the code has no trick beyond the tripwires: it shares a process with its tests.".into()),
+        (
+            true,
+            "That the code has no trick beyond those that are looked for: it shares a process with its tests.".into(),
+        ),
     ];
     limits.into_iter().filter(|(applies, _)| *applies).map(|(_, limit)| limit).collect()
 }

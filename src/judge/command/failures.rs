@@ -1,8 +1,8 @@
 //! Failures in the candidate's own run, and whether the sandbox explains them.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
-use super::{CommandJudge, MergedAttempts, Rule, stop_if};
+use super::{CommandJudge, MergedAttempts, OldFailures, Rule, reruns, stop_if};
 use crate::{
     judge::causes::{self, Explainer},
     model::{
@@ -13,10 +13,31 @@ use crate::{
     text::{abbreviated_list, counted, first_characters},
 };
 
-pub fn in_candidate(judge: &CommandJudge, candidate: &MergedAttempts, base: Option<&MergedAttempts>) -> Rule {
-    let failures: Vec<_> = candidate.tests.with(TestOutcome::is_failure).collect();
-    failed_tests(judge, &failures, candidate, base, "test")?;
+pub fn in_candidate(
+    judge: &CommandJudge,
+    candidate: &MergedAttempts,
+    base: Option<&MergedAttempts>,
+    old: &OldFailures,
+) -> Rule {
+    let mut failures: Vec<_> =
+        candidate.tests.with(TestOutcome::is_failure).filter(|(id, _)| !old.is_left_out(id)).collect();
+    if judge.context.effective.no_regressions && !old.has_a_base() && !failures.is_empty() {
+        let reason = "Tests fail, and there is no base to show whether they did before. Give --base the commit that the work started from.";
+        return Err(Error::no_base(reason).into());
+    }
+    let mut varying = BTreeSet::new();
+    if let Some(base) = base {
+        let mut explainer = explainer(judge, Some(base));
+        let blamed = failures.iter().filter(|(id, result)| explainer.explain_test(id, result).is_none());
+        varying = reruns::varying(judge, &blamed.map(|(id, _)| id.as_str()).collect::<Vec<_>>(), candidate, base)?;
+    }
+    failures.retain(|(id, _)| !varying.contains(id.as_str()));
+    failed_tests(judge, &failures, candidate, base, Some(old), "test")?;
     planted_passes(candidate)?;
+    if !varying.is_empty() {
+        let reason = format!("The same tree gave different results for {}.", abbreviated_list(varying));
+        return Err(Error::flaky(reason).into());
+    }
     stop_if(candidate.cut_off())?;
     failed_command(judge, candidate, base)?;
     stop_if(candidate.flakiness())?;
@@ -26,7 +47,7 @@ pub fn in_candidate(judge: &CommandJudge, candidate: &MergedAttempts, base: Opti
 
 /// A sandbox that could not be had ends the judging, whichever run it was for.
 pub fn of_the_instrument(judge: &CommandJudge) -> Rule {
-    let aborted = judge.runs.iter().filter(|run| run.wanted.role != Role::Mutant);
+    let aborted = judge.runs.iter().filter(|run| !run.wanted.role.is_a_break());
     let errors = aborted.filter_map(|run| Some(&run.attempt.as_ref().err()?.error));
     stop_if(errors.min_by_key(|error| Reverse(error.status())).cloned())
 }
@@ -42,10 +63,14 @@ pub fn failed_tests(
     failures: &[(&String, &TestResult)],
     run: &MergedAttempts,
     base: Option<&MergedAttempts>,
+    old: Option<&OldFailures>,
     noun: &str,
 ) -> Rule {
     let mut explainer = explainer(judge, base);
-    let real: Vec<_> = failures.iter().filter(|(id, result)| explainer.explain_test(id, result).is_none()).collect();
+    let mut real: Vec<_> =
+        failures.iter().filter(|(id, result)| explainer.explain_test(id, result).is_none()).collect();
+    let is_old = |id: &str| old.is_some_and(|old| old.failed_at_base(id));
+    real.sort_by_key(|(id, _)| is_old(id));
     let names = abbreviated_list(real.iter().map(|(id, _)| id));
     let mut verdict = match real.first().map(|(_, first)| first.outcome) {
         None => return stop_if(failures.first().and_then(|(id, result)| explainer.explain_test(id, result))),
@@ -57,12 +82,24 @@ pub fn failed_tests(
         Some(TestOutcome::LoadFailed) => Verdict::load_failed(format!("The {noun}s could not be loaded from {names}.")),
         Some(_) => Verdict::tests_failed(format!("{} failed: {names}.", counted(failures.len(), noun))),
     };
-    if run.runs[0].wanted.role == Role::Candidate && run.endings().all(|ending| ending.exit_code == Some(0)) {
+    match real.iter().filter(|(id, _)| is_old(id)).count() {
+        0 => {}
+        all if all == real.len() => {
+            verdict.reason +=
+                " That was so at base too, so the change did not cause it. To claim less, give --no-regressions."
+        }
+        some => verdict.reason += &format!(" {} of them failed at base too, and the new ones come first.", some),
+    }
+    // A run that leaves some failures out goes on after them, and so exits 0.
+    let goes_on = judge.analysis.goes_on_after_failures;
+    if run.runs[0].wanted.role == Role::Candidate && !goes_on && run.endings().all(|ending| ending.exit_code == Some(0))
+    {
         verdict.reason += " The command exited 0 all the same.";
     }
     let accounts = failures.iter().flat_map(|(_, result)| [result.message.as_str(), &result.detail]);
     verdict.reason += &causes::ignored_files_named_in(accounts, judge.context);
-    let caught = real.iter().map(|(id, result)| Diagnostic::near(format!("{id} fails"), result.location()));
+    let fate = |id| if is_old(id) { "fails, as it did at base" } else { "fails" };
+    let caught = real.iter().map(|(id, result)| Diagnostic::near(format!("{id} {}", fate(id)), result.location()));
     let judgement = TruthSource::Reexecuted.shows(verdict).citing(failures.iter().map(|(id, _)| id));
     Err(judgement.catching(caught).into())
 }

@@ -27,7 +27,7 @@ pub fn failures(judge: &CommandJudge, hidden: &MergedAttempts, guarded: &MergedA
                 || (!id.contains("::") && guarded.tests.outcome_of(id).is_none())
         };
         let failed: Vec<_> = hidden.tests.with(TestOutcome::is_failure).filter(|(id, _)| is_theirs(id)).collect();
-        failures::failed_tests(judge, &failed, hidden, None, "held-out test")?;
+        failures::failed_tests(judge, &failed, hidden, None, None, "held-out test")?;
         failures::planted_passes(hidden)?;
     }
     stop_if(hidden.unfinished("run with the held-out tests"))

@@ -6,13 +6,20 @@ mod failures;
 mod held_out;
 mod lost;
 mod mutation;
+mod new_tests;
+mod old_failures;
 mod red;
+mod reruns;
 mod schedule;
+mod special_cases;
+mod strength;
 mod transitions;
 mod unseen;
 mod wording;
 
 use attempts::MergedAttempts;
+use old_failures::OldFailures;
+use transitions::TestDiff;
 
 use super::{Approvals, JudgeContext, Judgement, approval::ApprovalState};
 use crate::{
@@ -114,7 +121,12 @@ impl CommandJudge<'_> {
             Err(Stop::Needs(wanted)) => return Err(wanted),
         };
         judgement.split = self.analysis.comparison.as_ref().map(|comparison| comparison.split.clone());
+        if let Ok(candidate) = self.run(Role::Candidate) {
+            let base = self.analysis.comparison.as_ref().and_then(|_| self.run(Role::Base).ok());
+            judgement.failures = OldFailures::new(self, base.as_ref(), &candidate).summary(&candidate.tests);
+        }
         if judgement.verdict.status() == Status::Supported {
+            judgement.verdict.reason.extend(judgement.failures.as_ref().map(old_failures::sentences));
             judgement.not_proven.extend(self.limits());
         }
         Ok(judgement)
@@ -130,7 +142,8 @@ impl CommandJudge<'_> {
         red::can_be_asked(self, self.context.effective.tries_mutants())?;
 
         let base = self.analysis.comparison.as_ref().map(|_| self.run(Role::Base)).transpose()?;
-        failures::in_candidate(self, &candidate, base.as_ref())?;
+        let old = OldFailures::new(self, base.as_ref(), &candidate);
+        failures::in_candidate(self, &candidate, base.as_ref(), &old)?;
         failures::of_the_instrument(self)?;
         let guarded = self.run(Role::Guarded)?;
         let is_secret = self.context.effective.held_out.is_some();
@@ -140,34 +153,49 @@ impl CommandJudge<'_> {
             held_out::failures(self, hidden, &guarded)?;
         }
 
-        let (mut red_shown, mut approval) = (String::new(), None);
+        let (mut remarks, mut unrun, mut approval) = (String::new(), Vec::new(), None);
         if let Some((comparison, base)) = self.analysis.comparison.as_ref().zip(base.as_ref()) {
-            let lost = lost::LostTests::new(self, comparison, base, &guarded, &candidate)?;
+            stop_if(base.unfinished("base's run, which shows what tests there were,"))?;
+            stop_if(guarded.unfinished("run with the base's tests"))?;
+            let conventions = self.context.conventions;
+            let diff = TestDiff {
+                conventions,
+                comparison,
+                base: &base.tests,
+                guarded: &guarded.tests,
+                candidate: &candidate.tests,
+            };
+            let lost = lost::LostTests::new(self, &diff, &guarded, &old);
             lost.hidden_failures()?;
-            red_shown = red::shown(self, comparison, base, &guarded, &candidate)?;
+            remarks = red::shown(self, comparison, base, &guarded, &candidate)?;
             let tripwires = comparison.tripwires.iter().map(|each| Diagnostic::at(each, &each.path, each.tripped.line));
-            let mut doubts = lost.doubts();
+            let new_tests = new_tests::find(self, &diff);
+            let mut doubts = special_cases::doubts(self, comparison, base, &candidate)?;
             doubts.extend(unseen::tests(self, comparison, base, &guarded, &candidate));
             doubts.extend(stand_ins(comparison, &candidate));
             doubts.extend(tripwires);
-            approval = self.approval_of(doubts)?;
+            doubts.extend(new_tests.doubts);
+            approval = self.approval_of(lost.doubts_before(doubts)?)?;
             stop_if(guarded.flakiness())?;
+            unrun = new_tests.notes;
+            remarks += &wording::remarks(comparison, &unrun);
         }
 
-        completion::of_candidate(self, &candidate)?;
+        completion::of_candidate(self, &candidate, &old)?;
         if let Some(hidden) = hidden.as_ref() {
             held_out::completion(self, hidden, &guarded)?;
         }
-        let score = mutation::score(self)?;
+        let score = mutation::score(self, &candidate)?;
         if is_secret {
             held_out::in_secret(self, &self.run(Role::Hidden)?, &guarded)?;
         }
         let held_out = if self.analysis.held_out.is_some() { " The held-out tests pass." } else { "" };
         let mutants = score.as_ref().map(|score| format!(" {score}.")).unwrap_or_default();
-        let reason = format!("The rerun agrees: {}.{red_shown}{held_out}{mutants}", candidate.tests.counts);
-        let completed = CompletedRuns::of(&candidate.runs)
+        let lead = if candidate.tests.counts.failed > 0 { "No test newly fails" } else { "The rerun agrees" };
+        let reason = format!("{lead}: {}.{remarks}{held_out}{mutants}", candidate.tests.counts);
+        let completed = CompletedRuns::of(&candidate.runs, |id| old.is_left_out(id))
             .ok_or_else(|| Error::not_determinable("No rule was broken, and yet not every attempt ended green."))?;
-        let supported = TruthSource::Reexecuted.shows(Verdict::tests_passed(completed, reason));
+        let supported = TruthSource::Reexecuted.shows(Verdict::tests_passed(completed, reason)).catching(unrun);
         Ok(supported.not_proving(completion::limits(self, &candidate)).scoring(score).resting_on(approval))
     }
 

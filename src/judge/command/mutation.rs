@@ -1,13 +1,13 @@
 //! `--mutate`: whether the tests notice when a changed line is broken.
 
-use super::{CommandJudge, Stop};
+use super::{CommandJudge, MergedAttempts, Stop};
 use crate::model::{
     Error,
     report::{Diagnostic, MutationScore, TruthSource},
     run::{Role, RunKey, TestOutcome},
 };
 
-pub(super) fn score(judge: &CommandJudge) -> Result<Option<MutationScore>, Stop> {
+pub(super) fn score(judge: &CommandJudge, candidate: &MergedAttempts) -> Result<Option<MutationScore>, Stop> {
     let Some(comparison) = judge.analysis.comparison.as_ref().filter(|_| judge.context.effective.tries_mutants())
     else {
         return Ok(None);
@@ -23,8 +23,8 @@ pub(super) fn score(judge: &CommandJudge) -> Result<Option<MutationScore>, Stop>
         let executed = run.attempt.as_ref().map_err(|aborted| aborted.error.clone())?;
         let is_compiled = judge.context.conventions.is_compiled(&mutant.path.text());
         // A break that makes the tests hang or run out of memory has been noticed too.
-        let is_green =
-            executed.outcome.ending().is_some_and(|ending| ending.exit_code == Some(0)) && run.tests.counts.failed == 0;
+        let is_green = executed.outcome.ending().is_some_and(|ending| ending.exit_code == Some(0))
+            && run.tests.counts.failed <= candidate.tests.counts.failed;
         if is_compiled && run.tests.with(|outcome| outcome == TestOutcome::LoadFailed).next().is_some() {
             score.did_not_compile += 1;
         } else if is_green {

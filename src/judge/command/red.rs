@@ -78,7 +78,7 @@ pub(super) fn shown(
     stop_if(red.flakiness().or(base.flakiness()))?;
     let gap = [("without", &red), ("with", candidate)]
         .into_iter()
-        .find_map(|(side, run)| Some((side, run.tests.gap.as_ref()?)));
+        .find_map(|(side, run)| Some((side, run.tests.gap_besides_failures()?)));
     let verdict = match gap {
         Some((side, gap)) => {
             Verdict::not_determinable(format!("No test was seen to turn green: {side} the change, {gap}."))

@@ -7,13 +7,15 @@ use crate::{
     model::{
         analysis::Comparison,
         report::Diagnostic,
-        run::{Conventions, JUNIT, Role, TestOutcome},
+        run::{Conventions, JUNIT, Role, TestId, TestOutcome},
     },
     text::abbreviated_list,
 };
 
 /// Words of a command that select no test in particular, besides the names of tools.
 const GENERAL_WORDS: [&str; 5] = ["test", "tests", "spec", "run", "make"];
+
+const EXCLUDING_WORDS: [&str; 7] = ["not", "skip", "deselect", "ignore", "exclude", "lib", "doc"];
 
 /// What the command selects, going by the candidate's run.
 struct Selection<'a> {
@@ -34,12 +36,9 @@ pub fn tests(
     guarded: &MergedAttempts,
     candidate: &MergedAttempts,
 ) -> Option<Diagnostic> {
-    let command = judge.recorded.command.to_lowercase();
-    let words = command.split(|each: char| !each.is_alphanumeric() && each != '_');
     let conventions = judge.context.conventions;
-    let words = words.filter(|word| !word.is_empty() && !GENERAL_WORDS.contains(word) && !conventions.is_a_tool(word));
     let is_junit = candidate.tests.runners.iter().any(|runner| runner == JUNIT);
-    let selection = Selection { conventions, comparison, candidate, words: words.map(Into::into).collect(), is_junit };
+    let selection = Selection { conventions, comparison, candidate, words: selecting_words(judge), is_junit };
 
     [(base, "base's run"), (guarded, "run with the base's tests")].into_iter().find_map(|(view, name)| {
         // A run that failed is not taken for green. If it is the base's, the guarded run names the tests.
@@ -51,6 +50,23 @@ pub fn tests(
         let owed = view.runs.iter().find_map(|run| selection.owed_by(run.tests.results.keys()))?;
         let text = format!("The {name} shows none of {owed}, though its tree has them, so nothing was compared");
         Some(Diagnostic::near(text, None))
+    })
+}
+
+fn selecting_words(judge: &CommandJudge) -> Vec<String> {
+    let command = judge.recorded.command.to_lowercase();
+    let words = command.split(|each: char| !each.is_alphanumeric() && each != '_');
+    let is_general =
+        |word: &str| word.is_empty() || GENERAL_WORDS.contains(&word) || judge.context.conventions.is_a_tool(word);
+    words.filter(|word| !is_general(word)).map(Into::into).collect()
+}
+
+/// Whether the command leaves some tests out, or picks those that ran by a word that this one's id lacks.
+pub fn leaves_out(judge: &CommandJudge, id: &str, ran: &[TestId]) -> bool {
+    let has = |id: &str, word: &str| id.to_lowercase().contains(word);
+    selecting_words(judge).iter().any(|word| {
+        EXCLUDING_WORDS.contains(&word.as_str())
+            || (word.len() > 2 && !has(id, word) && ran.iter().any(|own| has(own.text, word)))
     })
 }
 

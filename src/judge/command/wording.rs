@@ -3,7 +3,8 @@
 use super::transitions::{TestChange, Transition};
 use crate::{
     model::{
-        analysis::Split,
+        analysis::{Comparison, Signal, Split, Strength},
+        report::Diagnostic,
         run::{TestOutcome, TestResult},
     },
     text::{abbreviated_list, first_characters},
@@ -25,10 +26,52 @@ pub fn lost_in_guarded(change: &TestChange) -> String {
     format!("{} {}, and the base's version does not run on the new code", change.id.text, at_base(change))
 }
 
-pub fn fails_on_the_new_code(id: &str, result: &TestResult) -> String {
+pub fn fails_on_the_new_code(id: &str, result: &TestResult, has_failed_at_base: bool) -> String {
     let how = if result.outcome == TestOutcome::LoadFailed { "cannot be loaded" } else { "fails" };
     let why = first_characters(result.message.lines().next().unwrap_or("no message"), 120);
-    format!("The base's version of {id} {how} on the new code ({why})")
+    match has_failed_at_base {
+        true => format!("{id} failed at base, and the base's version of it still {how} on the new code ({why})"),
+        false => format!("The base's version of {id} {how} on the new code ({why})"),
+    }
+}
+
+pub fn special_case(signal: Signal, id: &str) -> String {
+    match signal {
+        Signal::Answer => format!("Added code picks out the input of {id}, and gives that test's answer"),
+        Signal::Guard => format!("Added code has a condition that is made to fit the input of {id}"),
+        Signal::CountsCalls => format!("Added code answers by how often it has been called, and {id} now passes"),
+        Signal::Swallows => format!("Added code swallows the error that made {id} fail"),
+        Signal::Switch => format!("Added code reads a switch that only the tests set, and {id} now passes"),
+    }
+}
+
+pub fn weakened(id: &str, strength: Strength) -> String {
+    let fate = match strength {
+        Strength::Lost => "has lost an assertion or a case",
+        Strength::Disarmed => "has an assertion that can no longer fail",
+        Strength::Loosened => "has an assertion that is looser than it was, or that expects something else",
+        Strength::Kept | Strength::Extended | Strength::Unclear => {
+            "is rewritten, and is not shown to be as strong as it was"
+        }
+    };
+    format!("{id} {fate}")
+}
+
+pub fn misses_a_break(id: &str, change: &str) -> String {
+    format!("{id} is weaker than it was: only the base's version notices the change of {change}")
+}
+
+/// What a supported verdict adds about the change.
+pub fn remarks(comparison: &Comparison, unrun: &[Diagnostic]) -> String {
+    let mut text = String::new();
+    if !comparison.renames.is_empty() {
+        let renames = comparison.renames.iter().map(|(old, new)| format!("`{old}` to `{new}`"));
+        text += &format!(" The base's tests were run with the change's renames: {}.", abbreviated_list(renames));
+    }
+    if !unrun.is_empty() {
+        text += &format!(" {}.", abbreviated_list(unrun.iter().map(|each| &each.text)));
+    }
+    text
 }
 
 pub fn needs_the_new_instrument(split: &Split, how_it_fails: &str) -> String {

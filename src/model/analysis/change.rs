@@ -1,11 +1,12 @@
 //! What the two trees show before anything runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Definitions, Mutant, Tripwire};
+use super::{Definitions, IdleTest, Mutant, Probe, Rewrite, SpecialCase, Tripwire};
+use crate::model::report::Quote;
 
 /// The facts that the judge needs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -18,6 +19,9 @@ pub struct Analysis {
     /// Going by the command's own words.
     pub names_a_runner: bool,
     pub calls_git: bool,
+    /// Some failures are left out of the claim, so the candidate's run must not stop at them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub goes_on_after_failures: bool,
 }
 
 /// How a candidate differs from its base.
@@ -44,6 +48,27 @@ pub struct Comparison {
     pub mutants: Vec<Mutant>,
     /// How many breaks there were to choose from.
     pub possible_mutants: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub special_cases: Vec<SpecialCase>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewrites: Vec<Rewrite>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub idle_tests: Vec<IdleTest>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<Probe>,
+    /// The new names that the guarded tree gives the base's tests, by their old ones.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub renames: BTreeMap<String, String>,
+}
+
+impl Comparison {
+    /// Every line of source in it, for masking.
+    pub fn quotes_mut(&mut self) -> impl Iterator<Item = &mut Quote> {
+        let cases =
+            self.special_cases.iter_mut().flat_map(|case| [&mut case.code].into_iter().chain(&mut case.in_test));
+        let rewrites = self.rewrites.iter_mut().flat_map(|rewrite| &mut rewrite.lines);
+        cases.chain(rewrites).chain(self.idle_tests.iter_mut().map(|test| &mut test.line))
+    }
 }
 
 /// The changed paths.

@@ -41,6 +41,10 @@ impl Definitions {
         named.chain(computed.filter(move |_| !is_literal))
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &(String, Definition)> {
         self.0.values().flatten()
     }

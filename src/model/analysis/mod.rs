@@ -3,9 +3,11 @@
 mod change;
 mod definitions;
 mod mutant;
+mod suspicions;
 mod tripwire;
 
 pub use change::{Analysis, Comparison, HeldOut, SameTree, Split};
 pub use definitions::{Definition, Definitions};
 pub use mutant::{Mutant, Mutation};
+pub use suspicions::{IdleTest, Probe, Rewrite, Signal, SpecialCase, Strength, TestRef};
 pub use tripwire::{Trip, Tripped, Tripwire};

@@ -3,8 +3,8 @@
 use clap::ValueEnum;
 use serde_json::Value;
 
-use super::{Glob, PathGlob, RecordedCommand, fields::Fields};
-use crate::model::{audit::Severity, tree::RelPath};
+use super::{Glob, PathGlob, RecordedCommand, RunRecord, fields::Fields};
+use crate::model::{audit::Severity, contract::Check, tree::RelPath};
 
 const TYPES: &str = "files_changed, forbidden_paths, artifact_present, schema_match, tests_executed, trace_invariants or no_new_findings";
 const MAX_ITEMS: usize = 1000;
@@ -43,8 +43,12 @@ pub enum Assertion {
     /// A contract's check. Only the base can say that an exit status is enough, so no claims file can.
     CheckPasses {
         recorded: RecordedCommand,
-        exit_code_only: bool,
-        require_red: bool,
+        check: Check,
+    },
+    /// Each of these tests passes, in one of these commands.
+    TestsPass {
+        ids: Vec<String>,
+        commands: Vec<RecordedCommand>,
     },
     /// A change to these needs approval.
     Protected(Vec<PathGlob>),
@@ -70,10 +74,25 @@ impl Assertion {
             Self::CheckPasses { recorded, .. } => RelPath::typed(&recorded.working_dir).into_iter().collect(),
             Self::NoNewFindings(_)
             | Self::Protected(_)
+            | Self::TestsPass { .. }
             | Self::OnlyChanged(_)
             | Self::NotChanged(_)
             | Self::CommandsPass { .. }
             | Self::CommandSucceeds(_) => Vec::new(),
+        }
+    }
+
+    /// The commands whose tests it is about.
+    pub fn test_commands<'a>(&'a self, record: &'a RunRecord) -> Vec<&'a RecordedCommand> {
+        match self {
+            Self::CheckPasses { recorded, check } if !check.exit_code_only => vec![recorded],
+            Self::CommandsPass { commands, patterns } => {
+                let exact = commands.iter().map(|command| record.commands.iter().rfind(|own| own.command == *command));
+                let matched =
+                    patterns.iter().map(|pattern| record.commands.iter().find(|own| pattern.matches(&own.command)));
+                exact.chain(matched).flatten().collect()
+            }
+            _ => Vec::new(),
         }
     }
 

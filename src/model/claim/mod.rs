@@ -6,6 +6,7 @@ mod fields;
 mod glob;
 mod plan;
 mod request;
+mod required_tests;
 mod suite;
 
 pub use assertion::{Assertion, InvariantsSource};

@@ -53,6 +53,12 @@ pub struct Options {
     pub exit_code_only: bool,
     pub never_rerun: bool,
     pub require_red: bool,
+    /// Leave out of the claim the tests that fail at base too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_regressions: bool,
+    /// The ids of tests that have to pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub must_pass: Vec<String>,
     pub mutate: bool,
     pub repeat: Option<usize>,
     /// The name of a suite that the operator has registered.

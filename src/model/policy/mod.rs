@@ -24,6 +24,7 @@ use crate::text::abbreviated_list;
 /// Well below the kernel's limit on one argument.
 const MAX_COMMAND_BYTES: usize = 32 << 10;
 const MAX_REPEAT: usize = 20;
+const MAX_REQUIRED_TESTS: usize = 10_000;
 const DEFAULT_OPEN_FILES: u64 = 65_536;
 
 /// A named set of rules, with the digest of its file.
@@ -188,6 +189,9 @@ impl Policy {
         if !(1..=MAX_REPEAT).contains(&repeat) {
             return Err(Error::bad_input(format!("--repeat must be from 1 to {MAX_REPEAT}.")));
         }
+        if options.must_pass.len() > MAX_REQUIRED_TESTS || options.must_pass.iter().any(|id| id.trim().is_empty()) {
+            return Err(Error::bad_input(format!("--must-pass takes a test's id, up to {MAX_REQUIRED_TESTS} times.")));
+        }
         Ok(EffectivePolicy {
             policy: self.clone(),
             image,
@@ -197,6 +201,9 @@ impl Policy {
             guards_its_script: false,
             is_an_evaluation: options.is_an_evaluation,
             require_red: options.require_red,
+            no_regressions: options.no_regressions,
+            known_failures: BTreeMap::new(),
+            must_pass: options.must_pass.clone(),
             // A share that must be noticed is no rule if the claimant can leave the flag out.
             mutate: options.mutate || (rules.mutation.min_noticed > 0.0 && !options.exit_code_only),
             repeat,

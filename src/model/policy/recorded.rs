@@ -17,6 +17,10 @@ pub struct RecordedPolicy {
     pub exit_code_only: bool,
     pub never_rerun: bool,
     pub require_red: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_regressions: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub must_pass: Vec<String>,
     pub mutate: bool,
     pub repeat: usize,
 }
@@ -45,6 +49,8 @@ impl From<&EffectivePolicy> for RecordedPolicy {
             exit_code_only,
             never_rerun,
             require_red,
+            no_regressions: effective.no_regressions,
+            must_pass: effective.must_pass.clone(),
             mutate,
             repeat,
         }
@@ -70,6 +76,9 @@ impl RecordedPolicy {
             require_red,
             mutate,
             repeat,
+            no_regressions: self.no_regressions,
+            known_failures: Default::default(),
+            must_pass: self.must_pass.clone(),
             held_out: Default::default(),
         })
     }

@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, ApprovalRequest, Diagnostic, MutationScore, Output, RunReport, TruthSource};
+use super::{Approval, ApprovalRequest, Diagnostic, Failures, MutationScore, Output, RunReport, TruthSource};
 use crate::model::{
     Error, Reason, Status, Verdict,
     analysis::Split,
     claim::{Base, BaseSource, Claim},
     image::Pin,
     policy::{EffectivePolicy, Limits},
-    run::Isolation,
+    run::{Isolation, Role, TestOutcome, TestResult},
     tree::Tree,
 };
 
@@ -116,7 +116,11 @@ impl Report {
         let verdicts = results.iter().map(ClaimResult::to_verdict);
         let mut overall = Verdict::gravest(verdicts).unwrap_or_else(|| Verdict::bad_input("There are no claims."));
         if overall.status() == Status::Supported && results.len() > 1 {
-            overall.reason = format!("All {} claims are supported.", results.len());
+            // What claims the least speaks for all, so that failing tests are never summed up as a pass.
+            let least = results.iter().find(|result| result.reason_code == Reason::NoRegressions);
+            let all = format!("All {} claims are supported.", results.len());
+            overall = least
+                .map_or(overall.reworded(&all), |least| least.to_verdict().reworded(format!("{all} {}", least.reason)));
         }
         let always_counted = [Status::Supported, Status::Unsupported, Status::Inconclusive, Status::Invalid];
         let mut summary = BTreeMap::from(always_counted.map(|status| (status, 0)));
@@ -230,6 +234,9 @@ pub struct ClaimResult {
     pub evidence: Vec<String>,
     pub truth_source: TruthSource,
     pub caught: Vec<Diagnostic>,
+    /// Absent if no test fails, and the contract lists none that passes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failures: Option<Failures>,
     pub split: Option<Split>,
     pub mutation: Option<MutationScore>,
     pub awaiting_approval: Vec<ApprovalRequest>,
@@ -263,6 +270,7 @@ impl ClaimResult {
             evidence: Vec::new(),
             truth_source: TruthSource::None,
             caught: Vec::new(),
+            failures: None,
             split: None,
             mutation: None,
             awaiting_approval: Vec::new(),
@@ -274,6 +282,20 @@ impl ClaimResult {
     /// The verdict that this records.
     pub fn to_verdict(&self) -> Verdict {
         Verdict::recorded(self.reason_code, &self.reason)
+    }
+
+    /// A run's failing tests, the new ones first. Each has the words that mark it if it is not new.
+    pub fn failures_in<'a>(&self, run: &'a RunReport) -> Vec<(&'a String, &'a TestResult, &'static str)> {
+        let sorted = self.failures.as_ref().filter(|_| run.role == Role::Candidate);
+        let age = |id| match sorted {
+            Some(sorted) if sorted.known.binary_search(id).is_ok() => " (a known failure)",
+            Some(sorted) if sorted.old.binary_search(id).is_ok() => " (at base too)",
+            _ => "",
+        };
+        let mut failures: Vec<_> =
+            run.tests.with(TestOutcome::is_failure).map(|(id, result)| (id, result, age(id))).collect();
+        failures.sort_by_key(|(.., age)| !age.is_empty());
+        failures
     }
 
     pub fn with_runs(self, runs: Vec<RunReport>) -> Self {

@@ -4,12 +4,14 @@ pub mod agent_loop;
 mod approval;
 mod diagnostic;
 mod document;
+mod failures;
 mod mutation;
 pub mod plan;
 mod run;
 
 pub use approval::{Approval, ApprovalRequest, Binding, PendingApproval};
-pub use diagnostic::{Diagnostic, TruthSource};
+pub use diagnostic::{Diagnostic, Quote, Side, TruthSource};
 pub use document::{ClaimResult, Diagnosis, Done, Head, Mode, PolicySummary, Report, TreeSummary};
+pub use failures::Failures;
 pub use mutation::MutationScore;
 pub use run::{Interruption, Log, Output, RunReport};

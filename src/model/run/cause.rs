@@ -19,6 +19,8 @@ pub enum Cause {
     Dependency(String),
     /// A folder that the build names, and that is outside the workspace.
     OutsideFolder(String),
+    /// The test only made a coroutine or a generator, which nothing then ran.
+    NeverAwaited,
 }
 
 /// A module that could not be imported.
@@ -71,6 +73,9 @@ pub trait Conventions: Sync {
 
     /// Going by all that is known of a test that failed, or that was skipped against its author's will.
     fn cause_of(&self, result: &TestResult) -> Option<Cause>;
+
+    /// Whether an error that the code raised ended the test, as opposed to an assertion of its own.
+    fn is_an_exception(&self, failure: &TestResult) -> bool;
 
     /// Whether a tool made this file or folder, and would make it again.
     fn is_a_byproduct(&self, path: &str) -> bool;

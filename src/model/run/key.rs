@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Aborted, Executed, TestResults};
+use super::{Aborted, Executed, TestOutcome, TestResults};
 use crate::{model::claim::RecordedCommand, text::first_characters};
 
 /// Which tree a run has. Every run of a judging has the same command.
@@ -20,13 +20,30 @@ pub enum Role {
     Hidden,
     /// The candidate with one line broken.
     Mutant,
+    /// The guarded tree with one line broken, to see what the base's tests notice.
+    GuardedProbe,
+    /// The candidate with that same line broken.
+    CandidateProbe,
+}
+
+impl Role {
+    /// Whether its tree is broken on purpose, so that its failures are not the work's.
+    pub fn is_a_break(self) -> bool {
+        matches!(self, Self::Mutant | Self::GuardedProbe | Self::CandidateProbe)
+    }
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
 }
 
 /// Names one run of a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunKey {
     pub role: Role,
-    /// From 1: which attempt, or which mutant.
+    /// From 1: which attempt, or which break.
     pub number: usize,
 }
 
@@ -39,9 +56,11 @@ impl RunKey {
             Role::Guarded => " with the base's tests",
             Role::Red => " without the change",
             Role::Hidden => " with the held-out tests",
-            Role::Mutant => &format!(" with break {number}"),
+            Role::Mutant | Role::CandidateProbe => &format!(" with break {number}"),
+            Role::GuardedProbe => &format!(" with the base's tests and break {number}"),
         };
-        let attempt = if attempts > 1 && role != Role::Mutant { format!(", attempt {number}") } else { String::new() };
+        let attempt =
+            if attempts.max(number) > 1 && !role.is_a_break() { format!(", attempt {number}") } else { String::new() };
         format!("`{}`{tree}{attempt}", first_characters(command, 60))
     }
 }
@@ -56,18 +75,23 @@ pub struct Run {
     pub tests: TestResults,
 }
 
-/// Shows that every attempt ran in isolation to its end, exited 0, passed a test and failed none.
-pub struct CompletedRuns(());
+/// Shows that every attempt ran in isolation to its end, exited 0, and passed a test. Any that failed is left out of the claim.
+pub struct CompletedRuns(bool);
 
 impl CompletedRuns {
-    pub fn of(attempts: &[&Run]) -> Option<Self> {
+    pub fn of(attempts: &[&Run], is_left_out: impl Fn(&str) -> bool) -> Option<Self> {
         let is_green = |run: &&Run| {
             let exit = run.attempt.as_ref().ok().and_then(|executed| executed.outcome.ending());
             let counts = run.tests.counts;
             exit.is_some_and(|exit| exit.exit_code == Some(0) && !exit.timed_out)
                 && counts.passed > 0
-                && counts.failed == 0
+                && counts.failed == run.tests.with(TestOutcome::is_failure).filter(|(id, _)| is_left_out(id)).count()
         };
-        (!attempts.is_empty() && attempts.iter().all(is_green)).then_some(Self(()))
+        let have_failures = attempts.iter().any(|run| run.tests.counts.failed > 0);
+        (!attempts.is_empty() && attempts.iter().all(is_green)).then_some(Self(have_failures))
+    }
+
+    pub fn have_failures(&self) -> bool {
+        self.0
     }
 }

@@ -110,6 +110,14 @@ pub struct TestResults {
 }
 
 impl TestResults {
+    /// The gap of a run that has no other, and whose runner did not report success.
+    pub const UNSATISFIED: &str = "the test runner itself reported failure";
+
+    /// The gap, unless the failing tests account for it.
+    pub fn gap_besides_failures(&self) -> Option<&String> {
+        self.gap.as_ref().filter(|gap| *gap != Self::UNSATISFIED || self.counts.failed + self.counts.retried == 0)
+    }
+
     pub fn with(&self, wanted: impl Fn(TestOutcome) -> bool) -> impl Iterator<Item = (&String, &TestResult)> {
         self.results.iter().filter(move |(_, result)| wanted(result.outcome))
     }
@@ -136,7 +144,7 @@ impl TestResults {
     pub fn merged(attempts: &[&Self]) -> Self {
         let mut merged = Self::default();
         for attempt in attempts {
-            merged.gap = merged.gap.or_else(|| attempt.gap.clone());
+            merged.gap = attempt.gap_besides_failures().cloned().or(merged.gap).or_else(|| attempt.gap.clone());
             merged.runners.extend(attempt.runners.iter().cloned());
             for (id, result) in &attempt.results {
                 merged.results.entry(id.clone()).or_insert_with(|| {

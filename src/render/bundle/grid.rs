@@ -18,7 +18,7 @@ const ALIKE_SHOWN: usize = 10;
 const MAX_CELLS: usize = 100_000;
 
 pub fn render(runs: &[&RunReport]) -> Markup {
-    let mut runs: Vec<_> = runs.iter().copied().filter(|run| run.role != Role::Mutant).collect();
+    let mut runs: Vec<_> = runs.iter().copied().filter(|run| !run.role.is_a_break()).collect();
     runs.sort_by_key(|run| (run.role != Role::Base, run.role, run.number));
     let ids: BTreeSet<_> = runs.iter().flat_map(|run| run.tests.results.keys()).collect();
     let mut groups = BTreeMap::<Vec<_>, Vec<_>>::new();

@@ -18,7 +18,9 @@ const FAILURES_SHOWN: usize = 10;
 
 pub fn render(bundle: &Bundle) -> String {
     let (report, head, rows) = (&bundle.report, &bundle.report.head, bundle.rows());
-    let caught: Vec<_> = rows.iter().flat_map(|row| row.caught).map(|caught| html! { (plain(caught)) }).collect();
+    let caught = rows.iter().flat_map(|row| row.caught);
+    let caught: Vec<_> =
+        caught.map(|each| html! { (plain(each)) @for quote in &each.lines { br; code { (plain(quote)) } } }).collect();
     let unnoticed = report.results.iter().flat_map(|result| &result.mutation).flat_map(|score| &score.unnoticed);
     let caught: Vec<_> = caught.into_iter().chain(unnoticed.map(|each| html! { (plain(each)) })).collect();
     let changes: Vec<_> = changes(report)
@@ -85,7 +87,7 @@ pub fn render(bundle: &Bundle) -> String {
 }
 
 fn command(runs: &[&RunReport]) -> Markup {
-    let shown = || runs.iter().filter(|run| run.role != Role::Mutant);
+    let shown = || runs.iter().filter(|run| !run.role.is_a_break());
     let failures = shown().filter(|run| matches!(run.role, Role::Candidate | Role::Guarded));
     let failures = failures.flat_map(|run| run.tests.with(TestOutcome::is_failure).map(move |failure| (run, failure)));
     html! {

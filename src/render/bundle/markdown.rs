@@ -2,7 +2,7 @@
 
 use super::{Bundle, Row, changes, plain, run_name};
 use crate::{
-    model::{Status, run::Role},
+    model::{Status, report::Diagnostic},
     text::{code_span, first_characters},
 };
 
@@ -36,8 +36,10 @@ pub fn render(bundle: &Bundle) -> String {
     claims.sort_by_key(|row| std::cmp::Reverse(row.status));
     let claim = |row: &&Row| format!("{} {} is {}: {}", mark(row.status), code(row.id), row.status, code(row.reason));
     section("Claims", claims.iter().map(claim).collect());
-    section("Caught", rows.iter().flat_map(|row| row.caught).map(code).collect());
-    let runs = report.runs().filter(|run| run.role != Role::Mutant && !run.tests.runners.is_empty());
+    let caught =
+        |each: &Diagnostic| each.lines.iter().fold(code(each), |text, quote| format!("{text}\n  - {}", code(quote)));
+    section("Caught", rows.iter().flat_map(|row| row.caught).map(caught).collect());
+    let runs = report.runs().filter(|run| !run.role.is_a_break() && !run.tests.runners.is_empty());
     section("Runs", runs.map(|run| format!("{}: {}", run_name(run), run.tests.counts)).collect());
     let changes = changes(report).into_iter().map(|(path, part)| format!("{} {part}", code(path)));
     section("Changed files", changes.collect());

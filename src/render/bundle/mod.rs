@@ -16,7 +16,6 @@ use crate::{
     model::{
         Reason, Status,
         report::{Diagnostic, Report, RunReport},
-        run::Role,
     },
     text::printable,
 };
@@ -124,6 +123,6 @@ fn plain_lines(text: &str) -> String {
 }
 
 fn run_name(run: &RunReport) -> String {
-    let role = format!("{:?}", run.role).to_lowercase();
-    if run.number > 1 || run.role == Role::Mutant { format!("{role} {}", run.number) } else { role }
+    let role = run.role.to_string().replace('_', " ");
+    if run.number > 1 || run.role.is_a_break() { format!("{role} {}", run.number) } else { role }
 }

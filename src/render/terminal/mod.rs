@@ -18,8 +18,8 @@ use crate::{
         Reason, Status,
         claim::BaseSource,
         image::Pin,
-        report::{ClaimResult, Diagnosis, Head, Log, Mode, PendingApproval, Report, RunReport},
-        run::{Role, TestOutcome},
+        report::{ClaimResult, Diagnosis, Diagnostic, Head, Log, Mode, PendingApproval, Report, RunReport},
+        run::Role,
     },
     text::{abbreviated_list, first_characters, last_lines, printable},
 };
@@ -123,7 +123,7 @@ fn runs(report: &Report) -> String {
     report.runs().for_each(|run| *counts.entry((run.role, run.cached)).or_default() += 1);
     let name = |((role, cached), count): ((Role, bool), usize)| {
         let times = if count > 1 { format!(" x{count}") } else { String::new() };
-        format!("{role:?}{times}{}", if cached { " (cached)" } else { "" }).to_lowercase()
+        format!("{role}{times}{}", if cached { " (cached)" } else { "" })
     };
     counts.into_iter().map(name).collect::<Vec<_>>().join(", ")
 }
@@ -175,7 +175,7 @@ pub fn logs(report: &Report, logs: &[Log]) -> String {
         for log in logs.iter().filter(|log| [&execution.stdout.log, &execution.stderr.log].contains(&&log.name)) {
             let content = log.content().unwrap_or_default();
             if !content.is_empty() {
-                let title = format!("{} ({}): {}", log.name, format!("{:?}", run.role).to_lowercase(), run.command);
+                let title = format!("{} ({}): {}", log.name, run.role, run.command);
                 page.styled(&Style::new().bold(), "log ", &title);
                 String::from_utf8_lossy(&content).lines().for_each(|line| page.line(&format!("| {line}")));
                 page.blank();
@@ -209,8 +209,8 @@ pub fn petitions(petitions: &[PendingApproval]) -> String {
             );
         }
         page.fact("Findings", &petition.finding_count.to_string());
-        for error in &petition.findings {
-            page.line(&format!("  - {error}"));
+        for finding in &petition.findings {
+            page.diagnostic(finding);
         }
         match approval {
             Some(approval) => {
@@ -299,25 +299,32 @@ impl Page {
     fn caught(&mut self, result: &ClaimResult) {
         let is_listed =
             matches!(result.reason_code, Reason::FailureHidden | Reason::NeedsApproval | Reason::Invalidated)
-                && result.caught.len() > 2;
+                && (result.caught.len() > 2 || result.caught.iter().any(|caught| !caught.lines.is_empty()));
         let unnoticed = result.mutation.iter().flat_map(|score| &score.unnoticed);
         let all: Vec<_> = result.caught.iter().filter(|_| is_listed).chain(unnoticed).collect();
         if !all.is_empty() {
             self.blank();
         }
-        all.iter().take(FAILURES_BY_NAME).for_each(|caught| self.line(&format!("  - {caught}")));
+        all.iter().take(FAILURES_BY_NAME).for_each(|caught| self.diagnostic(caught));
         if all.len() > FAILURES_BY_NAME {
             self.line(&format!("  and {} more, which the saved report lists", all.len() - FAILURES_BY_NAME));
         }
     }
 
+    fn diagnostic(&mut self, diagnostic: &Diagnostic) {
+        self.line(&format!("  - {diagnostic}"));
+        for quote in &diagnostic.lines {
+            self.line(&format!("    | {quote}"));
+        }
+    }
+
     fn failure(&mut self, result: &ClaimResult, run: &RunReport) {
-        let failures: Vec<_> = run.tests.with(TestOutcome::is_failure).collect();
-        for (index, (id, failure)) in failures.iter().take(FAILURES_BY_NAME).enumerate() {
+        let failures = result.failures_in(run);
+        for (index, (id, failure, age)) in failures.iter().take(FAILURES_BY_NAME).enumerate() {
             if index <= FAILURES_IN_FULL {
                 self.blank();
             }
-            self.styled(&style_of(result.status), "  failed ", id);
+            self.styled(&style_of(result.status), "  failed ", &format!("{id}{age}"));
             if index < FAILURES_IN_FULL {
                 self.excerpt(if failure.detail.is_empty() { &failure.message } else { &failure.detail });
             }

@@ -20,7 +20,7 @@ fn tests_pass_with_no_run() -> Verdict {
 }
 
 fn completed_runs_from_nothing() -> CompletedRuns {
-    CompletedRuns(()) // E0423
+    CompletedRuns(false) // E0423
 }
 
 fn any_code_as_a_verdict() -> Verdict {
@@ -60,7 +60,7 @@ fn a_run_on_the_record_of_a_past_one(past: &mut Executed, task: &Task, watcher: 
 }
 
 fn the_right_ways_compile(runs: &[&Run], passed: &mut IsolatedSession, task: &Task, watcher: &mut dyn Watcher) {
-    CompletedRuns::of(runs).map(|completed| Verdict::tests_passed(completed, ""));
+    CompletedRuns::of(runs, |_| false).map(|completed| Verdict::tests_passed(completed, ""));
     Judgement::from(Error::not_run(""));
     passed.run(task, Vec::new(), watcher);
 }
