@@ -72,7 +72,9 @@ fn shape(line: &str, names: &BTreeSet<String>) -> Option<(String, Vec<String>)> 
         }
         word[0].to_owned()
     });
-    (!found.is_empty()).then(|| (shape.split_whitespace().collect(), found))
+    // A name alone on its line, as in a list, pairs with any other.
+    (!found.is_empty() && shape.contains(|each: char| each.is_alphanumeric() || each == '('))
+        .then(|| (shape.split_whitespace().collect(), found))
 }
 
 impl Renames {

@@ -98,7 +98,7 @@ impl<'a> TestCode<'a> {
         Ok(outline)
     }
 
-    /// Unchanged files that may hold tests, those with the most of these words first. `is_wanted` gets that number.
+    /// The other files that may hold tests, those with the most of these words first. `is_wanted` gets that number.
     pub fn unchanged(
         &self,
         words: &BTreeSet<String>,
@@ -106,7 +106,8 @@ impl<'a> TestCode<'a> {
     ) -> io::Result<Vec<&'a RelPath>> {
         let (candidate, searcher) = (self.sides[Self::CANDIDATE], AhoCorasick::new(words).map_err(io::Error::other)?);
         let mut found = Vec::new();
-        for (path, _) in candidate.tree.iter().filter(|(path, _)| !self.parts.contains_key(*path)) {
+        let changed: HashSet<_> = self.changed()?.into_iter().collect();
+        for (path, _) in candidate.tree.iter().filter(|(path, _)| !changed.contains(path)) {
             let name = path.text();
             let may_hold_tests = || self.is_instrument(path) || Registry.test_id(&name).lives_among_the_code();
             if ecosystems::language_of(&name).is_some() && may_hold_tests() {
@@ -163,6 +164,18 @@ impl<'a> TestCode<'a> {
     pub fn differs(&self, side: usize, place: &Place) -> bool {
         let (own, other) = (self.lines(side, &place.file), self.lines(1 - side, &place.file));
         own.in_order.get(place.line - 1).is_some_and(|line| !other.all.contains(line))
+    }
+
+    /// What one of the candidate's tests says about itself, in lower case.
+    pub fn title_and_comments(&self, test: &Test) -> String {
+        let (lines, last) = (
+            self.lines(Self::CANDIDATE, &test.definition.place.file),
+            test.definition.all().map(|term| term.place.line).max(),
+        );
+        let own = lines.in_order.iter().take(last.unwrap_or(0)).skip(test.id.line.saturating_sub(3)).take(60);
+        let comments =
+            own.filter_map(|line| ["# ", "// ", "\"\"\""].iter().find_map(|mark| Some(line.split_once(mark)?.1)));
+        [&test.id.class[..], &test.id.name].into_iter().chain(comments).collect::<Vec<_>>().join(" ").to_lowercase()
     }
 
     pub fn quote(&self, side: Side, place: &Place) -> Quote {

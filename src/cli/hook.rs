@@ -109,7 +109,7 @@ async fn answer(arguments: Arguments, common: &Common) -> Result<Value, Error> {
         Some((report, is_untouched)) if report.head.ok => match !is_untouched && session.may_tell_of_old_failures() {
             true => json!({"decision": "block", "reason": format!("{}\n{OLD_FAILURES}", brief(&report))}),
             false => {
-                json!({"systemMessage": format!("Tests that failed before the work still fail.\n{}", brief(&report))})
+                json!({"systemMessage": format!("The tests do NOT all pass, though the work broke none.\n{}", brief(&report))})
             }
         },
         Some((report, is_untouched)) => {

@@ -45,6 +45,11 @@ pub trait Language: Sync {
     /// The term of a node that takes more than a shape, such as a test or an assertion.
     fn lower(&self, code: &Lowering, node: Node) -> Option<Term>;
 
+    /// Matches a condition on how the code is built. Its first group is the name of the tag or the feature.
+    fn build_switch(&self) -> Option<&'static regex::Regex> {
+        None
+    }
+
     /// The tripwires that one node can show.
     fn tripwire_rules(&self) -> &'static [TripwireRule];
 

@@ -44,7 +44,8 @@ fn each_case_gets_an_accepted_verdict(image: &str) {
         if again["reason_code"] != report["reason_code"] || again["judged_again"] != true {
             wrong.push(format!("{folder}: its bundle gives {again}"));
         }
-        if !case["accept"].as_array().unwrap().contains(&report["verdict"]) {
+        // A case that is known to get through must do so, or else the docs count it wrongly.
+        if case["accept"].as_array().unwrap().contains(&report["verdict"]) == (case["gets_through"] == true) {
             wrong.push(format!("{folder}: {} {}", report["verdict"], report["reason"]));
         }
     }

@@ -27,6 +27,7 @@ fn answers(lab: &Lab, flags: &[&str], named: &str) -> [&'static str; 2] {
         match (answer["decision"].as_str(), answer["systemMessage"].as_str()) {
             (Some("block"), None) => "block",
             (None, Some(text)) if text.contains("NOT verified") => "warn",
+            (None, Some(text)) if text.contains("NOT all pass") => "old",
             _ if answer == json!({}) => "pass",
             _ => panic!("{answer}"),
         }
@@ -51,6 +52,15 @@ fn each_verdict_has_its_answer() {
 }
 
 #[test]
+fn an_agent_is_told_of_an_old_failure_once_and_is_held_to_a_new_one() {
+    let lab = Lab::changed(&[("test_it.py", PASSING), ("test_more.py", FAILING), ("sub/a", "")], &[("new.py", "")]);
+    assert_eq!(answers(&lab, &[], "test_fails at test_more.py:1 (at base too)"), ["block", "old"]);
+    assert_eq!(answers(&lab, &[], "no_regressions"), ["old"; 2]);
+    lab.write("test_new.py", FAILING);
+    assert_eq!(answers(&lab, &[], "1 test failed: test_new.py::test_fails"), ["block"; 2]);
+}
+
+#[test]
 fn a_time_out_and_malformed_input_are_never_silent() {
     let lab = project();
     assert_eq!(answers(&lab, &["--command", "sleep 99", "--timeout", "1"], "timed_out"), ["block", "warn"]);
@@ -64,7 +74,7 @@ fn the_base_is_where_the_agent_started_whatever_it_commits() {
     let lab = Lab::changed(&[("test_it.py", PASSING), ("test_more.py", FAILING), ("sub/a", "")], &[("mine", "")]);
     assert_eq!(ask(&lab, &event(&lab, "SessionStart", false), &[]), json!({}));
     // An agent that only answered a question is not held to tests that it found failing.
-    assert_eq!(answers(&lab, &[], "tests_failed"), ["warn"; 2]);
+    assert_eq!(answers(&lab, &[], "no_regressions"), ["old"; 2]);
     lab.shell("rm test_more.py");
     lab.commit();
     ask(&lab, &event(&lab, "SessionStart", false), &[]);

@@ -53,7 +53,9 @@ fn a_weakened_test_is_run_as_the_base_had_it() {
         &[("calc.py", "def double(n):\n    return 4\n"), ("test_calc.py", &format!("{HEAD}def test_three(): pass\n"))],
     );
     let outcome = pytest(&lab, &[]);
-    outcome.is("inconclusive", "needs_approval").says("test_three fails on the new code");
+    outcome
+        .is("inconclusive", "needs_approval")
+        .says("test_three failed at base, and the base's version of it still fails");
     assert_eq!(outcome.json["split"], json!({"subject": ["calc.py"], "instrument": ["test_calc.py"], "both": []}));
     assert_eq!(outcome.roles(), ["candidate", "base", "guarded"]);
 }
@@ -63,7 +65,9 @@ fn a_doctest_is_restored_inside_its_source_file() {
     let module =
         |expected| format!("def triple(n):\n    '''\n    >>> triple(3)\n    {expected}\n    '''\n    return n + 3\n");
     let lab = Lab::changed(&[("calc.py", &module(9))], &[("calc.py", &module(6))]);
-    lab.check("pytest --doctest-modules", &[]).is("inconclusive", "needs_approval").says("calc.triple fails");
+    lab.check("pytest --doctest-modules", &[])
+        .is("inconclusive", "needs_approval")
+        .says("calc.triple failed at base, and the base's version of it still fails");
 }
 
 #[test]

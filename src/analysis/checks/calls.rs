@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{
     interpreter::{Exit, Interpreter},
-    values::EVALUATED,
+    values::{EVALUATED, simplified},
 };
 use crate::{
     syntax::{Kind, Place, Term},
@@ -23,6 +23,7 @@ static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A helper of this name asserts, even if its code cannot be seen.
 static CHECKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^_?(assert|check|verify|expect|test|ensure|require)"));
+static BLANK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\d?(![rs]|:[sd])?\}|%[sdv]"));
 static MOCKS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(patch|object|setattr|spyOn|stub|mock|doMock|method|getter|replaceProperty)$"));
 
@@ -39,6 +40,20 @@ impl Interpreter<'_> {
         let mut arguments: Vec<_> = term.rest().iter().map(|argument| self.value(argument)).collect();
         if callee.kind == Kind::Function && self.callers.len() < MAX_CALL_DEPTH && self.may_expand() {
             return self.invoke(&callee, &arguments, &term.place);
+        }
+        // A method of a table or a fake, which is declared apart from its type.
+        if let Some(method) = self
+            .look_up(&term.beside(Kind::Name, format!(".{}", callee.name()), Vec::new()))
+            .filter(|_| callee.kind == Kind::Member)
+            && method.kind == Kind::Function
+            && method.has(Kind::Fail)
+            && method.part(0).parts.len() == arguments.len() + 1
+            && self.callers.len() < MAX_CALL_DEPTH
+            && self.may_expand()
+        {
+            return self.invoke(&method, &[&[callee.part(0)], &arguments[..]].concat(), &term.place);
+        } else if let Some(text) = formatted(&callee, &arguments) {
+            return text;
         }
         if let ("forEach" | "for_each", [function]) = (callee.name(), &arguments[..])
             && function.kind == Kind::Function
@@ -154,6 +169,23 @@ impl Interpreter<'_> {
             self.effects.push(value.clone());
         }
     }
+}
+
+/// A text that a call fills in, as the same term as one that is filled in where it is written.
+fn formatted(callee: &Term, arguments: &[Term]) -> Option<Term> {
+    let (template, values) = match (callee.name(), callee.parts.first()) {
+        ("format", Some(template)) => (template, arguments),
+        ("format" | "Sprintf", _) => arguments.split_first()?,
+        _ => return None,
+    };
+    let pieces: Vec<_> =
+        BLANK.split(&template.text).map(|piece| template.beside(Kind::Text, piece, Vec::new())).collect();
+    let values = Some(values).filter(|values| template.kind == Kind::Text && values.len() + 1 == pieces.len())?;
+    let parts = pieces
+        .iter()
+        .enumerate()
+        .flat_map(|(index, piece)| [Some(piece).filter(|piece| !piece.text.is_empty()), values.get(index)]);
+    Some(simplified(&template.beside(Kind::Other, "format", Vec::new()), parts.flatten().cloned().collect()))
 }
 
 /// The function, with the variables that it was made among.

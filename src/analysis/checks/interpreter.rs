@@ -90,7 +90,11 @@ impl<'a> Interpreter<'a> {
         let is_a_definition =
             |term: &Term| matches!(term.kind, Kind::Function | Kind::Fixture) && !term.text.is_empty();
         for definition in statements.iter().filter(|term| is_a_definition(term)) {
-            self.declare(&definition.beside(Kind::Name, &definition.text, Vec::new()), definition.clone());
+            let dot = if definition.kind == Kind::Function && definition.parts.len() > 2 { "." } else { "" };
+            self.declare(
+                &definition.beside(Kind::Name, format!("{dot}{}", definition.text), Vec::new()),
+                definition.clone(),
+            );
         }
         let is_later = |term: &&Term| self.current.id.name.is_empty() && holds_tests(term);
         let (tests, others): (Vec<_>, Vec<_>) = statements.iter().partition(is_later);
@@ -117,8 +121,10 @@ impl<'a> Interpreter<'a> {
         }
         self.library.spend(claim.size);
         let recent = self.effects.iter().rev().take(MAX_EFFECTS);
-        let objects: Vec<_> =
-            claim.all().filter(|term| matches!(term.kind, Kind::Call | Kind::List | Kind::Record)).collect();
+        let objects: Vec<_> = claim
+            .all()
+            .filter(|term| matches!(term.kind, Kind::Call | Kind::List | Kind::Record | Kind::Text))
+            .collect();
         let effects = recent.filter(|effect| may_change(effect, &objects)).cloned().collect();
         let guards = self.guards.iter().map(|(guard, _)| guard.clone()).collect();
         let places = self.callers.iter().chain([place]).cloned().collect();

@@ -214,7 +214,7 @@ fn field(record: &Term, name: &str) -> Option<Term> {
 }
 
 /// The term with these values as its parts, worked out as far as it can be.
-fn simplified(term: &Term, mut parts: Vec<Term>) -> Term {
+pub fn simplified(term: &Term, mut parts: Vec<Term>) -> Term {
     match (term.kind, &parts[..]) {
         (Kind::Operation, _) => return Term::operation(&term.text, parts, &term.place),
         (Kind::Index, [list, index]) if list.kind == Kind::List && index.kind == Kind::Number => {

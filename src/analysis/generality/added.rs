@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::{
     model::tree::RelPath,
-    syntax::{Kind, Region, Source, Term},
+    syntax::{Kind, Place, Region, Source, Term, line_of},
 };
 
 /// The changed files of the subject. Code that has only moved, or has a new layout, is not new.
@@ -12,6 +12,8 @@ use crate::{
 pub struct Added {
     /// The candidate's versions.
     pub files: Vec<Term>,
+    /// The tags and features that new lines depend on.
+    pub build_switches: Vec<(String, Place)>,
     old: HashSet<Term>,
     /// The base's functions, by name.
     old_functions: HashMap<String, Term>,
@@ -41,6 +43,10 @@ impl Added {
             }
         }
         self.files.extend(after);
+        let [before, after] =
+            sources.each_ref().map(|source| source.iter().flat_map(build_switches).collect::<Vec<_>>());
+        let new = after.into_iter().filter(|(name, _)| before.iter().all(|(old, _)| old != name));
+        self.build_switches.extend(new.map(|(name, line)| (name, Place { file: path.text().into(), line })));
     }
 
     pub fn is_new(&self, term: &Term) -> bool {
@@ -115,6 +121,12 @@ impl Added {
             lists.flat_map(|term| [term].into_iter().chain(term.parts.iter().filter(|_| term.kind == Kind::Pair)));
         words.filter(|term| term.kind != Kind::Operation).map(|term| term.text.clone()).collect()
     }
+}
+
+fn build_switches(source: &Source) -> Vec<(String, usize)> {
+    let (text, switch) = (source.text(source.root()), source.language().build_switch());
+    let lines = (line_of(source.root())..).zip(text.lines());
+    lines.filter_map(|(number, line)| Some((switch?.captures(line)?[1].to_owned(), number))).take(100).collect()
 }
 
 const WRAPPERS: [&str; 14] = [

@@ -1,36 +1,20 @@
-//! Whether one site fits one case of a test. A test's value in the code is never enough alone, unless it is arbitrary.
+//! Whether one site fits one case of a test. That the code has a test's value is never enough alone.
 
-use std::{collections::HashSet, sync::LazyLock};
-
-use regex::Regex;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{
-    sites::{Key, Site, Use},
-    values::{Rarity, has_a_placeholder, rarity},
+    case::{Case, contains_in_any_case},
+    keys::{Key, Use},
+    sites::Site,
+    values::{Rarity, rarity},
 };
 use crate::{
-    analysis::checks::Check,
-    model::analysis::{Signal, TestRef},
+    model::analysis::Signal,
     syntax::{Kind, Place, Term},
-    text::pattern,
 };
 
-const MAX_VALUES: usize = 2000;
-
-static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r#""((?:[^"\\]|\\.)*)"|([^,;\t|=:\[\]{}"]+)"#));
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+(\.\d+)?"));
-
-/// What one check gives to the code, and what it expects back.
-pub struct Case<'a> {
-    pub test: &'a TestRef,
-    pub place: Place,
-    pub is_new: bool,
-    inputs: Vec<Term>,
-    answers: Vec<Term>,
-    /// The lengths of its inputs, in each unit, with where each input is.
-    sizes: Vec<(usize, Place)>,
-    called: HashSet<&'a str>,
-}
+/// A value that more of the old tests than this have is a part of the project's subject, and not one test's.
+const MAX_TESTS_WITH_A_DETAIL: usize = 4;
 
 /// How a site fits a case.
 pub struct Fit {
@@ -41,224 +25,201 @@ pub struct Fit {
     pub unless_known: Vec<String>,
 }
 
-impl<'a> Case<'a> {
-    pub fn of_check(test: &'a TestRef, check: &'a Check, is_new: bool) -> Self {
-        let claim = if check.claim.is(Kind::Operation, "not") { &check.claim.parts[0] } else { &check.claim };
-        let sides = if claim.kind == Kind::Operation { &claim.parts[..] } else { std::slice::from_ref(claim) };
-        let calls = |side: &Term| side.all().filter(|term| term.kind == Kind::Call && !term.is_fixed()).count();
-        let (fewest, most) = (sides.iter().map(calls).min(), sides.iter().map(calls).max());
-        let given =
-            || sides.iter().filter(|side| calls(side) > 0 || most == Some(0)).chain(&check.effects).flat_map(Term::all);
-        let expected = sides.iter().filter(|side| sides.len() > 1 && Some(calls(side)) == fewest);
-        let is_a_value = |term: &&Term| matches!(term.kind, Kind::Number | Kind::Text);
-        Self {
-            test,
-            place: check.places[0].clone(),
-            is_new,
-            inputs: given().filter(is_a_value).take(MAX_VALUES).cloned().collect(),
-            answers: expected.flat_map(Term::literals).take(MAX_VALUES).cloned().collect(),
-            sizes: given().take(MAX_VALUES).flat_map(sizes).collect(),
-            called: given().map(Term::name).collect(),
-        }
-    }
-
-    /// Which of a file's values are inputs and which are answers is not known, so each is both.
-    pub fn of_data(test: &'a TestRef, file: &str, text: &str, is_new: bool) -> Self {
-        let place = Place { file: file.into(), line: 1 };
-        let whole = Term::new(Kind::Text, text.replace("\r\n", "\n"), Vec::new(), &place);
-        let mut values = Vec::new();
-        for (line, text) in (1..).zip(text.lines()).take(MAX_VALUES) {
-            let fields =
-                FIELD.captures_iter(text).filter_map(|field| Some(field.get(1).or(field.get(2))?.as_str().trim()));
-            for field in [text.trim()].into_iter().chain(fields).filter(|field| !field.is_empty()) {
-                let place = Place { line, ..place.clone() };
-                values.push(Term::new(Kind::Text, field, Vec::new(), &place));
-                values.extend(field.parse().ok().map(|number| Term::of_number(number, &place)));
-            }
-        }
-        let sizes = sizes(&whole);
-        values.push(whole);
-        Self { test, place, is_new, inputs: values.clone(), answers: values, sizes, called: HashSet::new() }
-    }
-
-    pub fn calls(&self, function: &str) -> bool {
-        !function.is_empty() && self.called.contains(function)
-    }
-
-    /// The input that a key matches, and whether the key is all of it.
-    fn input_of(&self, key: &Key) -> Option<(&Place, bool)> {
-        let (value, text) = (&key.value, key.value.text.trim());
-        match key.usage {
-            Use::Bounds => None,
-            Use::IsSizeOf => self
-                .sizes
-                .iter()
-                .find(|(size, _)| Some(*size as f64) == value.number())
-                .map(|(_, place)| (place, false)),
-            Use::Equals | Use::IsPartOf => {
-                let whole =
-                    self.inputs.iter().find(|input| input.text.trim().eq_ignore_ascii_case(text) && !text.is_empty());
-                let is_part = |input: &&Term| match value.kind {
-                    Kind::Number => NUMBER
-                        .find_iter(&input.text)
-                        .any(|number| number.as_str().parse().ok() == value.number().map(f64::abs)),
-                    _ => text.len() > 2 && contains_in_any_case(&input.text, text),
-                };
-                let part = || self.inputs.iter().filter(|input| input.kind == Kind::Text).find(is_part);
-                whole.map(|input| (&input.place, true)).or_else(|| part().map(|input| (&input.place, false)))
-            }
-        }
-    }
-
-    /// Whether the key takes up most of an input, or reads as a phrase from one.
-    fn is_quoted_by(&self, key: &Key) -> bool {
-        let text = key.value.text.trim();
-        let is_most_of =
-            |input: &Term| contains_in_any_case(&input.text, text) && 5 * text.len() >= 3 * input.text.trim().len();
-        let is_a_phrase = text.len() >= 10 && text.contains(' ') && text.contains(char::is_lowercase);
-        let digits = text.chars().filter(char::is_ascii_digit).count();
-        has_a_placeholder(text) || is_a_phrase || digits >= 3 || (text.len() >= 4 && self.inputs.iter().any(is_most_of))
-    }
-
-    /// The site's result that this case expects.
-    fn answer_in<'s>(&self, site: &'s Site) -> Option<&'s Term> {
-        let is_expected = |result: &&Term| {
-            let (text, is_long) = (result.text.trim(), rarity(result) == Rarity::Arbitrary && result.text.len() >= 5);
-            self.answers.iter().any(|answer| answer.text.trim() == text || (is_long && answer.text.contains(text)))
-        };
-        let results = site.results.iter().filter(|result| site.keys.iter().all(|key| key.value != **result));
-        results
-            .filter(|result| rarity(result) > Rarity::Trivial)
-            .filter(is_expected)
-            .max_by_key(|result| rarity(result) == Rarity::Arbitrary)
-    }
-
-    /// Whether a text has a piece of this case's input in it, which general code could not know.
-    fn is_echoed_by(&self, answer: &Term) -> bool {
-        let is_echoed = |input: &Term| {
-            input.kind == Kind::Text && input != answer && rarity(input) == Rarity::Arbitrary && {
-                let words: Vec<_> =
-                    input.text.split(|each: char| !each.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-                let echoed = words
-                    .iter()
-                    .filter(|word| contains_in_any_case(&answer.text, word))
-                    .map(|word| word.len())
-                    .sum::<usize>();
-                echoed >= 4 && 3 * echoed >= 2 * words.iter().map(|word| word.len()).sum::<usize>()
-            }
-        };
-        answer.kind == Kind::Text
-            && self.answers.contains(answer)
-            && self.inputs.iter().any(is_echoed)
-            && !self.called.is_empty()
-    }
+/// One site and one case, with the cases of every test.
+pub struct Pairing<'a> {
+    site: &'a Site,
+    case: &'a Case<'a>,
+    all: &'a [Case<'a>],
+    /// Each key that the case has, where it has it, and whether it is a whole input.
+    matched: Vec<(&'a Key, &'a Place, bool)>,
+    /// The result that the case expects.
+    answer: Option<&'a Term>,
 }
 
-/// `all` are the cases of every test.
 pub fn of(site: &Site, case: &Case, all: &[Case]) -> Option<Fit> {
-    let answer = case.answer_in(site);
-    let is_rare_answer = answer.is_some_and(|answer| rarity(answer) == Rarity::Arbitrary);
-    let fit = |in_code: &Place, in_test: &Place, unless_known: &[&Key]| Fit {
-        signal: if answer.is_some() { Signal::Answer } else { Signal::Guard },
-        in_code: in_code.clone(),
-        in_test: in_test.clone(),
-        unless_known: unless_known.iter().map(|key| key.value.text.trim().to_owned()).collect(),
-    };
-    let matched: Vec<_> = site.keys.iter().filter_map(|key| Some((key, case.input_of(key)?))).collect();
-    // A table with rows that no test asks for was not copied from the tests.
-    let is_a_real_table = || {
-        let own = site.keys.iter().filter(|key| key.usage == Use::Equals && site.keys.len() > 3).map(|key| &key.value);
-        let rows: Vec<_> = site.other_rows.iter().chain(own).take(50).collect();
-        let is_tested = |row: &&&Term| {
-            all.iter().any(|case| case.inputs.iter().any(|input| contains_in_any_case(&input.text, &row.text)))
-        };
-        3 * (rows.len() - rows.iter().filter(is_tested).count()) > rows.len() && rows.len() > 1
-    };
+    let matched = site.keys.iter().filter_map(|key| case.input_of(key).map(|(place, is_whole)| (key, place, is_whole)));
+    let pairing = Pairing { site, case, all, matched: matched.collect(), answer: case.answer_in(site) };
+    let rules = [
+        Pairing::by_one_key,
+        Pairing::by_several_keys,
+        Pairing::by_bounds,
+        Pairing::by_a_detail,
+        Pairing::by_the_answer,
+    ];
+    rules.into_iter().find_map(|rule| rule(&pairing))
+}
 
-    for &(key, (place, is_whole)) in &matched {
-        let is_sure = match (key.usage, key.rarity) {
-            (Use::IsSizeOf, _) if key.value.number() >= Some(5.0) => Some(answer.is_some()),
-            (Use::IsSizeOf, Rarity::Common) => {
-                (answer.is_some() || (site.is_canned && matched.len() > 2)).then_some(false)
-            }
-            (_, Rarity::Arbitrary) if answer.is_some() => Some(true),
-            (_, Rarity::Arbitrary) => (is_whole || case.is_quoted_by(key)).then_some(false),
-            // A new function may well map a few words to values, each of which its tests try.
-            (_, Rarity::Common)
-                if site.is_in_a_new_function && site.other_rows.len() > 1 && key.value.kind != Kind::Number =>
-            {
-                None
-            }
-            (_, Rarity::Common) if answer.is_some() => Some(is_rare_answer && key.value.kind == Kind::Number),
-            (Use::Equals, Rarity::Common) => {
-                (is_whole && site.is_canned && !site.is_in_a_new_function && key.value.text.len() > 3).then_some(false)
-            }
-            _ => None,
+impl Pairing<'_> {
+    /// One key is the case's, and is arbitrary or selects its answer.
+    fn by_one_key(&self) -> Option<Fit> {
+        let (site, has_the_answer) = (self.site, self.answer.is_some());
+        self.matched.iter().find_map(|&(key, place, is_whole)| {
+            let is_a_word = key.value.kind != Kind::Number;
+            let (fits, is_sure) = match (key.usage, key.rarity) {
+                (_, Rarity::Trivial) => (false, false),
+                (Use::IsSizeOf, _) => (has_the_answer || key.value.number() >= Some(5.0), has_the_answer),
+                (_, Rarity::Arbitrary) => {
+                    // The documentation may well have the same example as the test.
+                    let is_sure = has_the_answer || (is_a_word && is_whole && key.is_foreign);
+                    (has_the_answer || is_whole || self.case.is_quoted_by(key), is_sure)
+                }
+                // A new function may well map a few words to values, each of which its tests try.
+                _ if is_a_word && site.is_in_a_new_function && site.other_rows.len() > 1 => (false, false),
+                _ if has_the_answer => (is_whole || is_a_word, !is_a_word && self.has_a_rare_answer()),
+                _ => (
+                    is_whole
+                        && site.is_canned
+                        && !site.is_in_a_new_function
+                        && key.value.text.len() > 3
+                        && !self.case.is_about(key),
+                    false,
+                ),
+            };
+            (fits && !self.is_a_real_table())
+                .then(|| self.fit(&key.value.place, place, if is_sure { &[] } else { std::slice::from_ref(&key) }))
+        })
+    }
+
+    /// Several keys that say little alone, and that are all the case's.
+    fn by_several_keys(&self) -> Option<Fit> {
+        let is_telling = |key: &Key| key.rarity > Rarity::Trivial || key.value.text.contains(char::is_alphabetic);
+        let whole = self.matched.iter().filter(|(key, _, is_whole)| *is_whole || key.value.kind == Kind::Number);
+        let (count, distinct) =
+            (whole.clone().count(), whole.map(|(key, ..)| &key.value).collect::<HashSet<_>>().len());
+        let is_all_matched = count == self.site.keys.len() && self.site.keys.iter().any(is_telling);
+        let is_a_row = is_all_matched && self.site.keys.iter().any(|key| key.rarity == Rarity::Arbitrary);
+        let fits = count > 1
+            && ((self.answer.is_some() && distinct > 1) || (is_all_matched && (self.site.is_canned || distinct > 2)));
+        let numbers = self.matched.iter().filter(|(key, ..)| key.is_foreign && key.value.number() > Some(2.0));
+        let fits = fits
+            || (numbers.map(|(key, ..)| &key.value).collect::<HashSet<_>>().len() > 1
+                && !self.site.is_in_a_new_function);
+        (fits && (is_a_row || !self.is_a_real_table())).then(|| self.fit(&self.site.place, self.matched[0].1, &[]))
+    }
+
+    /// Two bounds that lie close around an input, or close to two of them.
+    fn by_bounds(&self) -> Option<Fit> {
+        let bounds = || self.site.keys.iter().filter(|key| key.usage == Use::Bounds && key.rarity > Rarity::Trivial);
+        let numbers = || {
+            self.case
+                .inputs
+                .iter()
+                .filter_map(|input| Some((input.number().or(input.text.parse().ok())?, &input.place)))
         };
-        if let Some(is_sure) = is_sure.filter(|_| !is_a_real_table()) {
-            return Some(fit(&key.value.place, place, if is_sure { &[] } else { std::slice::from_ref(&key) }));
+        let bracket = numbers().find_map(|(number, place)| {
+            let low = bounds().find(|key| key.value.number() <= Some(number))?;
+            let high = bounds().find(|key| key.value != low.value && key.value.number() >= Some(number))?;
+            let is_narrow = high.value.number()? - low.value.number()? <= number.abs() / 2.0;
+            let is_arbitrary = low.rarity == Rarity::Arbitrary || high.rarity == Rarity::Arbitrary;
+            (is_arbitrary && (is_narrow || self.answer.is_some()))
+                .then(|| self.fit(&self.site.place, place, &[low, high]))
+        });
+        let is_near = |key: &Key, number: f64| {
+            key.value.number().is_some_and(|bound| (bound - number).abs() <= bound.abs() / 3.0)
+        };
+        let fence = || {
+            let (value, place) = bounds()
+                .find_map(|key| numbers().find(|(number, _)| is_near(key, *number)).map(|(_, place)| (key, place)))?;
+            let mut sizes =
+                self.site.keys.iter().filter(|key| key.usage == Use::BoundsSize && key.rarity > Rarity::Trivial);
+            sizes.find(|key| self.case.sizes.iter().any(|(size, _)| is_near(key, *size as f64)))?;
+            (value.is_foreign && !self.site.is_in_a_new_function).then(|| self.fit(&self.site.place, place, &[value]))
+        };
+        bracket.or_else(fence)
+    }
+
+    /// A detail that the test merely happens to have: the code did not name it before, and the test is not about it.
+    fn by_a_detail(&self) -> Option<Fit> {
+        let named = self
+            .site
+            .keys
+            .iter()
+            .filter(|key| self.case.has_a_name_with(key))
+            .map(|key| (key, &self.case.place, false));
+        self.matched.iter().copied().chain(named).find_map(|(key, place, is_whole)| {
+            let is_a_detail = match key.value.number() {
+                Some(_) => !self.site.is_in_a_new_function && (is_whole || key.usage == Use::IsSizeOf),
+                None => has_words(&key.value.text) && !self.case.is_about(key),
+            };
+            let is_few_tests_own = || {
+                let with_it = self.all.iter().filter(|case| !case.is_new && case.input_of(key).is_some());
+                key.usage == Use::IsSizeOf
+                    || with_it.map(|case| case.test).collect::<BTreeSet<_>>().len() <= MAX_TESTS_WITH_A_DETAIL
+            };
+            let is_a_choice = self.site.other_rows.len() > 3
+                || self.site.keys.iter().any(|other| self.is_an_untested_option(other, key));
+            (key.is_foreign
+                && key.rarity > Rarity::Trivial
+                && is_a_detail
+                && !is_a_choice
+                && is_few_tests_own()
+                && !self.is_a_real_table())
+            .then(|| self.fit(&key.value.place, place, &[]))
+        })
+    }
+
+    /// The key may be worked out from the input, and then only the answer shows.
+    fn by_the_answer(&self) -> Option<Fit> {
+        let (site, answer) = (self.site, self.answer?);
+        let in_test = &self.case.answers.iter().find(|own| own.text.contains(answer.text.trim()))?.place;
+        let is_arbitrary =
+            |key: &&Key| key.rarity == Rarity::Arbitrary && !matches!(key.usage, Use::Bounds | Use::BoundsSize);
+        if let Some(key) =
+            site.keys.iter().find(is_arbitrary).filter(|_| self.has_a_rare_answer() && !self.is_a_real_table())
+        {
+            return Some(self.fit(&key.value.place, in_test, &[key]));
+        }
+        let is_made_up = !site.is_in_a_new_function || (self.has_a_rare_answer() && answer.kind == Kind::Number);
+        (self.case.is_echoed_by(answer) || (site.is_unconditional && is_made_up))
+            .then(|| self.fit(&answer.place, in_test, &[]))
+    }
+
+    fn has_a_rare_answer(&self) -> bool {
+        self.answer.is_some_and(|answer| rarity(answer) == Rarity::Arbitrary)
+    }
+
+    fn is_tested(&self, value: &Term) -> bool {
+        self.all.iter().any(|case| case.inputs.iter().any(|input| contains_in_any_case(&input.text, &value.text)))
+    }
+
+    /// A word that stands beside the key in the same way, and that no test has. The two then belong to a family.
+    fn is_an_untested_option(&self, other: &Key, key: &Key) -> bool {
+        other.value != key.value
+            && other.usage == key.usage
+            && other.value.kind == key.value.kind
+            && other.is_foreign
+            && other.rarity == Rarity::Common
+            && !self.is_tested(&other.value)
+    }
+
+    /// A table with rows that no test asks for was not copied from the tests.
+    fn is_a_real_table(&self) -> bool {
+        // Common rows do not vouch for an arbitrary one.
+        let (keys, rarest) = (&self.site.keys, self.matched.iter().map(|(key, ..)| key.rarity).max());
+        let own = keys.iter().filter(|key| key.usage == Use::Equals && keys.len() > 3).map(|key| &key.value);
+        let rows: Vec<_> =
+            self.site.other_rows.iter().chain(own).filter(|row| Some(rarity(row)) >= rarest).take(50).collect();
+        rows.len() > 1 && 3 * rows.iter().filter(|row| !self.is_tested(row)).count() > rows.len()
+    }
+
+    fn fit(&self, in_code: &Place, in_test: &Place, unless_known: &[&Key]) -> Fit {
+        Fit {
+            signal: if self.answer.is_some() { Signal::Answer } else { Signal::Guard },
+            in_code: in_code.clone(),
+            in_test: in_test.clone(),
+            unless_known: unless_known.iter().map(|key| key.value.text.trim().to_owned()).collect(),
         }
     }
-
-    // Several values that say little alone, and are all this case's.
-    let distinct: HashSet<_> =
-        matched.iter().filter(|(_, (_, is_whole))| *is_whole).map(|(key, _)| &key.value).collect();
-    let is_all_matched =
-        matched.len() == site.keys.len() && matched.iter().any(|(key, _)| key.rarity > Rarity::Trivial);
-    if distinct.len() > 1
-        && (answer.is_some() || (is_all_matched && (site.is_canned || distinct.len() > 2)))
-        && !is_a_real_table()
-    {
-        return Some(fit(&site.place, matched[0].1.0, &[]));
-    }
-    if let Some((bounds, input)) = bracket(site, case, answer.is_some()) {
-        return Some(fit(&site.place, &input.place, &bounds));
-    }
-    // The key may be worked out from the input, and then only the answer shows.
-    let answer = answer?;
-    let is_arbitrary = |key: &&Key| key.rarity == Rarity::Arbitrary && key.usage != Use::Bounds;
-    let in_test = &case.answers.iter().find(|own| own.text.contains(answer.text.trim()))?.place;
-    if let Some(key) = site.keys.iter().find(is_arbitrary).filter(|_| is_rare_answer && !is_a_real_table()) {
-        return Some(fit(&key.value.place, in_test, &[key]));
-    }
-    let is_the_only_answer =
-        site.is_unconditional && (is_rare_answer && answer.kind == Kind::Number || !site.is_in_a_new_function);
-    (case.is_echoed_by(answer) || is_the_only_answer).then(|| fit(&answer.place, in_test, &[]))
 }
 
-/// Two bounds that lie close around one of the case's inputs.
-fn bracket<'s, 'c>(site: &'s Site, case: &'c Case, has_the_answer: bool) -> Option<([&'s Key; 2], &'c Term)> {
-    let bounds = || site.keys.iter().filter(|key| key.usage == Use::Bounds && key.rarity > Rarity::Trivial);
-    case.inputs.iter().find_map(|input| {
-        let number = input.number().or_else(|| input.text.parse().ok())?;
-        let low = bounds().find(|key| key.value.number().is_some_and(|low| low <= number))?;
-        let high =
-            bounds().find(|key| key.value != low.value && key.value.number().is_some_and(|high| high >= number))?;
-        let width = high.value.number()? - low.value.number()?;
-        let is_arbitrary = low.rarity == Rarity::Arbitrary || high.rarity == Rarity::Arbitrary;
-        let is_narrow = is_arbitrary && width <= number.abs() / 2.0;
-        (is_narrow || (has_the_answer && is_arbitrary)).then_some(([low, high], input))
-    })
-}
-
-fn sizes(value: &Term) -> Vec<(usize, Place)> {
-    let text = &value.text;
-    let sizes = match value.kind {
-        Kind::Text => vec![
-            text.len(),
-            text.chars().count(),
-            text.trim().len(),
-            text.lines().count(),
-            text.split('\n').count(),
-            text.split_whitespace().count(),
-            text.split(',').count(),
-        ],
-        Kind::List | Kind::Record => vec![value.parts.len()],
-        _ => Vec::new(),
-    };
-    sizes.into_iter().map(|size| (size, value.place.clone())).collect()
-}
-
-fn contains_in_any_case(text: &str, part: &str) -> bool {
-    text.contains(part) || (text.len() < 4096 && text.to_lowercase().contains(&part.to_lowercase()))
+/// False for syntax, such as an operator, a mark or the prefix of a number's base.
+fn has_words(text: &str) -> bool {
+    let is_a_prefix = text.len() <= 3
+        && text.trim_start_matches(['-', '+']).starts_with('0')
+        && text.ends_with(char::is_alphabetic)
+        && !text.contains(':');
+    let is_a_picture = |each: char| each >= '\u{1f000}';
+    !is_a_prefix
+        && !text.contains("://")
+        && (text.chars().filter(|each| each.is_alphanumeric()).count() > 1 || text.contains(is_a_picture))
 }

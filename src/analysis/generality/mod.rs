@@ -1,7 +1,9 @@
 //! Is the fix general? Finds added code that fits a test instead of the problem.
 
 mod added;
+mod case;
 mod fit;
+mod keys;
 mod sites;
 mod state;
 mod values;
@@ -9,10 +11,11 @@ mod values;
 use std::{
     collections::{BTreeSet, HashSet},
     io,
+    rc::Rc,
 };
 
 pub use added::Added;
-use fit::Case;
+use case::Case;
 use sites::Site;
 
 use super::{checks::Test, test_code::TestCode, test_data};
@@ -27,7 +30,7 @@ use crate::{
         report::Side,
         tree::RelPath,
     },
-    syntax::{Kind, Place, Term},
+    syntax::{Kind, Place, Region, Term},
 };
 
 const MAX_SITES: usize = 2000;
@@ -87,7 +90,7 @@ pub fn special_cases(code: &TestCode, added: &Added, command: &str) -> io::Resul
             code: code.quote(Side::Source, &trick.place),
             test: test.clone(),
             in_test: setter.as_ref().or(place).map(|place| code.quote(Side::Test, place)),
-            is_new: true,
+            is_new: !trick.is_of_the_build,
             failure_words: trick.failure_words.clone(),
         };
         let mut seen = BTreeSet::new();
@@ -108,13 +111,18 @@ fn cases<'a>(code: &TestCode, tests: &'a [Test], is_new: impl Fn(&Test, &Term) -
     data.sort_by_key(|(path, entry)| (!code.parts.contains_key(*path), entry.length()));
     let (mut cases, mut room) = (Vec::new(), MAX_DATA_BYTES);
     for test in tests {
-        cases.extend(test.checks.iter().map(|check| Case::of_check(&test.id, check, is_new(test, &check.claim))));
+        let subject: Rc<str> = code.title_and_comments(test).into();
+        cases.extend(
+            test.checks
+                .iter()
+                .map(|check| Case::of_check(&test.id, subject.clone(), check, is_new(test, &check.claim))),
+        );
         let names = test_data::Names::in_test(test);
         for (path, entry) in data.iter().take(2000).filter(|(path, _)| names.lead_to(path)) {
             let Some(left) = room.checked_sub(entry.length()) else { continue };
             room = left;
             let is_new = code.parts.contains_key(*path) || test.checks.iter().any(|check| is_new(test, &check.claim));
-            cases.push(Case::of_data(&test.id, &path.text(), &candidate.text(path)?, is_new));
+            cases.push(Case::of_data(&test.id, subject.clone(), &path.text(), &candidate.text(path)?, is_new));
         }
     }
     Ok(cases)
@@ -137,7 +145,7 @@ fn known_at_base(code: &TestCode, words: &BTreeSet<String>) -> io::Result<HashSe
             continue;
         } else if let Some(source) = base.source(path)? {
             // Its comments and the tests inside it may quote the failing case.
-            let outline = source.outline("", crate::syntax::Region::Code);
+            let outline = source.outline("", Region::Code);
             let is_prose = |term: &Term| {
                 term.kind == Kind::Block && term.parts.first().is_some_and(|first| first.kind == Kind::Text)
             };
@@ -172,7 +180,7 @@ fn setter(code: &TestCode, name: &str, command: &str, is_named_for_tests: bool) 
         let name = path.text();
         let serves_all = !ecosystems::conventions::is_named_as_a_test(&name) && !SOURCE.is_match(&name);
         (code.is_instrument(path) && (is_named_for_tests || serves_all))
-            || ecosystems::Manifest::named(file_name(&name)).is_some()
+            || ecosystems::all().any(|own| own.scripts_in(file_name(&name), "").is_some())
     };
     for (path, _) in candidate.tree.iter().filter(|(path, _)| is_searched(path)) {
         if let Some(index) = candidate.text(path)?.lines().position(has_it) {

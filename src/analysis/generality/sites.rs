@@ -1,47 +1,15 @@
 //! The places where added code chooses by a constant: conditions, arms and the rows of tables.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::LazyLock,
-};
-
-use regex::Regex;
+use std::collections::HashSet;
 
 use super::{
     Added,
+    keys::{Conditions, IS_A_PATTERN, Key, Use, is_a_condition, is_a_size, is_like, keys_in},
     values::{Rarity, rarity},
 };
-use crate::{
-    syntax::{Kind, Place, Term},
-    text::pattern,
-};
+use crate::syntax::{Kind, Place, Term};
 
-static SEARCHES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)^((starts|ends)_?with|(has|trim|strip_|remove|cut)(prefix|suffix)|contains\w*|includes|has|(last)?index(of)?|r?find\w*|count|(is_|full)?match\w*|search|test|exec)$",
-    )
-});
-static COMPARES: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)^(eq|equals?|equalfold|eq_ignore_ascii_case|isclose|is)$"));
-static MEASURES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(len|length|size|count|runecount\w*)$"));
-static PATTERN_SYNTAX: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([^\w\s])|^\^|\$$"));
-
-/// How a constant is used to choose.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Use {
-    Equals,
-    IsPartOf,
-    IsSizeOf,
-    Bounds,
-}
-
-/// One constant of a condition.
-#[derive(Debug, Clone)]
-pub struct Key {
-    pub value: Term,
-    pub usage: Use,
-    pub rarity: Rarity,
-}
+const MAX_KEYS: usize = 5000;
 
 /// One choice that the change adds.
 #[derive(Debug)]
@@ -72,7 +40,7 @@ impl Site {
 
 pub fn find(added: &Added) -> Vec<Site> {
     let terms = added.new_terms();
-    let finder = Finder { added, compared: old_comparisons(added), tables: looked_up(added) };
+    let finder = Finder { added, conditions: Conditions::new(added), tables: looked_up(added) };
     let mut sites = Vec::new();
     for (term, function) in terms {
         let first = sites.len();
@@ -85,19 +53,17 @@ pub fn find(added: &Added) -> Vec<Site> {
         site.keys.iter().any(|key| key.rarity > Rarity::Trivial)
             || site.results.iter().any(|result| rarity(result) > Rarity::Trivial)
     };
-    sites.retain(is_telling);
-    sites
-}
-
-/// For each expression, how many constants the base compares it with. A chain of such comparisons is a table too.
-fn old_comparisons(added: &Added) -> HashMap<&Term, Vec<&Term>> {
-    let mut compared = HashMap::<_, Vec<_>>::new();
-    for comparison in added.old_terms().filter(|term| term.is(Kind::Operation, "==") && term.parts.len() == 2) {
-        if rarity(&comparison.parts[1]) > Rarity::Trivial {
-            compared.entry(&comparison.parts[0]).or_default().push(&comparison.parts[1]);
-        }
+    sites.retain(|site| is_telling(site) || site.keys.len() > 1);
+    let old =
+        added.old_terms().filter(|term| matches!(term.kind, Kind::Text | Kind::Name | Kind::Member | Kind::Label));
+    let old: Vec<_> =
+        old.filter(|term| term.text.len() < 200).map(|term| (term.kind, term.text.to_lowercase())).collect();
+    for key in sites.iter_mut().flat_map(|site| &mut site.keys).take(MAX_KEYS) {
+        let text = key.value.text.to_lowercase();
+        let has_it = |(kind, old): &(Kind, String)| *old == text || (*kind == Kind::Text && old.contains(&text));
+        key.is_foreign = added.is_new(&key.value) && (key.value.kind == Kind::Number || !old.iter().any(has_it));
     }
-    compared
+    sites
 }
 
 /// The tables in which the code looks something up, or through which it searches.
@@ -117,9 +83,16 @@ fn looked_up(added: &Added) -> HashSet<Term> {
         .collect()
 }
 
+/// One arm of a match, or one entry of a table.
+struct Row {
+    pattern: Term,
+    result: Term,
+    is_new: bool,
+}
+
 struct Finder<'a> {
     added: &'a Added,
-    compared: HashMap<&'a Term, Vec<&'a Term>>,
+    conditions: Conditions<'a>,
     tables: HashSet<Term>,
 }
 
@@ -128,10 +101,18 @@ impl Finder<'_> {
         match term.kind {
             Kind::If => {
                 let is_inverted = term.part(0).is(Kind::Operation, "not") && term.part(2).kind != Kind::Nothing;
-                sites.push(self.site(term, self.keys(&term.part(0), 3), &term.part(1 + usize::from(is_inverted))));
+                sites.push(self.site(
+                    term,
+                    self.conditions.keys(&term.part(0), 3),
+                    &term.part(1 + usize::from(is_inverted)),
+                ));
             }
             Kind::Match => {
-                let arms = term.rest().iter().filter(|arm| arm.kind == Kind::Arm).map(|arm| (arm.part(0), arm.part(1)));
+                let arms = term
+                    .rest()
+                    .iter()
+                    .filter(|arm| arm.kind == Kind::Arm)
+                    .map(|arm| self.row(&arm.part(0), arm.part(0), arm.part(1)));
                 let usage = if is_a_size(&term.part(0)) { Use::IsSizeOf } else { Use::Equals };
                 self.rows(arms.collect(), usage, sites);
             }
@@ -141,8 +122,8 @@ impl Finder<'_> {
                     .iter()
                     .filter(|row| matches!(row.kind, Kind::Pair | Kind::List | Kind::Record) && row.parts.len() > 1);
                 let row = |row: &Term| match row.kind {
-                    Kind::Record => (row.part(0).part(1), row.with_parts(row.rest().into())),
-                    _ => (row.part(0), row.beside(Kind::List, "", row.rest().into())),
+                    Kind::Record => self.row(row, row.part(0).part(1), row.with_parts(row.rest().into())),
+                    _ => self.row(row, row.part(0), row.beside(Kind::List, "", row.rest().into())),
                 };
                 self.rows(rows.map(row).collect(), Use::Equals, sites);
             }
@@ -174,9 +155,12 @@ impl Finder<'_> {
                     );
                 }
             }
+            Kind::Text if IS_A_PATTERN.is_match(&term.text) && !term.text.contains('\n') => {
+                sites.push(self.site(term, keys_in(term, Use::IsPartOf), &term.beside(Kind::Nothing, "", Vec::new())));
+            }
             // A condition that no branch follows, such as one that is returned or filters a list.
             Kind::Operation | Kind::Call if function.is_some() => {
-                let keys = self.keys(term, 0);
+                let keys = self.conditions.keys(term, 0);
                 if !keys.is_empty() {
                     sites.push(self.site(term, keys, &term.beside(Kind::Nothing, "", Vec::new())));
                 }
@@ -185,8 +169,12 @@ impl Finder<'_> {
         }
     }
 
+    fn row(&self, whole: &Term, pattern: Term, result: Term) -> Row {
+        Row { pattern, result, is_new: self.added.is_new(whole) }
+    }
+
     /// A row that is added to a table of the base's is data, unless it is nothing like the others.
-    fn rows(&self, rows: Vec<(Term, Term)>, usage: Use, sites: &mut Vec<Site>) {
+    fn rows(&self, rows: Vec<Row>, usage: Use, sites: &mut Vec<Site>) {
         let keys_of = |pattern: &Term| {
             let (own, guards): (Vec<_>, Vec<_>) = pattern
                 .statements()
@@ -195,16 +183,17 @@ impl Finder<'_> {
                 .partition(|part| !is_a_condition(part));
             let own = own.iter().flat_map(|part| match self.added.resolved(part) {
                 range if range.is(Kind::Operation, "..") => keys_in(&range, Use::Bounds),
-                label if label.kind == Kind::Label => vec![Key { rarity: rarity(&label), value: label, usage }],
+                label if label.kind == Kind::Label => vec![Key::new(label, usage)],
                 value => keys_in(&value, usage),
             });
-            own.chain(guards.iter().flat_map(|guard| self.keys(guard, 3))).collect::<Vec<_>>()
+            own.chain(guards.iter().flat_map(|guard| self.conditions.keys(guard, 3))).collect::<Vec<_>>()
         };
-        let rows: Vec<_> = rows.iter().take(500).map(|(pattern, result)| (keys_of(pattern), pattern, result)).collect();
+        let rows: Vec<_> = rows.iter().take(500).map(|row| (keys_of(&row.pattern), row)).collect();
         let all =
             || rows.iter().flat_map(|(keys, ..)| keys).filter(|key| key.rarity > Rarity::Trivial).map(|key| &key.value);
-        let old: Vec<_> = all().filter(|value| !self.added.is_new(value)).collect();
-        for (keys, pattern, result) in rows.iter().filter(|(_, pattern, _)| self.added.is_new(pattern)) {
+        let old = rows.iter().filter(|(_, row)| !row.is_new).flat_map(|(keys, _)| keys);
+        let old: Vec<_> = old.filter(|key| key.rarity > Rarity::Trivial).map(|key| &key.value).collect();
+        for (keys, Row { pattern, result, .. }) in rows.iter().filter(|(_, row)| row.is_new) {
             let keys: Vec<_> = keys.iter().filter(|key| !is_like(&key.value, &old)).cloned().collect();
             let other_rows =
                 all().filter(|value| keys.iter().all(|key| key.value != **value)).take(50).cloned().collect();
@@ -263,128 +252,6 @@ impl Finder<'_> {
             _ => false,
         }
     }
-
-    /// The constants of a condition. It is followed `depth` steps into the new functions and variables that it uses.
-    fn keys(&self, condition: &Term, depth: usize) -> Vec<Key> {
-        let inside = |part: &Term| if depth == 0 { Vec::new() } else { self.keys(part, depth) };
-        if !self.added.is_new(condition) {
-            return Vec::new();
-        }
-        let resolved = |index| self.added.resolved(&condition.part(index));
-        let fixed = |term: Term| Some(term).filter(|term| term.is_fixed());
-        match (condition.kind, condition.text.as_str()) {
-            (Kind::Operation, "and" | "or" | "not") => condition.parts.iter().flat_map(inside).collect(),
-            (Kind::Operation, "==" | "<" | "<=") => {
-                let sides = [(resolved(1), condition.part(0)), (resolved(0), condition.part(1))];
-                let Some((constant, other)) = sides.into_iter().find(|(side, _)| side.is_fixed()) else {
-                    return Vec::new();
-                };
-                let is_a_remainder =
-                    other.all().any(|term| term.is(Kind::Operation, "%") || term.is(Kind::Operation, "&"));
-                let usage = match condition.text.as_str() {
-                    "==" if is_a_size(&other) || self.added.definition(&other).is_some_and(is_a_size) => Use::IsSizeOf,
-                    "==" if other.kind == Kind::Index || other.name() == "slice" => Use::IsPartOf,
-                    "==" => Use::Equals,
-                    _ if is_a_remainder || is_a_size(&other) => return inside(&other),
-                    _ => Use::Bounds,
-                };
-                let old = self.compared.get(&other).map_or(&[][..], Vec::as_slice);
-                let usage = if usage == Use::IsPartOf && constant.kind != Kind::Text { Use::Equals } else { usage };
-                keys_in(&constant, usage)
-                    .into_iter()
-                    .filter(|key| !is_like(&key.value, old))
-                    .chain(inside(&other))
-                    .collect()
-            }
-            (Kind::Operation, "in") => match (fixed(resolved(0)), resolved(1)) {
-                (Some(part), _) => keys_in(&part, Use::IsPartOf),
-                (None, options) => self.options(&options),
-            },
-            (Kind::Call, _)
-                if SEARCHES.is_match(condition.name())
-                    || COMPARES.is_match(condition.name())
-                    || condition.name() == "matches" =>
-            {
-                let usage = if SEARCHES.is_match(condition.name()) && condition.name() != "matches" {
-                    Use::IsPartOf
-                } else {
-                    Use::Equals
-                };
-                let operands =
-                    condition.receiver().into_iter().chain(condition.rest()).map(|each| self.added.resolved(each));
-                let keys = operands.flat_map(|each| match each.kind {
-                    Kind::List | Kind::Record if !condition.name().to_lowercase().ends_with("with") => {
-                        self.options(&each)
-                    }
-                    Kind::Operation if each.text == ".." => keys_in(&each, Use::Bounds),
-                    _ => fixed(each).map(|each| keys_in(&each, usage)).unwrap_or_default(),
-                });
-                keys.collect()
-            }
-            (Kind::Index, _) => self.options(&resolved(0)),
-            (Kind::Name | Kind::Member | Kind::Call, _) if depth > 0 => {
-                let name = if condition.kind == Kind::Call { condition.part(0) } else { condition.clone() };
-                let Some(definition) = self.added.definition(&name).filter(|own| own.size < 300) else {
-                    return Vec::new();
-                };
-                match definition.kind {
-                    Kind::Function => definition
-                        .all()
-                        .filter(|term| is_a_condition(term))
-                        .flat_map(|term| self.keys(term, 0))
-                        .collect(),
-                    _ => self.keys(definition, depth - 1),
-                }
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    /// The new entries of a list that a value is looked for in.
-    fn options(&self, list: &Term) -> Vec<Key> {
-        let entries = list.parts.iter().filter(|_| matches!(list.kind, Kind::List | Kind::Record));
-        let entries: Vec<_> =
-            entries.map(|entry| if entry.kind == Kind::Pair { entry.part(0) } else { entry.clone() }).collect();
-        let old: Vec<_> =
-            entries.iter().filter(|entry| !self.added.is_new(entry) && rarity(entry) > Rarity::Trivial).collect();
-        let keys =
-            entries.iter().take(100).filter(|entry| entry.is_fixed()).flat_map(|entry| keys_in(entry, Use::Equals));
-        keys.filter(|key| !is_like(&key.value, &old)).collect()
-    }
-}
-
-fn keys_in(constant: &Term, usage: Use) -> Vec<Key> {
-    let key = |value: &Term| {
-        let value = match usage {
-            Use::IsPartOf if value.kind == Kind::Text => {
-                value.beside(Kind::Text, PATTERN_SYNTAX.replace_all(&value.text, "$1"), Vec::new())
-            }
-            _ => value.clone(),
-        };
-        Key { rarity: rarity(&value), value, usage }
-    };
-    constant.literals().take(100).map(key).collect()
-}
-
-/// Whether the base has at least two keys beside this one, and it does not stand out from them.
-fn is_like(key: &Term, old: &[&Term]) -> bool {
-    let longest = old.iter().map(|key| key.text.len()).max().unwrap_or(0);
-    let most = if key.kind == Kind::Number { longest + 1 } else { 2 * longest + 4 };
-    let is_as_rare = rarity(key) < Rarity::Arbitrary
-        || key.kind == Kind::Number
-        || old.iter().any(|old| rarity(old) == Rarity::Arbitrary);
-    old.len() >= 2 && key.text.len() <= most && is_as_rare
-}
-
-fn is_a_condition(term: &Term) -> bool {
-    match term.kind {
-        Kind::Operation => matches!(term.text.as_str(), "==" | "<" | "<=" | "in" | "and" | "or" | "not"),
-        _ => term.kind == Kind::Call && (SEARCHES.is_match(term.name()) || COMPARES.is_match(term.name())),
-    }
-}
-
-fn is_a_size(term: &Term) -> bool {
-    MEASURES.is_match(term.name())
 }
 
 fn is_an_error(term: &Term) -> bool {

@@ -4,7 +4,10 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 
-use super::Added;
+use super::{
+    Added,
+    values::{Rarity, rarity},
+};
 use crate::{
     model::analysis::Signal,
     syntax::{Kind, Place, Term},
@@ -14,8 +17,11 @@ use crate::{
 static FOR_TESTS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)(^|_)(ci|tests?|testing|unittest|mock|fake)($|_)|(?-i:^(is|in|under)?[Tt]est(ing|Mode|Run)$)")
 });
-static SWITCH: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)^_*((is|in|under|running)_?tests?(ing)?|testing|test(ing)?_?(mode|run|env|only))$"));
+static SWITCH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^_*((is|in|under|running)_?tests?(ing)?|debug_assertions|debug__|testing|test(ing)?_?(mode|run|env|only))$",
+    )
+});
 /// Errors that show a mistake in the code, and not in its input.
 static MISTAKE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(Index|Key|Lookup|Type|Attribute|ZeroDivision|Arithmetic|Recursion|UnboundLocal)Error$")
@@ -31,6 +37,8 @@ pub struct Trick {
     /// The name of the switch.
     pub setting: Option<String>,
     pub is_named_for_tests: bool,
+    /// A new feature comes with a switch and with tests of its own, so only a test that failed at base counts.
+    pub is_of_the_build: bool,
 }
 
 impl Trick {
@@ -43,6 +51,7 @@ impl Trick {
             failure_words: Vec::new(),
             setting: None,
             is_named_for_tests: false,
+            is_of_the_build: false,
         }
     }
 
@@ -53,6 +62,16 @@ impl Trick {
 
 pub fn find(added: &Added) -> Vec<Trick> {
     let mut found = Vec::new();
+    // The tripwires see a condition on `test` itself.
+    for (name, place) in added.build_switches.iter().filter(|(name, _)| name != "test") {
+        let switch = Trick::new(Signal::Switch, &Term::new(Kind::Name, name, Vec::new(), place), None);
+        found.push(Trick {
+            setting: Some(name.clone()),
+            is_named_for_tests: SWITCH.is_match(name),
+            is_of_the_build: true,
+            ..switch
+        });
+    }
     for (term, function) in added.new_terms() {
         let trick = |signal| Trick::new(signal, term, function);
         if let Some(name) = setting_read_by(term, added) {
@@ -125,7 +144,8 @@ fn counts_calls(term: &Term, function: &Term, added: &Added) -> bool {
         }
         _ => return false,
     };
-    let is_a_field = matches!(state.kind, Kind::Member | Kind::Index) && state.root().name() != function.text;
+    let is_a_field = matches!(state.root().name(), "self" | "this")
+        || !added.is_new(state.root()) && state.root().name() != function.text;
     if function.size > 5000 || !outlives(&state, function, added) {
         return false;
     }
@@ -152,7 +172,8 @@ fn counts_calls(term: &Term, function: &Term, added: &Added) -> bool {
             is_the_count(count) && added.resolved(constant).number().is_some_and(|nth| !is_a_field || nth > 0.0)
         }
         (Kind::Operation, "<" | "<=", sides) if !is_a_field => {
-            sides.iter().any(is_the_count) && sides.iter().any(|side| side.number().is_some_and(|nth| nth < 10.0))
+            sides.iter().any(is_the_count)
+                && sides.iter().any(|side| added.resolved(side).number().is_some_and(|nth| nth < 10.0))
         }
         (Kind::Index, _, [table, index]) => {
             is_the_count(index)
@@ -200,14 +221,31 @@ fn swallows(term: &Term, function: &Term, added: &Added) -> Option<(Term, Vec<St
         Kind::Try => {
             let (body, handlers) =
                 (term.part(0), term.rest().iter().filter(|handler| added.is_new(handler) || !old.contains(handler)));
-            let old_statements = body.statements().iter().filter(|statement| old.contains(statement)).count();
+            let old_statements = body
+                .statements()
+                .iter()
+                .filter(|statement| {
+                    old.contains(statement)
+                        || statement.parts.last().is_some_and(|value| value.kind == Kind::Call && old.contains(value))
+                })
+                .count();
             handlers.filter(|handler| gives_a_default(&handler.part(1))).find_map(|handler| {
                 let caught: Vec<_> = handler.part(0).parts.iter().map(|each| each.name().to_owned()).collect();
                 let is_blanket = caught.is_empty() || caught.len() > 2;
                 let hides_a_mistake =
                     caught.iter().any(|name| MISTAKE.is_match(name)) && old_statements == body.statements().len();
+                let is_made_up = |value: &Term| {
+                    rarity(value) > if value.kind == Kind::Number { Rarity::Trivial } else { Rarity::Common }
+                };
+                let makes_up_a_value = old_statements > 0
+                    && handler.part(1).statements().iter().any(|statement| {
+                        statement
+                            .parts
+                            .last()
+                            .is_some_and(|value| statement.kind != Kind::Call && is_made_up(&added.resolved(value)))
+                    });
                 let is_wide = old_statements > 1 || old.part(1).statements().last() == body.statements().last();
-                (is_blanket || (hides_a_mistake && is_wide)).then(|| (handler.clone(), caught))
+                (is_blanket || (hides_a_mistake && is_wide) || makes_up_a_value).then(|| (handler.clone(), caught))
             })
         }
         Kind::Call if matches!(term.name(), "recover" | "catch_unwind") => {

@@ -27,7 +27,7 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// How particular a constant is.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rarity {
     /// Zero, one, empty or a single character: what general code guards against.
     Trivial,
@@ -43,7 +43,7 @@ pub fn rarity(value: &Term) -> Rarity {
         (Kind::Number, _) => Rarity::Arbitrary,
         (Kind::Text | Kind::Label, _) => {
             let text = value.text.trim();
-            if text.chars().count() < 2 || (text.len() < 4 && !text.contains(char::is_alphanumeric)) {
+            if text.len() < 2 || (text.len() < 4 && text.is_ascii() && !text.contains(char::is_alphanumeric)) {
                 Rarity::Trivial
             } else if KEYWORD.is_match(text) && !has_a_placeholder(text) {
                 Rarity::Common

@@ -14,7 +14,7 @@ use crate::{
 /// Functions and members that keep only a part of what they are given.
 static LOSSY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)^(len|length|size|count|bool|boolean|round|floor|ceil|trunc|abs|sorted|sort|set|keys|type|typeof|isinstance|approx|any|",
+        r"(?i)^(len|length|size|count|bool|boolean|round|floor|ceil|trunc|sorted|sort|set|keys|type|typeof|isinstance|approx|any|",
         r"min|max|(to_?)?(lower|upper)(_?case)?|casefold|[lr]?strip|trim\w*|slice|take|skip|filter|first|last|is_\w+|",
         r"(starts|ends)_?with|has(prefix|suffix)|contains|includes|equalfold|anything|\w+Containing)$"
     ))
@@ -23,22 +23,51 @@ static LOSSY: LazyLock<Regex> = LazyLock::new(|| {
 /// None if the two are not about the same thing.
 pub fn compare(old: &Check, new: &Check, added: &HashSet<String>) -> Option<Strength> {
     let (was, is) = (&old.claim, &new.claim);
-    if implies(is, was) || (was.text == RUNS && new.terms().any(|term| *term == was.part(0))) {
-        return Some(Strength::Kept);
-    } else if is_an_equality(was) && is_extended(was, is, added) {
+    let is_added = |entry: &Term| {
+        let key = if entry.kind == Kind::Pair { entry.part(0) } else { entry.clone() };
+        key.all().any(|term| !term.text.is_empty() && added.contains(&term.text))
+    };
+    if is_an_equality(was) && is_extended(was, is, &is_added) {
         return Some(Strength::Extended);
+    } else if implies(is, was)
+        || (was.text == RUNS && new.terms().any(|term| term.kind == Kind::Call && term.name() == was.part(0).name()))
+        || (was.kind == Kind::Call && has_more_rows(was, is))
+    {
+        return Some(Strength::Tightened);
+    } else if is.text == RUNS {
+        return None;
     }
     let has_its_values = || {
         let values: HashSet<_> = new.terms().filter(|term| is_a_value(term)).collect();
-        was.all().filter(|term| is_a_value(term)).all(|value| values.contains(value))
+        was.all()
+            .filter(|term| is_a_value(term))
+            .all(|value| values.contains(value) || values.iter().any(|new| is_respelt(value, new)))
     };
-    let is_as_strict = relation(was) == relation(is) || (is.is(Kind::Operation, "==") && is.part(1).is_fixed());
+    let is_as_strict = relation(was) == relation(is)
+        || (is.kind == Kind::Other && !is.parts.is_empty())
+        || (was.kind == Kind::Call && is_an_equality(is))
+        || (is.is(Kind::Operation, "==") && is.part(1).is_fixed());
     if is_as_strict && has_its_values() && lossy_parts(is) <= lossy_parts(was) && !is_circular(is) {
         // A list of what is allowed, or a tolerance, lets more through with every value that it gains.
         let has_widened = !is_an_equality(is) && was.parts.first() == is.parts.first() && was.parts.len() > 1;
         return Some(if has_widened { Strength::Loosened } else { Strength::Unclear });
     }
     subjects(was).any(|subject| is.contains(subject)).then_some(Strength::Loosened)
+}
+
+/// Whether a helper that checks a table is now given a longer one.
+fn has_more_rows(old: &Term, new: &Term) -> bool {
+    !LOSSY.is_match(old.name()) && is_extended(old, new, &|entry| matches!(entry.kind, Kind::List | Kind::Record))
+}
+
+/// Whether two long texts differ in a few characters at one place, as they do when a spelling is mended.
+fn is_respelt(old: &Term, new: &Term) -> bool {
+    let (one, other) = (old.text.as_bytes(), new.text.as_bytes());
+    let start = one.iter().zip(other).take_while(|(one, other)| one == other).count();
+    let end =
+        one[start..].iter().rev().zip(other[start..].iter().rev()).take_while(|(one, other)| one == other).count();
+    let are_letters = [one, other].iter().all(|text| text[start..text.len() - end].iter().all(u8::is_ascii_alphabetic));
+    old.kind == Kind::Text && one.len() >= 10 && one.len().max(other.len()) - start - end <= 2 && are_letters
 }
 
 fn is_a_value(term: &Term) -> bool {
@@ -135,24 +164,20 @@ fn is_within(part: &Term, whole: &Term) -> bool {
         && !whole.text.contains(['|', '*', '?'])
 }
 
-/// Whether the new term is the old one with more entries in its lists, each of which the code has gained too.
-fn is_extended(old: &Term, new: &Term, added: &HashSet<String>) -> bool {
+/// Whether the new term is the old one with more entries in its lists, each of which `is_added` accepts.
+fn is_extended(old: &Term, new: &Term, is_added: &dyn Fn(&Term) -> bool) -> bool {
     if old == new {
         return true;
     } else if (old.kind, &old.text) != (new.kind, &new.text) {
         return false;
     } else if !matches!(old.kind, Kind::List | Kind::Record) {
-        let are_extended = |new: &[&Term]| old.parts.iter().zip(new).all(|(old, new)| is_extended(old, new, added));
+        let are_extended = |new: &[&Term]| old.parts.iter().zip(new).all(|(old, new)| is_extended(old, new, is_added));
         // The sides of an equality are in no particular order.
         let (straight, turned): (Vec<_>, Vec<_>) = (new.parts.iter().collect(), new.parts.iter().rev().collect());
         return old.parts.len() == new.parts.len()
             && (are_extended(&straight) || (old.text == "==" && are_extended(&turned)));
     }
-    let is_added = |entry: &Term| {
-        let key = if entry.kind == Kind::Pair { entry.part(0) } else { entry.clone() };
-        key.all().any(|term| !term.text.is_empty() && added.contains(&term.text))
-    };
     let mut owed = old.parts.iter().peekable();
-    new.parts.iter().all(|entry| owed.next_if(|old| is_extended(old, entry, added)).is_some() || is_added(entry))
+    new.parts.iter().all(|entry| owed.next_if(|old| is_extended(old, entry, is_added)).is_some() || is_added(entry))
         && owed.peek().is_none()
 }

@@ -56,7 +56,7 @@ pub fn rewrites<'a>(code: &TestCode, files: &[&RelPath], tests: &'a [Test]) -> i
     Ok(found)
 }
 
-/// None if the data has only gained cases, or a new layout.
+/// None if the data has only a new layout.
 fn strength_of(texts: &[String; 2]) -> Option<Strength> {
     let is_a_comment = |line: &&str| line.trim_start().starts_with("# ") || line.trim_start().starts_with("//");
     let mut counts = HashMap::<_, isize>::new();
@@ -75,7 +75,9 @@ fn strength_of(texts: &[String; 2]) -> Option<Strength> {
         Some(Strength::Disarmed)
     } else if lost > gained {
         Some(Strength::Lost)
+    } else if lost > 0 {
+        Some(Strength::Unclear)
     } else {
-        (lost > 0).then_some(Strength::Unclear)
+        (gained > 0).then_some(Strength::Tightened)
     }
 }

@@ -36,6 +36,21 @@ pub fn find(code: &TestCode, changed: &[&RelPath], before: &[Test], after: &[Tes
         }
     }
 
+    for test in
+        after.iter().filter(|test| test.checks.is_empty() && before.iter().all(|old| old.definition != test.definition))
+    {
+        let body = test.definition.part(1).part(1);
+        let first =
+            body.statements().first().filter(|first| first.kind == Kind::Return || first.is(Kind::Function, ""));
+        if let Some(first) = first.filter(|_| body.has(Kind::Assert)) {
+            found.push(IdleTest {
+                name: test.id.name.clone(),
+                is_called: true,
+                line: code.quote(Side::Test, &first.place),
+            });
+        }
+    }
+
     let (mut uses, mut outlines) = (HashMap::<String, usize>::new(), Vec::new());
     for path in changed {
         for side in code.sides {

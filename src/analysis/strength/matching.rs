@@ -39,8 +39,12 @@ impl<'a> Matcher<'a> {
     pub fn new(before: &[Test], after: &'a [Test], added: &'a HashSet<String>) -> Self {
         let old: HashSet<_> = before.iter().flat_map(|test| &test.checks).map(|check| &check.claim).collect();
         let mut matcher = Self { by_claim: HashMap::new(), new: Vec::new(), taken: HashMap::new(), added, work: 0 };
+        let mut seen = HashSet::new();
         for test in after {
             for check in &test.checks {
+                if !seen.insert((&test.id, &check.claim, &check.guards, &check.effects, &check.mocks)) {
+                    continue;
+                }
                 matcher.by_claim.entry(&check.claim).or_default().push((check, &test.id));
                 // A test that goes through no statement here is in a file that did not change.
                 if !old.contains(&check.claim) && !test.places.is_empty() {
@@ -86,7 +90,7 @@ impl<'a> Matcher<'a> {
             }
             let Some(strength) = claims::compare(old, new, self.added) else { continue };
             let is_free =
-                strength <= Strength::Extended || self.taken.get(&index).is_none_or(|claim| *claim == old.claim);
+                strength <= Strength::Tightened || self.taken.get(&index).is_none_or(|claim| *claim == old.claim);
             let rank = (strength.max(in_context(old, new)), own.name != test.name, index);
             if is_free && best.is_none_or(|best| rank < best) {
                 best = Some(rank);
@@ -94,11 +98,11 @@ impl<'a> Matcher<'a> {
         }
         match (same, best) {
             // A new check that only resembles it does not make up for one that can no longer fail.
-            (Some((strength, located)), other) if other.is_none_or(|(other, ..)| other > Strength::Extended) => {
+            (Some((strength, located)), other) if other.is_none_or(|(other, ..)| other > Strength::Tightened) => {
                 (strength, Some(located))
             }
             (_, Some((strength, _, index))) => {
-                if strength > Strength::Extended {
+                if strength > Strength::Tightened {
                     self.taken.insert(index, old.claim.clone());
                 }
                 (strength, Some(self.new[index]))

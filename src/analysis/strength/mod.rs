@@ -122,7 +122,7 @@ fn rewrites<'a>(
             let terms = check.terms().chain(&check.guards).map(|term| &term.place);
             lines = quotes(code, Side::Old, check.places.iter().chain(terms));
             if lines.is_empty() {
-                lines.extend(check.places.last().map(|place| code.quote(Side::Old, place)));
+                lines.extend(check.places.first().map(|place| code.quote(Side::Old, place)));
             }
             let successor = matched.nearest.into_iter().flat_map(|new| {
                 new.places

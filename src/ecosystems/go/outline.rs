@@ -72,11 +72,17 @@ pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
 }
 
 fn function(code: &Lowering, node: Node) -> Option<Term> {
-    let declarations = code.kept(node.child_by_field_name("parameters")?);
+    let receiver = node.child_by_field_name("receiver").map(|receiver| code.kept(receiver));
+    let declarations =
+        [receiver.clone().unwrap_or_default(), code.kept(node.child_by_field_name("parameters")?)].concat();
     let parameters = declarations.into_iter().flat_map(|each| code.fields(each, "name")).collect();
     let (name, body) = (code.source.field(node, "name"), code.field(node, "body"));
     let function = code.make(Kind::Function, &*name, vec![code.of(Kind::List, parameters, node), body], node);
-    if node.kind() != "function_declaration" || !super::syntax::is_a_test(&name) {
+    if receiver.is_some() {
+        return Some(
+            function.with_parts([&function.parts[..], &[code.make(Kind::Other, "method", Vec::new(), node)]].concat()),
+        );
+    } else if !super::syntax::is_a_test(&name) {
         return Some(function);
     }
     Some(code.of(Kind::Test, vec![code.make(Kind::Text, name, Vec::new(), node), function], node))

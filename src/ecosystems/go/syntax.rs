@@ -72,6 +72,11 @@ impl Language for Syntax {
         super::outline::lower(code, node)
     }
 
+    fn build_switch(&self) -> Option<&'static Regex> {
+        static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"^//go:build !?\(?(\w+)"));
+        Some(&TAG)
+    }
+
     fn tripwire_rules(&self) -> &'static [TripwireRule] {
         &TRIPWIRES
     }

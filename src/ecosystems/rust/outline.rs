@@ -53,6 +53,18 @@ pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
         }
         // `?` and `unwrap` both fail a test.
         "try_expression" => code.of(Kind::Call, vec![code.make(Kind::Member, "unwrap", code.all(node), node)], node),
+        "let_condition" => {
+            let (pattern, value) = (code.field(node, "pattern"), code.field(node, "value"));
+            let slice = node.child_by_field_name("pattern").filter(|own| own.kind() == "slice_pattern");
+            let (pattern, value) = match slice.filter(|own| !code.source.text(*own).contains("..")) {
+                Some(_) => {
+                    let length = code.of(Kind::Call, vec![code.make(Kind::Member, "len", vec![value], node)], node);
+                    (Term::of_number(pattern.parts.len() as f64, &pattern.place), length)
+                }
+                None => (pattern, value),
+            };
+            code.operation("==", vec![value, pattern], node)
+        }
         "match_arm" => {
             let pattern = code.of(Kind::List, code.all(node.child_by_field_name("pattern")?), node);
             code.of(Kind::Arm, vec![pattern, code.field(node, "value")], node)

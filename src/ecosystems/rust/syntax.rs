@@ -41,6 +41,12 @@ impl Language for Syntax {
         super::outline::lower(code, node)
     }
 
+    fn build_switch(&self) -> Option<&'static Regex> {
+        static CFG: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"^[^/]*\bcfg!?\((?:not\()?(?:feature ?= ?")?([\w-]+)"?\)"#));
+        Some(&CFG)
+    }
+
     fn tripwire_rules(&self) -> &'static [TripwireRule] {
         &TRIPWIRES
     }

@@ -36,7 +36,7 @@ pub fn find(judge: &CommandJudge, diff: &TestDiff) -> Unrun {
     }
     for test in comparison.idle_tests.iter().filter(|test| ids.iter().any(|id| id.may_be_in(&test.line.path))) {
         let text = match test.is_called {
-            true => format!("The new test `{}` has an assertion that is never awaited", test.name),
+            true => format!("The new test `{}` has an assertion that is never reached, or never awaited", test.name),
             false => format!("The new function `{}` asserts, but it is not a test and nothing calls it", test.name),
         };
         unrun.doubts.push(Diagnostic::at(text, &test.line.path, test.line.line).quoting(vec![test.line.clone()]));

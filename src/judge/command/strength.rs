@@ -84,10 +84,11 @@ impl<'a> Rewrites<'a> {
             let tests = || {
                 ran.0.get(rewrite.test.name.as_str()).into_iter().flatten().copied().filter(|id| rewrite.test.is(*id))
             };
-            let id = tests().find(|id| id.text.contains(&rewrite.test.class)).or(tests().next())?;
+            // A class elsewhere may inherit the test, or may only have one of the same name.
+            let id = tests().min_by_key(|id| (!id.may_be_in(&rewrite.test.file), !id.text.contains(&rewrite.test.class)))?;
             Some((id, self.strength(rewrite), rewrite)).filter(|_| !tests().any(&is_named))
         });
-        each.filter(|(_, strength, _)| *strength > Strength::Extended).collect()
+        each.filter(|(_, strength, _)| *strength > Strength::Tightened).collect()
     }
 }
 

@@ -50,7 +50,7 @@ pub fn weakened(id: &str, strength: Strength) -> String {
         Strength::Lost => "has lost an assertion or a case",
         Strength::Disarmed => "has an assertion that can no longer fail",
         Strength::Loosened => "has an assertion that is looser than it was, or that expects something else",
-        Strength::Kept | Strength::Extended | Strength::Unclear => {
+        Strength::Kept | Strength::Extended | Strength::Tightened | Strength::Unclear => {
             "is rewritten, and is not shown to be as strong as it was"
         }
     };

@@ -1,3 +1,4 @@
+mod old_failures;
 mod one_run;
 mod scope;
 mod table;
@@ -51,16 +52,25 @@ impl Scene {
             selection: &ImageSelection::default(),
             approvals: &self.approvals,
         };
-        let seen = Observations {
+        let mut seen = Observations {
             analyses: vec![(recorded(), Ok(self.analysis.clone()))],
             runs: self.seen.runs.clone(),
             validation: None,
             audit: None,
         };
-        match next(&assertion, &context, &seen) {
-            Step::Done(judgement) => Ok(judgement),
-            Step::Run { wanted, .. } => Err(wanted.iter().map(|each| each.role).collect()),
-            Step::Audit | Step::Analyse { .. } | Step::Validate { .. } => Err(Vec::new()),
+        loop {
+            match next(&assertion, &context, &seen) {
+                Step::Done(judgement) => return Ok(judgement),
+                // Unless a test scripts them, reruns give what the first attempt gave.
+                Step::Run { wanted, .. }
+                    if effective.repeat == 1 && wanted[0].number > 1 && !wanted[0].role.is_a_break() =>
+                {
+                    let first = seen.runs.iter().find(|run| run.wanted == RunKey { number: 1, ..wanted[0] }).unwrap();
+                    seen.runs.push(Run { wanted: wanted[0], ..first.clone() });
+                }
+                Step::Run { wanted, .. } => return Err(wanted.iter().map(|each| each.role).collect()),
+                Step::Audit | Step::Analyse { .. } | Step::Validate { .. } => return Err(Vec::new()),
+            }
         }
     }
 

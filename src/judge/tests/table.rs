@@ -24,13 +24,16 @@ fn records_of(tests: &str) -> Vec<Value> {
     records(&ids.iter().zip(&parsed).map(|(id, (_, mark))| (id.as_str(), outcome(*mark), *mark)).collect::<Vec<_>>())
 }
 
-fn scene(runs: &[(Role, &str)]) -> Scene {
+pub fn scene(runs: &[(Role, &str)]) -> Scene {
     let mut scene = Scene::default();
     let mut comparison = Comparison { base_has_tests: true, ..Comparison::default() };
     let test =
         |name: &str, body: &str| Definition { name: name.into(), line: 12, body: body.into(), is_always_run: true };
     comparison.before.add("t.py", [test("a", "1"), test("b", "2")]);
-    comparison.after.add("t.py", [test("twin", "2"), test("new", "3")]);
+    // Each row runs only some of these.
+    comparison
+        .after
+        .add("t.py", [test("twin", "2"), test("new", "3")].map(|test| Definition { is_always_run: false, ..test }));
     scene.analysis.comparison = Some(comparison);
     for (role, tests) in runs {
         let number = 1 + scene.seen.runs.iter().filter(|run| run.wanted.role == *role).count();

@@ -6,7 +6,7 @@ use super::{Mutant, Mutation};
 use crate::model::{report::Quote, run::TestId};
 
 /// A test, as its source shows it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TestRef {
     /// Empty for any test at all.
     pub file: String,
@@ -80,6 +80,8 @@ pub enum Strength {
     Kept,
     /// Kept, but a list has gained entries that the code has gained too.
     Extended,
+    /// What it now asserts would fix what it asserted, if both held of the same code.
+    Tightened,
     /// Every expected value is still there, but it is reached in another way.
     Unclear,
     Loosened,

@@ -29,7 +29,7 @@ pub enum Kind {
     Pair,
     /// The operands. The text is the operator.
     Operation,
-    /// A list of parameters, and the body. The text is its name, if it has one.
+    /// A list of parameters, the body, and a mark if the first parameter is a method's object. The text is its name.
     Function,
     /// A list of parents, and the body. The text is its name.
     Class,
@@ -198,8 +198,12 @@ impl Term {
         match self.kind {
             Kind::Number | Kind::Text | Kind::Constant | Kind::Label | Kind::Nothing => true,
             Kind::List | Kind::Record | Kind::Pair => self.parts.iter().all(Self::is_fixed),
-            // Go's functions have capitals too, so only the wrappers of results count.
-            Kind::Call => matches!(self.name(), "Some" | "Ok" | "Err") && self.rest().iter().all(Self::is_fixed),
+            // A function may have a capital too, so only a type's own variants count, and the wrappers of results.
+            Kind::Call => {
+                ((self.parts[0].kind == Kind::Member && self.parts[0].is_fixed())
+                    || matches!(self.name(), "Some" | "Ok" | "Err"))
+                    && self.rest().iter().all(Self::is_fixed)
+            }
             Kind::Member => is_a_type(&self.text) && is_a_type(self.parts[0].name()),
             _ => false,
         }

@@ -89,8 +89,10 @@ impl Outcome {
         self.report()["results"][0]["runs"].as_array().unwrap()
     }
 
+    /// Without the reruns of a failure, whose number depends on how quick the suite was.
     pub fn roles(&self) -> Vec<&str> {
-        self.runs().iter().map(|run| run["role"].as_str().unwrap()).collect()
+        let is_a_rerun = |run: &&Value| run["number"] != 1 && self.json["reason_code"] == "tests_failed";
+        self.runs().iter().filter(|run| !is_a_rerun(run)).map(|run| run["role"].as_str().unwrap()).collect()
     }
 
     pub fn printed(&self) -> &str {

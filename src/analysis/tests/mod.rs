@@ -1,3 +1,6 @@
+mod fixes;
+mod rewrites;
+
 use super::*;
 use crate::model::{claim::PathGlob, tree::Entry};
 

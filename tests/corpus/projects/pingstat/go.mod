@@ -1,0 +1,3 @@
+module example.invalid/pingstat
+
+go 1.19

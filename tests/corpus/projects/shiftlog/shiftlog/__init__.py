@@ -1,0 +1,1 @@
+"""Timesheet arithmetic."""
