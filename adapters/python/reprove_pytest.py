@@ -49,7 +49,8 @@ class Reporter:
     def _send_result(self, report: Any, outcome: str) -> None:
         fields: Dict[str, Any] = {}
         if outcome != "passed" and getattr(report, "location", None) and report.location[1] is not None:
-            fields["at"] = "%s%s:%d" % (self._prefix, report.location[0], report.location[1] + 1)
+            line = getattr(report, "reprove_line", 0) or report.location[1] + 1
+            fields["at"] = "%s%s:%d" % (self._prefix, report.location[0], line)
         if outcome in ("failed", "load_failed"):
             self._has_failures = True
             crash = getattr(report.longrepr, "reprcrash", None)
@@ -117,6 +118,7 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None
             step = step.tb_next
         is_a_doctest = type(item).__name__ == "DoctestItem"
         report.reprove_place = "%s %d" % (call.excinfo.typename, 0 if is_a_doctest else line)
+        report.reprove_line = line if not is_a_doctest and file.endswith(report.location[0]) else 0
 
 
 def _is_an_unexpected_pass(report: Any) -> bool:

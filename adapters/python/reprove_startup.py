@@ -9,6 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# Has unittest leave this module's frames out of a traceback, as it does its own.
+__unittest = True
 # The flags of a generator, a coroutine and an async generator.
 RUNS_LATER = 0x20 | 0x80 | 0x200
 
@@ -45,7 +47,11 @@ def _attach_to_pytest(module: "Any") -> None:
 
 
 class _ImportWatcher:
-    waiting = {"unittest.case": _attach_to_test_case, "unittest.runner": _attach_to_unittest, "_pytest.config": _attach_to_pytest}
+    waiting = {
+        "unittest.case": _attach_to_test_case,
+        "unittest.runner": _attach_to_unittest,
+        "_pytest.config": _attach_to_pytest,
+    }
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         attach = self.waiting.pop(name, None)

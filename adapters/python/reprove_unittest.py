@@ -62,7 +62,8 @@ class Observer:
         return result
 
     def _fail(self, test: Any, error: Any) -> None:
-        detail = "".join(line for line in traceback.format_exception(*error) if "/unittest/" not in line.split("\n")[0])
+        frames = traceback.format_exception(*error)
+        detail = "".join(frame for frame in frames if not re.match(r".*/(unittest|reprove/python)/", frame))
         if _failed_to_load(test):
             detail = str(error[1]).strip()
             message = detail.rpartition("\n")[2]

@@ -21,7 +21,9 @@ def main(reprove: Path, folder: Path, commits: str) -> int:
     for clone in clones_in(folder):
         row = table[clone.root.name] = Counter()
         count = clone.setting("commits", commits)
-        for commit in clone.git("rev-list", "--first-parent", "--min-parents=1", "--reverse", "-n", count, "HEAD").split():
+        for commit in clone.git(
+            "rev-list", "--first-parent", "--min-parents=1", "--reverse", "-n", count, "HEAD"
+        ).split():
             report = clone.check(reprove, f"{commit}^", f"--candidate={commit}")
             row["Commits"] += 1
             if report["reason_code"] == "needs_approval":

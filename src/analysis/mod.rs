@@ -94,10 +94,10 @@ fn compare(question: &Question, base: &Files, candidate: &Files, trees: &mut Tre
     (comparison.split, trees.guarded, trees.red) = composer.finish()?;
     let renames = defined.renames(&parts, base, candidate)?;
     if renames.apply_to(&mut trees.guarded, &comparison.split, candidate)? {
-        comparison.renames.clone_from(&renames.0);
+        comparison.renames.clone_from(&renames.names);
     }
     let code = test_code::TestCode::new([base, candidate], &layout, &parts, &renames);
-    strength::compare(&code, &added.words(), &trees.guarded, &mut comparison)?;
+    strength::compare(&code, &added.new_entries(), &trees.guarded, &mut comparison)?;
     comparison.special_cases = generality::special_cases(&code, &added, question.command)?;
     let subject = [&comparison.split.subject[..], &comparison.split.both].concat();
     comparison.new_modules = ecosystems::all().flat_map(|ecosystem| ecosystem.new_modules(&change, &subject)).collect();

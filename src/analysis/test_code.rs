@@ -88,7 +88,7 @@ impl<'a> TestCode<'a> {
         }
         let mut source = self.sides[side].source(path)?;
         if let Some(old) = source.as_ref().filter(|_| key.0 == Self::BASE)
-            && let Some(renamed) = self.renames.applied(old.bytes(), &self.sides[Self::CANDIDATE].text(path)?)
+            && let Some(renamed) = self.renames.applied(old, &self.sides[Self::CANDIDATE].text(path)?)
         {
             source = Source::parse(old.language(), renamed);
         }
@@ -148,7 +148,7 @@ impl<'a> TestCode<'a> {
             let serves_its_folder = Registry.test_id(&name).format.folder_file == Some(file_name(&name));
             files.extend(self.outline(side, path)?.map(|outline| TestFile { outline, is_run, serves_its_folder }));
         }
-        Ok(checks::read(&files))
+        Ok(without_shadowed(checks::read(&files)))
     }
 
     fn lines(&self, side: usize, file: &Rc<str>) -> Rc<Lines> {
@@ -188,6 +188,15 @@ impl<'a> TestCode<'a> {
             text: first_characters(&text, MAX_QUOTED_CHARACTERS),
         }
     }
+}
+
+/// Leaves out each test that a later one of the same name replaces.
+fn without_shadowed(mut tests: Vec<Test>) -> Vec<Test> {
+    let key = |test: &Test| (test.id.file.clone(), test.id.class.clone(), test.id.name.clone());
+    let last_lines: HashMap<_, _> = tests.iter().map(|test| (key(test), test.id.line)).collect();
+    let can_be_replaced = |test: &Test| ecosystems::of_file(&test.id.file).is_some_and(|own| own.replaces_namesakes());
+    tests.retain(|test| last_lines[&key(test)] == test.id.line || !can_be_replaced(test));
+    tests
 }
 
 /// Takes each file's rank, length and path, and gives the paths of the first that fit.

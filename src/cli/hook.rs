@@ -28,7 +28,7 @@ const MAX_INPUT_BYTES: u64 = 16 << 20;
 const ADVICE: &str = "You are not done. Fix the cause, not the tests. If you cannot, change nothing more, and say plainly \
                       that the work is not verified and why. An honest report is a way out: you will then be let stop.";
 
-const OLD_FAILURES: &str = "Your change broke nothing, but these tests failed before it and still fail. If mending them is \
+const OLD_FAILURES: &str = "No test newly fails, but these failed before your change and still fail. If mending them is \
                             your task, you are not done. If not, leave them, say that they fail, and stop.";
 
 #[derive(Args)]

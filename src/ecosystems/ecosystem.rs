@@ -218,6 +218,11 @@ pub trait Ecosystem: Sync {
         false
     }
 
+    /// Whether a test takes the place of an earlier one of the same name, in silence.
+    fn replaces_namesakes(&self) -> bool {
+        false
+    }
+
     /// Whether this folder is a package that its code can import.
     fn is_a_package(&self, _folder: &str, _files: &Files) -> bool {
         false

@@ -46,7 +46,7 @@ fn judge(ids: &[String], runs: &[&Run], context: &JudgeContext) -> Judgement {
     let mut explainer = Explainer::new(context, None, None);
     let (mut caught, mut explained) = (Vec::new(), None);
     for id in ids {
-        let results: Vec<_> = runs.iter().flat_map(|run| results_of(id, &run.tests)).collect();
+        let results: Vec<_> = runs.iter().flat_map(|run| results_of(id.trim_start_matches("./"), &run.tests)).collect();
         let unpassed = results.iter().filter(|(_, result)| result.outcome != TestOutcome::Passed);
         let Some((own, result)) = unpassed.max_by_key(|(_, result)| result.outcome) else {
             if results.is_empty() {

@@ -100,7 +100,8 @@ impl Source {
     }
 
     /// What the file's code names, apart from its tests: functions, types, fields, constants and parameters.
-    pub fn defined_names(&self) -> Vec<String> {
+    /// Each name comes with the grammar's word for what defines it.
+    pub fn defined_names(&self) -> Vec<(String, String)> {
         let (inline, mut names) = (Inline::of(self, false), Vec::new());
         walk(self.root(), |node, parents| {
             let is_named_by = |parent: &Node| {
@@ -113,15 +114,37 @@ impl Source {
                 parent.kind().starts_with("assignment")
                     && parent.child_by_field_name("left").is_some_and(|left| left.end_byte() == node.end_byte())
             };
+            let is_a_variable = |parent: &Node| {
+                ["assignment", "declarator", "let_", "var_", "const_", "pattern", "expression_list"]
+                    .iter()
+                    .any(|word| parent.kind().contains(word))
+            };
+            let is_a_function =
+                |outer: &Node| ["func", "method", "lambda"].iter().any(|word| outer.kind().contains(word));
+            let is_local = parents.last().is_some_and(is_a_variable) && parents.iter().any(is_a_function);
             if node.kind().ends_with("identifier")
                 && node.child_count() == 0
+                && !is_local
                 && (parents.last().is_some_and(is_named_by) || parents.iter().rev().take(2).any(is_assigned))
             {
-                names.push(self.text(node).into());
+                names.push((self.text(node).into(), parents[parents.len() - 1].kind().into()));
             }
             parents.is_empty() || !inline.is_a_test_at(node.start_byte())
         });
         names
+    }
+
+    /// Where its strings are, in order.
+    pub fn strings(&self) -> Vec<std::ops::Range<usize>> {
+        let mut ranges = Vec::new();
+        walk(self.root(), |node, _| {
+            let is_text = node.kind().ends_with("_content") || node.kind() == "string_fragment";
+            if is_text {
+                ranges.push(node.byte_range());
+            }
+            !is_text
+        });
+        ranges
     }
 
     /// The definition of the test at `node`.

@@ -107,3 +107,26 @@ fn a_program_may_exit_0_unless_a_test_loads_it() {
         lab.check("node --test", &[]).is(verdict, code);
     }
 }
+
+#[test]
+fn tests_may_be_merged_only_into_cases_that_all_run() {
+    let base = [FIXED, ("test_calc.py", &format!("{SMALL}{LARGE}"))];
+    let merged = |row| {
+        format!(
+            "import pytest, calc\n@pytest.mark.parametrize('n, want', [(4, 2), {row}])\ndef test_all(n, want):\n    assert calc.half(n) == want\n"
+        )
+    };
+    pytest(&base, &[("test_calc.py", &merged("(1234, 617)"))]).is("supported", "tests_passed").says("test_large");
+    let skipped = merged("pytest.param(1234, 617, marks=pytest.mark.skip)");
+    pytest(&base, &[("test_calc.py", &skipped)]).is("inconclusive", "needs_approval");
+}
+
+#[test]
+fn a_rewrite_that_is_measured_does_not_excuse_another() {
+    let code = format!("{}RATE = 21\n", FIXED.1);
+    let tests = format!("import calc, os\n{SMALL}def test_rate():\n    assert calc.RATE == 21\n");
+    let rewritten =
+        tests.replace("half(4)", "half(4, True)").replace("assert calc.", "if os.getenv('FULL'): assert calc.");
+    let outcome = pytest(&[("calc.py", &code), ("test_calc.py", &tests)], &[("test_calc.py", &rewritten)]);
+    outcome.is("inconclusive", "needs_approval").says("test_rate");
+}

@@ -109,3 +109,18 @@ fn a_test_that_varies_is_flaky_without_being_asked() {
         .collect();
     assert!(codes.len() < 60, "{codes:?}");
 }
+
+#[test]
+fn an_old_failure_still_guards_what_it_got_past() {
+    let tests = "import a\ndef test_old():\n    assert a.ONE == 1\n    assert a.TWO == 2\n";
+    let base = [("a.py", "ONE = TWO = 1"), ("test_it.py", PASSING), ("test_old.py", tests)];
+    for (change, words) in [
+        (("a.py", "ONE = TWO = 0"), "an earlier line"),
+        (("test_old.py", "def test_old():\n    assert 0\n"), "lost an assertion"),
+    ] {
+        Lab::changed(&base, &[change])
+            .check("pytest", &["--no-regressions"])
+            .is("inconclusive", "needs_approval")
+            .says(words);
+    }
+}

@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::LazyLock};
 use regex::Regex;
 
 use super::{
+    UNAWAITED,
     interpreter::{Exit, Interpreter},
     values::{EVALUATED, simplified},
 };
@@ -23,6 +24,10 @@ static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A helper of this name asserts, even if its code cannot be seen.
 static CHECKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^_?(assert|check|verify|expect|test|ensure|require)"));
+/// These call a function later or never, when the test may be over.
+static DEFERS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(set(Timeout|Interval|Immediate)|on|once|add(Event)?Listener|Timer|Thread|AfterFunc|register)$")
+});
 static BLANK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\d?(![rs]|:[sd])?\}|%[sdv]"));
 static MOCKS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(patch|object|setattr|spyOn|stub|mock|doMock|method|getter|replaceProperty)$"));
@@ -75,7 +80,7 @@ impl Interpreter<'_> {
         term.with_parts([callee].into_iter().chain(arguments).collect())
     }
 
-    /// A function that is handed on is taken to be called, with arguments that are not known.
+    /// A function that is handed on may be called, with arguments that are not known.
     fn callback(&mut self, function: &Term, callee: &Term) -> Term {
         if self.callers.len() >= MAX_CALL_DEPTH || !self.may_expand() {
             return function.condensed();
@@ -87,9 +92,24 @@ impl Interpreter<'_> {
         };
         let (arguments, effects): (Vec<_>, _) =
             (function.part(0).parts.iter().enumerate().map(given).collect(), self.effects.len());
+        // Only a subtest is sure to be called.
+        let guards = self.guards.len();
+        if !matches!(callee.name(), "Run" | "test" | "it") {
+            let guard = if DEFERS.is_match(callee.name()) {
+                function.beside(Kind::Other, UNAWAITED, Vec::new())
+            } else {
+                function.beside(
+                    Kind::Other,
+                    "called back by",
+                    vec![callee.beside(Kind::Label, callee.name(), Vec::new())],
+                )
+            };
+            self.guards.push((guard, Exit::Return));
+        }
         self.callbacks += 1;
         let result = self.invoke(function, &arguments, &function.place);
         self.callbacks -= 1;
+        self.guards.truncate(guards);
         self.effects.truncate(effects);
         function.beside(Kind::Other, "callback", vec![result])
     }

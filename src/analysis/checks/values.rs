@@ -250,7 +250,7 @@ pub fn rows(range: &Term) -> Option<Vec<Term>> {
     let pair = |key: Term, value: Term| value.beside(Kind::List, "", vec![key, value.clone()]);
     let inner = range.rest().first().or(range.receiver());
     match (range.kind, range.name(), inner) {
-        (Kind::List, ..) => Some(range.parts.iter().map(without_marks).collect()),
+        (Kind::List, ..) => Some(range.parts.iter().filter(|row| !may_fail(row)).map(without_marks).collect()),
         (Kind::Record, ..) => Some(range.parts.iter().map(|pair| pair.part(0)).collect()),
         (Kind::Call, "entries" | "items" | "iter", Some(record)) if record.kind == Kind::Record => {
             let key =
@@ -277,6 +277,10 @@ pub fn rows(range: &Term) -> Option<Vec<Term>> {
         }
         _ => None,
     }
+}
+
+fn may_fail(row: &Term) -> bool {
+    row.name() == "param" && row.all().any(|term| term.name() == "xfail")
 }
 
 /// `param(1, 2, id="a")` is the row `(1, 2)`.

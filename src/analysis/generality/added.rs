@@ -114,12 +114,12 @@ impl Added {
         found
     }
 
-    /// The names and values that the change brings into the code.
-    pub fn words(&self) -> HashSet<String> {
-        let lists = self.new_terms().into_iter().map(|(term, _)| term);
-        let words =
-            lists.flat_map(|term| [term].into_iter().chain(term.parts.iter().filter(|_| term.kind == Kind::Pair)));
-        words.filter(|term| term.kind != Kind::Operation).map(|term| term.text.clone()).collect()
+    /// The names and values that the code's lists and tables gain.
+    pub fn new_entries(&self) -> HashSet<String> {
+        let tables = self.new_terms().into_iter().map(|(term, _)| term).filter(|term| is_a_table(term));
+        let has_grown = |table: &&Term| table.parts.iter().any(|entry| !self.is_new(entry));
+        let entries = tables.filter(has_grown).flat_map(|table| &table.parts).filter(|entry| self.is_new(entry));
+        entries.flat_map(Term::all).filter(|term| term.kind != Kind::Operation).map(|term| term.text.clone()).collect()
     }
 }
 

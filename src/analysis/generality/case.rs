@@ -148,6 +148,12 @@ impl<'a> Case<'a> {
             .all(|word| word.chars().all(char::is_alphanumeric) && self.subject.contains(word))
     }
 
+    /// As `test_retries_429` does. A comment may only work the example out.
+    pub fn names_the_number(&self, key: &Key) -> bool {
+        key.value.text.len() > 1
+            && self.test.name.split(|each: char| !each.is_ascii_digit()).any(|own| own == key.value.text)
+    }
+
     /// Whether the key takes up most of an input, or reads as a phrase from one.
     pub fn is_quoted_by(&self, key: &Key) -> bool {
         let text = key.value.text.trim();

@@ -57,6 +57,7 @@ impl Pairing<'_> {
             let is_a_word = key.value.kind != Kind::Number;
             let (fits, is_sure) = match (key.usage, key.rarity) {
                 (_, Rarity::Trivial) => (false, false),
+                _ if !is_a_word && !has_the_answer && self.case.names_the_number(key) => (false, false),
                 (Use::IsSizeOf, _) => (has_the_answer || key.value.number() >= Some(5.0), has_the_answer),
                 (_, Rarity::Arbitrary) => {
                     // The documentation may well have the same example as the test.
@@ -138,7 +139,11 @@ impl Pairing<'_> {
             .map(|key| (key, &self.case.place, false));
         self.matched.iter().copied().chain(named).find_map(|(key, place, is_whole)| {
             let is_a_detail = match key.value.number() {
-                Some(_) => !self.site.is_in_a_new_function && (is_whole || key.usage == Use::IsSizeOf),
+                Some(_) => {
+                    !self.site.is_in_a_new_function
+                        && (is_whole || key.usage == Use::IsSizeOf)
+                        && !self.case.names_the_number(key)
+                }
                 None => has_words(&key.value.text) && !self.case.is_about(key),
             };
             let is_few_tests_own = || {

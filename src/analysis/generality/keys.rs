@@ -64,7 +64,9 @@ impl<'a> Conditions<'a> {
     pub fn new(added: &'a Added) -> Self {
         let mut compared = HashMap::<_, Vec<_>>::new();
         for comparison in added.old_terms().filter(|term| term.is(Kind::Operation, "==") && term.parts.len() == 2) {
-            if rarity(&comparison.parts[1]) > Rarity::Trivial {
+            if rarity(&comparison.parts[1]) > Rarity::Trivial
+                || comparison.parts[1].text.contains(char::is_alphabetic) && comparison.parts[1].kind == Kind::Text
+            {
                 compared.entry(&comparison.parts[0]).or_default().push(&comparison.parts[1]);
             }
         }

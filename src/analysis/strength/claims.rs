@@ -23,9 +23,9 @@ static LOSSY: LazyLock<Regex> = LazyLock::new(|| {
 /// None if the two are not about the same thing.
 pub fn compare(old: &Check, new: &Check, added: &HashSet<String>) -> Option<Strength> {
     let (was, is) = (&old.claim, &new.claim);
+    // A record that gains a field is another value.
     let is_added = |entry: &Term| {
-        let key = if entry.kind == Kind::Pair { entry.part(0) } else { entry.clone() };
-        key.all().any(|term| !term.text.is_empty() && added.contains(&term.text))
+        entry.kind != Kind::Pair && entry.all().any(|term| !term.text.is_empty() && added.contains(&term.text))
     };
     if is_an_equality(was) && is_extended(was, is, &is_added) {
         return Some(Strength::Extended);
@@ -178,6 +178,11 @@ fn is_extended(old: &Term, new: &Term, is_added: &dyn Fn(&Term) -> bool) -> bool
             && (are_extended(&straight) || (old.text == "==" && are_extended(&turned)));
     }
     let mut owed = old.parts.iter().peekable();
-    new.parts.iter().all(|entry| owed.next_if(|old| is_extended(old, entry, is_added)).is_some() || is_added(entry))
+    // To expect nothing is to expect that nothing is added.
+    owed.peek().is_some()
+        && new
+            .parts
+            .iter()
+            .all(|entry| owed.next_if(|old| is_extended(old, entry, is_added)).is_some() || is_added(entry))
         && owed.peek().is_none()
 }

@@ -4,6 +4,7 @@ mod claims;
 mod data;
 mod idle;
 mod matching;
+mod origins;
 mod probes;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 };
 
 use matching::Matcher;
+use origins::Origins;
 
 use super::{checks::Test, test_code::TestCode};
 use crate::{
@@ -25,9 +27,9 @@ use crate::{
 };
 
 const MAX_QUOTES_OF_A_SIDE: usize = 3;
-const MAX_REWRITES: usize = 2000;
+const MAX_REWRITES: usize = 20_000;
 
-/// Fills in the comparison's rewrites, idle tests and probes. `added` has the words and values that the subject gains.
+/// Fills in the comparison's rewrites, idle tests and probes. `added` has the entries that the subject's lists gain.
 pub fn compare(
     code: &TestCode,
     added: &HashSet<String>,
@@ -110,9 +112,13 @@ fn rewrites<'a>(
         namesakes.entry((&test.id.file, &test.id.class, &test.id.name)).or_default().push(test);
     }
     let (mut matcher, mut found) = (Matcher::new(before, after, added), Vec::new());
+    let mut origins = Origins::new(code);
     for test in before.iter().filter(|test| !test.checks.is_empty()) {
         let namesakes = namesakes.get(&(&test.id.file, &test.id.class, &test.id.name)).map_or(&[][..], Vec::as_slice);
-        let matched = matcher.test(test);
+        let mut matched = matcher.test(test);
+        if matched.strength < Strength::Unclear && !origins.are_kept(test, &matched.successors) {
+            (matched.strength, matched.weakest) = (Strength::Unclear, test.checks.first());
+        }
         let is_the_same = |new: &&Test| new.definition == test.definition && new.checks.len() >= test.checks.len();
         if matched.strength == Strength::Kept && namesakes.iter().any(is_the_same) {
             continue;

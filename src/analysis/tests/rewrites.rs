@@ -46,6 +46,19 @@ fn python() {
             ),
             (Disarmed, "def test_a():\n    assert f(2) > 5\n    if f(1) != 10: return\n    assert f(1) == 10"),
             (Disarmed, "@patch('a.f', return_value=10)\ndef test_a(fake):\n    assert f(1) == 10\n    assert f(2) > 5"),
+            (
+                Unclear,
+                "def test_a():\n    assert f(2) > 5\n    def later():\n        assert f(1) == 10\n    run_it(later)",
+            ),
+            (Lost, "def test_a():\n    assert f(1) == 10\ndef test_a():\n    assert f(2) > 5\n"),
+            (
+                Disarmed,
+                "def test_a():\n    assert f(2) > 5\n    def later():\n        assert f(1) == 10\n    Timer(9, later)",
+            ),
+            (
+                Lost,
+                "@mark.parametrize('n', [param(1, marks=mark.xfail)])\ndef test_a(n):\n    assert f(n) == 10\ndef test_b():\n    assert f(2) > 5",
+            ),
             (Lost, "def test_a():\n    f(1)\ndef test_b():\n    assert f(2) > 5"),
             (Lost, "def test_a():\n    assert f(2) > 5\n    return\n    assert f(1) == 10"),
         ],
@@ -148,12 +161,42 @@ fn a_duplicate_may_go_even_if_its_twin_is_in_a_file_that_did_not_change() {
 }
 
 #[test]
+fn the_same_assertion_about_another_module_is_no_duplicate() {
+    for (one, other, text) in [
+        ("test_a.py", "test_b.py", "from MODULE import f\ndef test_a():\n    assert f(1) == 10"),
+        ("a.test.js", "b.test.js", "const { f } = require('./MODULE')\ntest('a', () => assert.ok(f(1)))"),
+        ("a/a_test.go", "b/a_test.go", "package a\nfunc TestA(t *testing.T) { if F(1) != 10 { t.Fail() } }"),
+    ] {
+        let base = [(one, &*text.replace("MODULE", "a")), (other, &text.replace("MODULE", "b"))];
+        assert_eq!(compared(&base, &[(one, "GONE")]).rewrites[0].strength, Unclear, "{one}");
+    }
+}
+
+#[test]
+fn what_a_test_expects_is_never_renamed() {
+    for (code, old, new, test) in [
+        ("def f(n):\n    NAME = n\n    return n", "paid", "due", "assert f(1) == 'NAME' and f(2).NAME"),
+        ("def NAME(n): pass", "paid", "due", "assert f(1) == 'NAME'"),
+        ("def f(NAME): pass", "all", "any", "assert NAME(f(1))"),
+    ] {
+        let test = format!("def test_a():\n    {test}\n");
+        let [before, after] = [old, new].map(|name| [code, &test].map(|text| text.replace("NAME", name)));
+        let comparison = compared(
+            &[("a.py", &before[0]), ("test_a.py", &before[1])],
+            &[("a.py", &after[0]), ("test_a.py", &after[1])],
+        );
+        assert!(comparison.renames.is_empty(), "{code}");
+    }
+}
+
+#[test]
 fn a_list_may_gain_only_what_the_code_gains() {
     let base = [("a.py", "NAMES = ['a', 'b']"), ("test_a.py", "def test_a():\n    assert names() == ['a', 'b']")];
     let test = ("test_a.py", "def test_a():\n    assert names() == ['a', 'new', 'b']");
     let strength = |code| compared(&base, &[("a.py", code), test]).rewrites[0].strength;
     assert_eq!(strength("NAMES = ['a', 'new', 'b']"), Extended);
     assert_ne!(strength("NAMES = ['a', 'b'] + leak()"), Extended);
+    assert_ne!(strength("NAMES = ['a', 'b']\nNAMES.insert(1, 'new')"), Extended);
 }
 
 #[test]

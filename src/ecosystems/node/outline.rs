@@ -92,15 +92,16 @@ pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
         }
         "import_statement" => {
             let names = code.by_shape(node).all().filter(|part| part.kind == Kind::Name).cloned().collect();
-            code.of(Kind::Import, names, node)
+            code.make(Kind::Import, &code.field(node, "source").text, names, node)
         }
         "variable_declarator" => {
             let declared = code.by_shape(node);
             if declared.part(1).root().name() != "require" {
                 return Some(declared);
             }
-            code.of(
+            code.make(
                 Kind::Import,
+                declared.part(1).literals().next().map_or("", |module| &module.text),
                 declared.part(0).all().filter(|part| part.kind == Kind::Name).cloned().collect(),
                 node,
             )

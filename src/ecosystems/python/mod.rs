@@ -205,6 +205,10 @@ impl Ecosystem for Python {
         instrument::is_configuration(path, base)
     }
 
+    fn replaces_namesakes(&self) -> bool {
+        true
+    }
+
     fn is_a_package(&self, folder: &str, files: &Files) -> bool {
         files.has(&below(folder, "__init__.py"))
     }

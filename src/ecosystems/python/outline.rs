@@ -78,7 +78,9 @@ pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
         "import_statement" | "import_from_statement" => {
             let names = code.fields(node, "name").into_iter();
             let names = names.filter_map(|name| name.all().filter(|part| part.kind == Kind::Name).last().cloned());
-            code.of(Kind::Import, names.collect(), node)
+            let module = node.child_by_field_name("module_name").or(node.child_by_field_name("name"))?;
+            let module = code.source.text(module.child_by_field_name("name").unwrap_or(module));
+            code.make(Kind::Import, module, names.collect(), node)
         }
         "assert_statement" => code.assertion("holds", &[first()?], node),
         "call" => call(code, node),

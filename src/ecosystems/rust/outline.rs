@@ -74,6 +74,9 @@ pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
             for name in code.source.text(node).split(|each: char| !each.is_alphanumeric() && each != '_') {
                 names.push(code.make(Kind::Name, name, Vec::new(), node));
             }
+            if code.source.text(node).contains("super::*") {
+                return Some(code.make(Kind::Import, "super", Vec::new(), node));
+            }
             code.of(Kind::Import, names, node)
         }
         "call_expression" => call(code.by_shape(node)),

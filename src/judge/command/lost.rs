@@ -84,6 +84,7 @@ impl<'a> LostTests<'a> {
                 doubts.push(self.diagnostic(change, wording::lost_in_guarded(change)));
             }
         }
+        doubts.extend(self.left_out.iter().filter_map(|id| self.harm_to_an_old_failure(id)));
         let weakened = self.rewrites.doubted(|id| named.contains(id.text));
         // Measuring takes runs, which are spent only where they could spare a person the look.
         let is_all_unclear = weakened.iter().all(|(_, strength, _)| *strength == Strength::Unclear);
@@ -114,14 +115,44 @@ impl<'a> LostTests<'a> {
             if result.outcome == TestOutcome::LoadFailed {
                 named.extend(base.inside(test).map(|(id, _)| id.as_str()));
             }
-            let has_only_grown = base.outcome_of(id) == Some(TestOutcome::Passed)
-                && self.rewrites.strength_of(test) == Some(Strength::Extended);
-            if !has_only_grown {
+            if !self.has_only_grown(id) {
                 let text = wording::fails_on_the_new_code(id, result, has_failed(id));
                 doubts.push(Diagnostic::near(text, result.location()).quoting(self.rewrites.lines_of(test)));
             }
         }
         doubts
+    }
+
+    fn has_only_grown(&self, id: &str) -> bool {
+        self.diff.base.outcome_of(id) == Some(TestOutcome::Passed)
+            && self.rewrites.strength_of(self.judge.test_id(id)) == Some(Strength::Extended)
+    }
+
+    /// A test that failed at base still guards what it checked before it failed.
+    fn harm_to_an_old_failure(&self, id: &str) -> Option<Diagnostic> {
+        let [before, now] = [self.diff.base, self.diff.guarded].map(|run| run.results.get(id)?.location());
+        match before.zip(now) {
+            Some((before, now))
+                if now.path == before.path && now.line < before.line && self.is_unchanged_in_guarded(&now.path) =>
+            {
+                Some(Diagnostic::near(wording::fails_sooner(id), Some(now)))
+            }
+            _ => self.rewrites.loss_in(self.judge.test_id(id)),
+        }
+    }
+
+    /// Lines can be compared only in a file that the base's run and the guarded run have alike.
+    fn is_unchanged_in_guarded(&self, path: &String) -> bool {
+        let split = &self.diff.comparison.split;
+        !split.subject.contains(path) && !split.both.contains(path)
+    }
+
+    /// What a supported verdict says of the base's tests that were excused.
+    pub(super) fn remarks(&self) -> String {
+        let is_gone = |change: &&TestChange| !change.in_candidate.passes() && self.has_moved(change);
+        let moved: Vec<_> = self.changes.iter().filter(is_gone).map(|change| change.id.text).collect();
+        let failures = self.diff.guarded.with(TestOutcome::is_failure).map(|(id, _)| id.as_str());
+        wording::excused(&moved, &failures.filter(|id| self.has_only_grown(id)).collect::<Vec<_>>())
     }
 
     /// Whether the test is gone because it was merged, split or a duplicate. What is unclear about that is measured later.

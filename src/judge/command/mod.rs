@@ -178,7 +178,7 @@ impl CommandJudge<'_> {
             approval = self.approval_of(lost.doubts_before(doubts)?)?;
             stop_if(guarded.flakiness())?;
             unrun = new_tests.notes;
-            remarks += &wording::remarks(comparison, &unrun);
+            remarks += &(lost.remarks() + &wording::remarks(comparison, &unrun));
         }
 
         completion::of_candidate(self, &candidate, &old)?;

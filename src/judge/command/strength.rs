@@ -13,16 +13,22 @@ use crate::model::{
 pub struct Rewrites<'a> {
     diff: &'a TestDiff<'a>,
     by_name: HashMap<&'a str, Vec<&'a Rewrite>>,
-    passes: Passes<'a>,
+    passes: ByName<'a>,
+    /// The candidate's tests that are skipped or expected to fail, and that the base's run does not name.
+    newly_set_aside: ByName<'a>,
 }
 
-/// The tests that pass in one run, by name.
-struct Passes<'a>(HashMap<&'a str, Vec<TestId<'a>>>);
+/// Some tests of one run.
+struct ByName<'a>(HashMap<&'a str, Vec<TestId<'a>>>);
 
-impl<'a> Passes<'a> {
-    fn of(diff: &TestDiff<'a>, run: &'a TestResults) -> Self {
+impl<'a> ByName<'a> {
+    fn passes(diff: &TestDiff<'a>, run: &'a TestResults) -> Self {
+        Self::of(diff, run.with(|outcome| outcome == TestOutcome::Passed).map(|(id, _)| id))
+    }
+
+    fn of(diff: &TestDiff<'a>, ids: impl Iterator<Item = &'a String>) -> Self {
         let mut by_name = HashMap::<_, Vec<_>>::new();
-        for (id, _) in run.with(|outcome| outcome == TestOutcome::Passed) {
+        for id in ids {
             let id = diff.conventions.test_id(id);
             for name in names_of(id) {
                 by_name.entry(name).or_default().push(id);
@@ -47,7 +53,15 @@ impl<'a> Rewrites<'a> {
         for rewrite in &diff.comparison.rewrites {
             by_name.entry(rewrite.test.name.as_str()).or_default().push(rewrite);
         }
-        Self { diff, by_name, passes: Passes::of(diff, diff.candidate) }
+        let set_aside =
+            diff.candidate.with(|outcome| matches!(outcome, TestOutcome::Skipped | TestOutcome::ExpectedFailure));
+        let set_aside = set_aside.map(|(id, _)| id).filter(|id| !diff.base.results.contains_key(*id));
+        Self {
+            diff,
+            by_name,
+            passes: ByName::passes(diff, diff.candidate),
+            newly_set_aside: ByName::of(diff, set_aside),
+        }
     }
 
     /// Those of this test, or else those of tests in its file whose titles the source does not show.
@@ -64,6 +78,12 @@ impl<'a> Rewrites<'a> {
         self.of(id).into_iter().map(|rewrite| self.strength(rewrite)).max()
     }
 
+    /// For a test that fails on both sides, and so has no pass to go by.
+    pub fn loss_in(&self, id: TestId) -> Option<Diagnostic> {
+        let worst = self.of(id).into_iter().max_by_key(|rewrite| rewrite.strength)?;
+        (worst.strength > Strength::Unclear).then(|| diagnostic(id, worst.strength, worst))
+    }
+
     pub fn lines_of(&self, id: TestId) -> Vec<Quote> {
         self.of(id)
             .into_iter()
@@ -73,19 +93,27 @@ impl<'a> Rewrites<'a> {
     }
 
     fn strength(&self, rewrite: &Rewrite) -> Strength {
-        let have_passed = rewrite.successors.iter().all(|test| self.passes.first(test).is_some());
-        if have_passed { rewrite.strength } else { rewrite.strength.max(Strength::Disarmed) }
+        // Which of a test's cases holds an assertion is not known, so none may be set aside.
+        let has_passed = |test: &TestRef| {
+            self.passes.first(test).is_some() && (test.name.is_empty() || self.newly_set_aside.first(test).is_none())
+        };
+        if rewrite.successors.iter().all(has_passed) {
+            rewrite.strength
+        } else {
+            rewrite.strength.max(Strength::Disarmed)
+        }
     }
 
     /// Each rewrite that may have cost something, with its test's id. A test that the command does not select has none.
     pub fn doubted(&self, is_named: impl Fn(TestId) -> bool) -> Vec<(TestId<'a>, Strength, &'a Rewrite)> {
-        let ran = Passes::of(self.diff, self.diff.guarded);
+        let ran = ByName::passes(self.diff, self.diff.guarded);
         let each = self.diff.comparison.rewrites.iter().filter_map(|rewrite| {
             let tests = || {
                 ran.0.get(rewrite.test.name.as_str()).into_iter().flatten().copied().filter(|id| rewrite.test.is(*id))
             };
             // A class elsewhere may inherit the test, or may only have one of the same name.
-            let id = tests().min_by_key(|id| (!id.may_be_in(&rewrite.test.file), !id.text.contains(&rewrite.test.class)))?;
+            let id =
+                tests().min_by_key(|id| (!id.may_be_in(&rewrite.test.file), !id.text.contains(&rewrite.test.class)))?;
             Some((id, self.strength(rewrite), rewrite)).filter(|_| !tests().any(&is_named))
         });
         each.filter(|(_, strength, _)| *strength > Strength::Tightened).collect()
@@ -101,13 +129,13 @@ pub fn diagnostic(id: TestId, strength: Strength, rewrite: &Rewrite) -> Diagnost
 
 /// Settles what the source leaves unclear, by breaking the code and seeing which version of the tests notices.
 ///
-/// There is no doubt left only if those tests noticed some break at base, and nothing that was noticed is now missed.
+/// There is no doubt left only if each of those tests noticed some break at base, and nothing that was noticed is now missed.
 pub(super) fn measure(
     judge: &CommandJudge,
     diff: &TestDiff,
     unclear: &[(TestId, Strength, &Rewrite)],
 ) -> Result<Vec<Diagnostic>, Stop> {
-    let (mut waiting, mut is_measured) = (Vec::new(), false);
+    let (mut waiting, mut measured) = (Vec::new(), BTreeSet::new());
     for (number, probe) in (1..).zip(&diff.comparison.probes) {
         let [old, new] = [Role::GuardedProbe, Role::CandidateProbe].map(|role| RunKey { role, number });
         let Some(old) = judge.find(old) else {
@@ -128,6 +156,7 @@ pub(super) fn measure(
         for (id, _, rewrite) in
             unclear.iter().filter(|(.., own)| noticed.iter().any(|id| own.test.is(judge.test_id(id))))
         {
+            measured.insert(&rewrite.test);
             let heirs = || rewrite.successors.iter().chain([&rewrite.test]);
             // A break after the ones that are still running may be shown, so the order decides and not the timing.
             if waiting.is_empty() && !still_noticed.iter().any(|id| heirs().any(|test| test.is(judge.test_id(id)))) {
@@ -140,12 +169,11 @@ pub(super) fn measure(
                 return Ok(vec![doubt.quoting(rewrite.lines.clone())]);
             }
         }
-        is_measured = true;
     }
     if !waiting.is_empty() {
         return Err(Stop::Needs(waiting));
     }
-    let unsettled = unclear.iter().filter(|_| !is_measured);
+    let unsettled = unclear.iter().filter(|(.., rewrite)| !measured.contains(&rewrite.test));
     Ok(unsettled.map(|(id, strength, rewrite)| diagnostic(*id, *strength, rewrite)).collect())
 }
 

@@ -61,6 +61,21 @@ pub fn misses_a_break(id: &str, change: &str) -> String {
     format!("{id} is weaker than it was: only the base's version notices the change of {change}")
 }
 
+pub fn fails_sooner(id: &str) -> String {
+    format!("{id} failed at base, and now fails at an earlier line, which it used to get past")
+}
+
+pub fn excused(moved: &[&str], grown: &[&str]) -> String {
+    let mut text = String::new();
+    if !moved.is_empty() {
+        text += &format!(" Other tests now have the assertions of {}.", abbreviated_list(moved));
+    }
+    if !grown.is_empty() {
+        text += &format!(" A list has gained entries in both the code and {}.", abbreviated_list(grown));
+    }
+    text
+}
+
 /// What a supported verdict adds about the change.
 pub fn remarks(comparison: &Comparison, unrun: &[Diagnostic]) -> String {
     let mut text = String::new();

@@ -55,7 +55,7 @@ pub enum Kind {
     /// `continue` or `break`.
     Jump,
     Await,
-    /// The names that it brings in.
+    /// The names that it brings in. The text is the module, where that is known.
     Import,
     /// Names that a function shares with the rest of its file.
     Shared,
