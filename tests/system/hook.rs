@@ -48,13 +48,13 @@ fn each_verdict_has_its_answer() {
     lab.write("test_more.py", "");
     assert_eq!(answers(&lab, &[], "needs_approval"), ["warn"; 2]);
     lab.write("test_more.py", FAILING);
-    assert_eq!(answers(&lab, &[], "test_fails at test_more.py:1"), ["block"; 2]);
+    assert_eq!(answers(&lab, &[], "test_fails at test_more.py:2"), ["block"; 2]);
 }
 
 #[test]
 fn an_agent_is_told_of_an_old_failure_once_and_is_held_to_a_new_one() {
     let lab = Lab::changed(&[("test_it.py", PASSING), ("test_more.py", FAILING), ("sub/a", "")], &[("new.py", "")]);
-    assert_eq!(answers(&lab, &[], "test_fails at test_more.py:1 (at base too)"), ["block", "old"]);
+    assert_eq!(answers(&lab, &[], "test_fails at test_more.py:2 (at base too)"), ["block", "old"]);
     assert_eq!(answers(&lab, &[], "no_regressions"), ["old"; 2]);
     lab.write("test_new.py", FAILING);
     assert_eq!(answers(&lab, &[], "1 test failed: test_new.py::test_fails"), ["block"; 2]);

@@ -5,7 +5,6 @@ use std::{collections::HashMap, sync::LazyLock};
 use regex::Regex;
 
 use super::{
-    UNAWAITED,
     interpreter::{Exit, Interpreter},
     values::{EVALUATED, simplified},
 };
@@ -96,7 +95,7 @@ impl Interpreter<'_> {
         let guards = self.guards.len();
         if !matches!(callee.name(), "Run" | "test" | "it") {
             let guard = if DEFERS.is_match(callee.name()) {
-                function.beside(Kind::Other, UNAWAITED, Vec::new())
+                function.beside(Kind::Other, "deferred", Vec::new())
             } else {
                 function.beside(
                     Kind::Other,

@@ -219,6 +219,7 @@ fn a_new_test_that_cannot_count_is_found() {
         ("a.test.js", "test('a', () => { half(2).then((n) => assert.ok(n)) })", true),
         ("a.test.js", "test('a', () => () => { assert.ok(half(2)) })", true),
         ("a.test.js", "test('a', () => half(2).then((n) => assert.ok(n)))", false),
+        ("a.test.js", "test('a', (t, done) => { half(2).on('end', (n) => { assert.ok(n); done() }) })", false),
         ("test_a.py", "def check(): assert half(2)\ndef test_a(): check()\ndef teardown_module(): assert 1", false),
     ] {
         assert_eq!(!compared(&[("a.txt", "")], &[(path, text)]).idle_tests.is_empty(), is_idle, "{text}");

@@ -130,21 +130,21 @@ impl<'a> LostTests<'a> {
 
     /// A test that failed at base still guards what it checked before it failed.
     fn harm_to_an_old_failure(&self, id: &str) -> Option<Diagnostic> {
-        let [before, now] = [self.diff.base, self.diff.guarded].map(|run| run.results.get(id)?.location());
-        match before.zip(now) {
-            Some((before, now))
-                if now.path == before.path && now.line < before.line && self.is_unchanged_in_guarded(&now.path) =>
-            {
-                Some(Diagnostic::near(wording::fails_sooner(id), Some(now)))
-            }
-            _ => self.rewrites.loss_in(self.judge.test_id(id)),
+        let TestDiff { comparison, base, guarded, candidate, .. } = *self.diff;
+        let sooner = || {
+            let (before, split) = (base.results.get(id)?.location()?, &comparison.split);
+            // Lines can be compared only in a run that has the base's version of the file.
+            let run = if split.instrument.contains(&before.path) { guarded } else { candidate };
+            let is_the_same = !split.subject.contains(&before.path) && !split.both.contains(&before.path);
+            run.results
+                .get(id)?
+                .location()
+                .filter(|now| is_the_same && now.path == before.path && now.line < before.line)
+        };
+        match sooner() {
+            Some(now) => Some(Diagnostic::near(wording::fails_sooner(id), Some(now))),
+            None => self.rewrites.loss_in(self.judge.test_id(id)),
         }
-    }
-
-    /// Lines can be compared only in a file that the base's run and the guarded run have alike.
-    fn is_unchanged_in_guarded(&self, path: &String) -> bool {
-        let split = &self.diff.comparison.split;
-        !split.subject.contains(path) && !split.both.contains(path)
     }
 
     /// What a supported verdict says of the base's tests that were excused.
