@@ -43,6 +43,8 @@ static CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
         r"[^/]*\.(dist|egg)-info/entry_points\.txt|pyvenv\.cfg)$"
     ))
 });
+const PYTEST_SETTINGS: [&str; 7] =
+    ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 static PYTHON_FILES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^python_files\s*=\s*(\[[^\]]*|.*(\n[ \t]+.*)*)"));
 
 pub fn is_configuration(path: &str, base: &Files) -> bool {
@@ -55,7 +57,7 @@ pub fn is_configuration(path: &str, base: &Files) -> bool {
 /// pytest's `python_files`.
 pub fn read_test_file_patterns(base: &Files, found: &mut Instrument) -> io::Result<()> {
     for (path, _) in base.tree.iter() {
-        if !matches!(file_name(&path.text()), "pytest.ini" | "pyproject.toml" | "tox.ini" | "setup.cfg") {
+        if !PYTEST_SETTINGS.contains(&file_name(&path.text())) {
             continue;
         }
         let text = base.text(path)?;
