@@ -3,8 +3,8 @@
 // Usage: framework.mjs jest|vitest NODE_FLAGS_AS_JSON SCRIPT ARGUMENT...
 
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { relative } from "node:path";
+import { existsSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { DETAIL_CHARACTERS, Records, WORKSPACE } from "./records.mjs";
 
@@ -45,6 +45,8 @@ const MAX_PLANTED_FILES = 6;
 
 const [runner, nodeFlags, script, ...words] = process.argv.slice(2);
 const reportFile = `/var/tmp/.reprove-${process.pid}.json`;
+const marksFile = `${reportFile}.marks`;
+const here = dirname(process.argv[1]);
 const records = new Records();
 
 /** `src/runners/options.rs` says what each means. @param {string} name @returns {string | undefined} */
@@ -92,24 +94,48 @@ function selecting(all, files) {
   return [...parse([...files, ...(runner === "jest" ? ["--runTestsByPath"] : []), "--coverage=false"]), ...flags];
 }
 
+/** From version 30, jest's report says which tests are marked as failing. */
+function isAnOlderJest() {
+  const manifest = join(realpathSync(script), "../../package.json");
+  return runner === "jest" && Number.parseInt(JSON.parse(readFileSync(manifest, "utf8")).version, 10) < 30;
+}
+
 /** @param {string[]} words @param {string} stdio */
 function start(words, stdio) {
-  return spawnSync(process.execPath, [...JSON.parse(nodeFlags), script, ...words], { stdio }).status ?? 1;
+  const preload = isAnOlderJest() ? [`--require=${here}/jest-failing.cjs`] : [];
+  const env = { ...process.env, ...(runner === "vitest" && { REPROVE_MARKS: marksFile }) };
+  return (
+    spawnSync(process.execPath, [...JSON.parse(nodeFlags), ...preload, script, ...words], { stdio, env }).status ?? 1
+  );
+}
+
+/** Adds what `vitest-fails.mjs` found. @param {TestFile[]} files */
+function markExpectedFailures(files) {
+  /** @type {[string, number][]} */
+  const marks = JSON.parse(readFileSync(marksFile, "utf8"));
+  rmSync(marksFile);
+  for (const [name, index] of marks) {
+    for (const file of files) {
+      if (file.name === name && file.assertionResults[index]) file.assertionResults[index].failing = true;
+    }
+  }
 }
 
 /** @param {Argument[]} all @param {string} stdio @returns {{ code: number, files?: TestFile[] }} */
 function run(all, stdio) {
   const shown = all.some(({ flag }) => flag === "reporter") ? [] : ["--reporter=default"];
+  const reporters = [...shown, `--reporter=${here}/vitest-fails.mjs`, "--reporter=json"];
   // jest writes no report when it bails out. A snapshot that is written by the run that checks it cannot fail.
   const ours =
     runner === "jest"
       ? ["--bail=0", "--ci", "--json", `--outputFile=${reportFile}`]
-      : ["--bail=0", "--run", "--no-update", ...shown, "--reporter=json", `--outputFile.json=${reportFile}`];
+      : ["--bail=0", "--run", "--no-update", ...reporters, `--outputFile.json=${reportFile}`];
   const kept = without(all, OVERRIDDEN).flatMap((each) => each.words);
   const code = start([...kept, ...ours], stdio);
   if (!existsSync(reportFile)) return { code };
   const files = JSON.parse(readFileSync(reportFile, "utf8")).testResults;
   rmSync(reportFile);
+  if (runner === "vitest") markExpectedFailures(files);
   return { code, files };
 }
 

@@ -13,7 +13,8 @@ delete process.env.REPROVE_PLANT;
 /**
  * @typedef {{ name?: string, message?: string, stack?: string, code?: string, failureType?: string, cause?: Thrown }} Thrown
  * @typedef {{ name: string, nesting: number, file?: string, line?: number, message?: string,
- *   skip?: string | boolean, todo?: string | boolean, details?: { type?: string, error?: Thrown } }} Data
+ *   skip?: string | boolean, todo?: string | boolean, expectFailure?: unknown,
+ *   details?: { type?: string, error?: Thrown } }} Data
  * @typedef {{ type: string, data: Data }} TestEvent
  */
 
@@ -69,7 +70,7 @@ class Session extends Records {
     const at = `${path}:${data.line ?? 1}`;
     if (isSkipped && passed) {
       this.send({ ...result, outcome: "skipped", at, message: data.skip === true ? "" : String(data.skip) });
-    } else if (isTodo) {
+    } else if (isTodo || (passed && data.expectFailure)) {
       // A todo with no body passes too, so passing proves nothing.
       this.send({ ...result, outcome: "expected_failure", at });
     } else if (passed) {

@@ -1,7 +1,7 @@
 """Reports each pytest result to the supervisor as it happens. It keeps to long-standing hooks."""
 
 import os
-from typing import Any, Dict, Generator, List
+from typing import Any, Dict, Generator, List, Set
 
 import pytest
 from reprove_records import DETAIL_CHARACTERS, Orders, Session, distance_to_a_session, in_workspace
@@ -42,6 +42,7 @@ class Reporter:
     def __init__(self, config: Any, session: Session, is_a_survey: bool) -> None:
         self._session, self._is_a_survey = session, is_a_survey
         self._has_failures = self._has_unexpected_passes = False
+        self._subtest_outcomes: Dict[str, Set[str]] = {}
         root = in_workspace(getattr(config, "rootpath", None) or config.rootdir)
         self._prefix = "" if root == "." else root + "/"
         session.send(event="start", runner="pytest")
@@ -91,11 +92,13 @@ class Reporter:
         elif report.failed:
             self._send_result(report, "failed")
         elif hasattr(report, "context"):
-            return  # A subtest can fail its test, but only the test itself can pass or be skipped.
+            self._subtest_outcomes.setdefault(report.nodeid, set()).add(_outcome_short_of_failing(report))
         elif report.skipped:
-            self._send_result(report, "expected_failure" if hasattr(report, "wasxfail") else "skipped")
+            self._send_result(report, _outcome_short_of_failing(report))
         elif report.when == "call":
-            self._send_result(report, "passed")
+            # pytest passes a test whose subtests were all skipped, though it has shown nothing.
+            outcomes = self._subtest_outcomes.pop(report.nodeid, {"passed"})
+            self._send_result(report, min(outcomes, key=("passed", "expected_failure", "skipped").index))
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any) -> None:
@@ -119,6 +122,12 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None
         is_a_doctest = type(item).__name__ == "DoctestItem"
         report.reprove_place = "%s %d" % (call.excinfo.typename, 0 if is_a_doctest else line)
         report.reprove_line = line if not is_a_doctest and file.endswith(report.location[0]) else 0
+
+
+def _outcome_short_of_failing(report: Any) -> str:
+    if not report.skipped:
+        return "passed"
+    return "expected_failure" if hasattr(report, "wasxfail") else "skipped"
 
 
 def _is_an_unexpected_pass(report: Any) -> bool:

@@ -9,7 +9,7 @@ pub static RUNNER: Runner = Runner {
     command: "jest",
     modules: &["@jest/globals"],
     settings: &[r"setupTests\.\w+"],
-    adapter_files: &[adapter!("node/framework.mjs")],
+    adapter_files: &[adapter!("node/framework.mjs"), adapter!("node/jest-failing.cjs")],
     entry_points: &["jest/bin/jest.js", "jest-cli/bin/jest.js"],
     ..Runner::NONE
 };

@@ -8,7 +8,7 @@ pub static RUNNER: Runner = Runner {
     programs: &["vitest"],
     command: "vitest",
     modules: &["vitest"],
-    adapter_files: &[adapter!("node/framework.mjs")],
+    adapter_files: &[adapter!("node/framework.mjs"), adapter!("node/vitest-fails.mjs")],
     entry_points: &["vitest/vitest.mjs"],
     ..Runner::NONE
 };
