@@ -7,6 +7,7 @@ use std::{
 };
 
 use crate::{
+    go_inner::Nesting,
     json,
     records::{Failure, Session, in_workspace},
     tool::Ended,
@@ -23,13 +24,16 @@ pub struct Reader<'a> {
     unbuilt: BTreeSet<String>,
     passing: BTreeSet<String>,
     failing: BTreeSet<String>,
+    nesting: BTreeMap<String, Nesting>,
+    /// Failures with their ids, by package and by the top-level test whose end will say whether they count.
+    held: BTreeMap<(String, String), Vec<(String, Failure)>>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(session: &'a Session, modules: Vec<(String, PathBuf)>) -> Self {
-        let (output, build_output) = Default::default();
+        let (output, build_output, nesting, held) = Default::default();
         let [unbuilt, passing, failing] = Default::default();
-        Self { session, modules, output, build_output, unbuilt, passing, failing }
+        Self { session, modules, output, build_output, unbuilt, passing, failing, nesting, held }
     }
 
     /// Returns what `go test` would have printed without `-json`.
@@ -43,6 +47,7 @@ impl<'a> Reader<'a> {
         let key = (package.to_owned(), test.to_owned());
         let folder = in_workspace(&self.folder_of(package));
         let id = format!("{folder}::{test}");
+        let host = self.follow_nesting(action, &key)?;
         match action {
             "build-output" => keep(&mut self.build_output, text),
             "output" => {
@@ -62,9 +67,14 @@ impl<'a> Reader<'a> {
                 }
             }
             "fail" if !test.is_empty() => {
-                self.failing.insert(package.into());
                 let printed = self.output.remove(&key).unwrap_or_default();
-                self.session.result(&id, "failed", &explain(&folder, printed.clone()))?;
+                let failure = explain(&folder, printed.clone());
+                if let Some(host) = host {
+                    self.held.entry((package.into(), host)).or_default().push((id, failure));
+                } else {
+                    self.failing.insert(package.into());
+                    self.session.result(&id, "failed", &failure)?;
+                }
                 return Ok(if verbose { String::new() } else { printed });
             }
             "fail" if !self.unbuilt.contains(package) && self.failing.insert(package.into()) => {
@@ -80,7 +90,10 @@ impl<'a> Reader<'a> {
     }
 
     /// The folders in which tests passed, and whether anything failed.
-    pub fn finish(self, ended: &Ended) -> io::Result<(Vec<PathBuf>, bool)> {
+    pub fn finish(mut self, ended: &Ended) -> io::Result<(Vec<PathBuf>, bool)> {
+        while let Some(host) = self.held.keys().next().cloned() {
+            self.release(&host, false)?;
+        }
         let detail = format!("{}{}", self.build_output, ended.errors);
         let mut unbuilt: Vec<_> = self.unbuilt.iter().map(|package| in_workspace(&self.folder_of(package))).collect();
         if ended.code != 0 && self.failing.is_empty() && unbuilt.is_empty() && detail.contains(".go:") {
@@ -92,6 +105,32 @@ impl<'a> Reader<'a> {
         unbuilt.iter().try_for_each(|id| self.session.result(id, "load_failed", &failure))?;
         let passing = self.passing.iter().map(|package| self.folder_of(package)).collect();
         Ok((passing, !self.failing.is_empty() || !unbuilt.is_empty()))
+    }
+
+    /// Returns the top-level test inside which this one runs.
+    fn follow_nesting(&mut self, action: &str, key: &(String, String)) -> io::Result<Option<String>> {
+        let (package, test) = key;
+        if test.is_empty() || action == "output" {
+            return Ok(None);
+        }
+        if matches!(action, "pass" | "skip" | "fail") {
+            self.release(key, action == "pass")?;
+        }
+        let folder = self.folder_of(package);
+        Ok(self.nesting.entry(package.clone()).or_default().host_of(test, action, &folder))
+    }
+
+    /// A subtest's failure always fails its parent, so a failure inside a test that passed was meant to happen.
+    fn release(&mut self, host: &(String, String), has_passed: bool) -> io::Result<()> {
+        for (id, failure) in self.held.remove(host).unwrap_or_default() {
+            if has_passed {
+                self.session.result(&id, "expected_failure", &Failure::default())?;
+            } else {
+                self.failing.insert(host.0.clone());
+                self.session.result(&id, "failed", &failure)?;
+            }
+        }
+        Ok(())
     }
 
     fn note_unbuilt(&mut self, line: &str) {

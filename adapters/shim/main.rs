@@ -8,6 +8,7 @@ mod cargo;
 mod git;
 mod go;
 mod go_events;
+mod go_inner;
 mod json;
 mod libtest;
 mod libtest_output;
