@@ -4,6 +4,7 @@
 
 use std::{
     env, fs, io,
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -12,6 +13,7 @@ use crate::{
     arguments::Arguments,
     json::quoted,
     orders,
+    protocol::{SHIM_FOLDER, WORKSPACE},
     records::{self, Session},
     tool::{self, Appended, Notes},
 };
@@ -54,7 +56,13 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     }
     let uses_runner = |script: &PathBuf| script.is_file() && tool::text_of(script).contains("node:test");
     let is_a_test_run = flags.has("test") || operands.first().is_some_and(uses_runner);
-    if !is_a_test_run || flags.has("e eval p print c check h help v version") || records::depth() > 0 {
+    if flags.has("e eval p print c check h help v version") {
+        return Ok(None);
+    }
+    if !is_a_test_run {
+        return become_a_step(&operands).map_or(Ok(None), Err);
+    }
+    if records::depth() > 0 {
         return Ok(None);
     }
 
@@ -79,6 +87,37 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
         plant(&token, &flags, &notes)?;
     }
     Ok(Some(if orders::survey() && notes.lines().iter().any(|line| line == "failed") { 0 } else { code }))
+}
+
+/// Starts a script with `step.cjs` loaded, if it may start a runner or is a step of an npm script's chain.
+/// Returns only if it is neither, or could not be started.
+fn become_a_step(operands: &[PathBuf]) -> Option<io::Error> {
+    let script = operands.first()?;
+    let is_own = fs::canonicalize(script)
+        .is_ok_and(|real| real.starts_with(WORKSPACE) && !real.iter().any(|folder| folder == "node_modules"));
+    let may_start_a_runner = is_own && names_a_runner(&tool::text_of(script));
+    let step = step_among(&env::var("npm_lifecycle_script").unwrap_or_default(), operands);
+    if (!may_start_a_runner && step.is_none()) || records::depth() > 0 {
+        return None;
+    }
+    let mut node = tool::real("node");
+    node.envs(step.map(|step| ("REPROVE_STEP", step)));
+    node.envs(may_start_a_runner.then(|| ("REPROVE_NODE", format!("{SHIM_FOLDER}/node"))));
+    Some(node.arg("--require=/reprove/node/step.cjs").args(env::args_os().skip(1)).exec())
+}
+
+fn names_a_runner(source: &str) -> bool {
+    let entry_points = tool::text_of(Path::new(ENTRY_POINTS));
+    let runners: Vec<_> = entry_points.lines().filter_map(|line| line.split(' ').nth(1)).collect();
+    source.contains("--test") || source.split(|each: char| !each.is_alphanumeric()).any(|word| runners.contains(&word))
+}
+
+/// The program and its arguments, if a chain of several steps names the program.
+fn step_among(chain: &str, operands: &[PathBuf]) -> Option<String> {
+    let (script, arguments) = operands.split_first()?;
+    let mut words = chain.split([' ', ';', '&']).filter(|_| chain.contains("&&") || chain.contains(';'));
+    let program = words.find(|word| !word.is_empty() && script.ends_with(word))?;
+    Some(arguments.iter().fold(program.into(), |step, argument| format!("{step} {}", argument.display())))
 }
 
 /// Whether an operand surely selects nothing in this tree. Node is asked about a pattern, since it expands them.

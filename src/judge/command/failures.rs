@@ -10,6 +10,7 @@ use crate::{
         report::{Diagnostic, TruthSource},
         run::{Role, TestId, TestOutcome, TestResult},
     },
+    secrets::mask_text,
     text::{abbreviated_list, counted, first_characters},
 };
 
@@ -134,6 +135,16 @@ pub fn failed_command(judge: &CommandJudge, candidate: &MergedAttempts, base: Op
     } else {
         Verdict::not_run(format!("No test ran, and the command {how}. Check the command and its selection."))
     };
+    if let Some(step) = failed_step(&last_words, &how) {
+        verdict.reason += &format!(" The step that failed is `{}`.", first_characters(&mask_text(step), 100));
+    }
     verdict.reason += &ignored;
     Err(verdict.into())
+}
+
+/// From the line that an adapter prints for a step of a chain. One with another status did not end the command.
+fn failed_step<'a>(last_words: &'a [String], how: &str) -> Option<&'a str> {
+    let mut lines = last_words.first()?.lines().rev();
+    let (step, ending) = lines.find_map(|line| line.split_once("reprove: the step `")?.1.rsplit_once("` "))?;
+    (ending == how).then_some(step)
 }

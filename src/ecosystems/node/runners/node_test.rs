@@ -8,6 +8,6 @@ pub static RUNNER: Runner = Runner {
     command: "node .*--test|npm test",
     modules: &["node:test"],
     settings: &[r"node\.config\.json"],
-    adapter_files: &[adapter!("node/reporter.mjs"), adapter!("node/plant.mjs")],
+    adapter_files: &[adapter!("node/reporter.mjs"), adapter!("node/plant.mjs"), adapter!("node/step.cjs")],
     ..Runner::NONE
 };
