@@ -46,6 +46,12 @@ pub static SHAPES: &[Shape] = &[
     ("required_parameter optional_parameter", Kind::Nothing, "pattern"),
 ];
 
+/// The usual names of the object on which ava, tap and `node:test` give a test its assertions.
+const TEST_OBJECTS: [&str; 5] = ["t", "tt", "ct", "st", "tap"];
+/// What else that object offers.
+const NO_ASSERTIONS: &str = "afterEach bailout capture captureFn createMock intercept log mock mockImport mockRequire \
+    setTimeout teardown test testdir timeout try";
+
 pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
     Some(match node.kind() {
         "template_string" if code.kept(node).iter().any(|part| part.kind() == "template_substitution") => {
@@ -126,7 +132,10 @@ pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
 fn is_left_pending(code: &Lowering, node: Node, statement: &Term) -> bool {
     if statement.kind == Kind::Assert {
         let (text, claim) = (code.source.text(node), statement.part(0));
-        return claim.text == "rejects" || (text.starts_with("expect") && text.contains(".resolves."));
+        // tap waits for its own `rejects`.
+        let is_awaited_by_tap = TEST_OBJECTS.iter().any(|name| text.starts_with(&format!("{name}.rejects(")));
+        return (claim.text == "rejects" && !is_awaited_by_tap)
+            || (text.starts_with("expect") && text.contains(".resolves."));
     }
     let ends_the_test = |part: &Term| matches!(part.name(), "done" | "end" | "resolve" | "next" | "cb" | "callback");
     statement.kind == Kind::Call
@@ -145,8 +154,10 @@ fn test(call: &Term) -> Option<Term> {
         (_, "before" | "beforeEach" | "beforeAll") => {
             return Some(call.beside(Kind::SetUp, "", vec![function.clone()]));
         }
+        // ava's other hooks and its macros hang on `test` too.
+        ("test", "after" | "afterEach" | "always" | "macro") => return None,
         ("describe" | "suite" | "context", _) | (_, "describe") => call.beside(Kind::Suite, "", vec![function.part(1)]),
-        ("test" | "it" | "specify", _) | (_, "test" | "it") => {
+        ("test" | "it" | "specify", _) | (_, "test" | "it") | ("t" | "tap", "only") => {
             call.beside(Kind::Test, "", vec![call.part(1), function.clone()])
         }
         _ => return None,
@@ -171,25 +182,38 @@ fn assertion(code: &Lowering, call: &Term, node: Node) -> Option<Term> {
     let chain: Vec<_> =
         std::iter::successors(Some(callee), |part| part.parts.first().filter(|_| part.kind == Kind::Member)).collect();
     let has = |word: &str| chain.iter().any(|part| part.name() == word);
+    let is_of_a_test = chain.len() == 2 && TEST_OBJECTS.contains(&chain[1].name());
     let mut arguments = call.rest().to_vec();
     if let Some(expect) = chain.last().copied().filter(is_expect) {
         arguments.insert(0, expect.part(1));
-    } else if !has("assert") && !(chain.len() == 2 && has("t")) && !call.name().ends_with("Equal") {
+    } else if !has("assert") && !is_of_a_test && !call.name().ends_with("Equal") {
         return None;
     }
-    let is_strict = || {
-        has("strict") || has("expect") || chain[chain.len() - 1].name() == "t" && !has("assert") || imports_strict(code)
-    };
+    let is_strict = || has("strict") || has("expect") || is_of_a_test || imports_strict(code);
     let relation = match call.name() {
         "fail" => return Some(code.of(Kind::Fail, Vec::new(), node)),
         "skip" | "todo" | "plan" | "end" | "diagnostic" | "after" | "comment" => return None,
+        name if is_of_a_test && NO_ASSERTIONS.split_whitespace().any(|other| other == name) => return None,
+        "pass" if is_of_a_test => {
+            arguments = vec![code.make(Kind::Constant, "true", Vec::new(), node)];
+            "holds"
+        }
+        "same" if is_of_a_test => {
+            arguments.truncate(2);
+            "loosely equals"
+        }
+        "not" | "notSame" | "strictNotSame" if is_of_a_test => "!==",
+        "error" if is_of_a_test => "null",
+        "regex" => "match",
+        "notRegex" | "notMatch" => "!match",
+        "throwsAsync" => "rejects",
         _ if has("rejects") && has("expect") => "rejects",
         "equal" | "deepEqual" if !is_strict() => {
             arguments.truncate(2);
             "loosely equals"
         }
         "equal" | "deepEqual" | "strictEqual" | "deepStrictEqual" | "is" | "same" | "eql" | "toBe" | "toEqual"
-        | "toStrictEqual" => "==",
+        | "toStrictEqual" | "strictSame" => "==",
         "notEqual" | "notDeepEqual" | "notStrictEqual" | "notDeepStrictEqual" => "!==",
         "assert" | "ok" | "true" | "truthy" | "toBeTruthy" => "holds",
         "notOk" | "false" | "falsy" | "toBeFalsy" => "!holds",
@@ -205,11 +229,47 @@ fn assertion(code: &Lowering, call: &Term, node: Node) -> Option<Term> {
         other => other,
     };
     let assertion = code.assertion(relation, &arguments, node);
-    Some(if has("not") { assertion.with_parts(vec![assertion.part(0).negated()]) } else { assertion })
+    Some(if has("not") && !is_of_a_test { assertion.with_parts(vec![assertion.part(0).negated()]) } else { assertion })
 }
 
 /// Imports come first, so only the file's start is searched.
 fn imports_strict(code: &Lowering) -> bool {
     let start = &code.source.bytes()[..code.source.bytes().len().min(2000)];
     ["assert/strict", ").strict", "strict as ", "chai"].iter().any(|words| start.contains_str(words))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        ecosystems::language_of,
+        syntax::{Kind, Region, Source, Term},
+    };
+
+    fn found(kind: Kind, code: &str) -> Vec<Term> {
+        let source = Source::parse(language_of("a.js").unwrap(), code.into()).unwrap();
+        source.outline("a.js", Region::All).all().filter(|term| term.kind == kind).cloned().collect()
+    }
+
+    #[test]
+    fn the_tests_and_assertions_of_ava_and_tap_are_understood() {
+        for (theirs, plain) in [
+            ("t.is(f(), 1, 'why')", "assert.strictEqual(f(), 1)"),
+            ("t.deepEqual(f(), [1])", "assert.deepStrictEqual(f(), [1])"),
+            ("t.not(f(), 1)", "assert.notStrictEqual(f(), 1)"),
+            ("t.regex(f(), /a/)", "assert.match(f(), /a/)"),
+            ("t.throwsAsync(f)", "assert.rejects(f)"),
+            ("t.pass('why')", "assert.ok(true)"),
+            ("tap.equal(f(), 1)", "assert.strictEqual(f(), 1)"),
+            ("ct.same(f(), [1], 'why')", "assert.deepEqual(f(), [1])"),
+            ("t.strictSame(f(), [1])", "assert.deepStrictEqual(f(), [1])"),
+            ("t.throws(f)", "assert.throws(f)"),
+            ("t.error(f())", "assert.ifError(f())"),
+        ] {
+            let wanted = found(Kind::Assert, plain);
+            assert!(wanted.len() == 1 && found(Kind::Assert, theirs) == wanted, "{theirs}");
+        }
+        assert!(found(Kind::Assert, "t.teardown(f); t.log(1); t.testdir({}); t.plan(1)").is_empty());
+        let tests = "tap.test('a', (t) => {}); test.serial('b', (t) => {}); test.afterEach.always((t) => {})";
+        assert_eq!(found(Kind::Test, tests).len(), 2);
+    }
 }

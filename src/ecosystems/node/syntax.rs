@@ -12,7 +12,8 @@ use crate::{
     text::pattern,
 };
 
-static TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\w+\.)?(test|it)(\.(skip|only|todo))?$"));
+static TEST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(\w+\.)?(test|it)(\.(skip|only|todo|serial|failing|fails))*$"));
 /// `(value as Type)`, `(<Type>value)` and `value!`, where the value is a plain name.
 static CAST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\(([\w$.]+)\s+(?:as|satisfies)\s[^()]*\)|\(<[^()]*>([\w$.]+)\)|([\w$])!([.(\[])"));
