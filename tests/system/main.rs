@@ -5,6 +5,7 @@
 mod api;
 mod approvals;
 mod audit;
+mod ava_and_tap;
 mod bad_input;
 mod bases;
 mod batch;

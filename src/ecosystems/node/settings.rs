@@ -34,7 +34,7 @@ static SETS_UP: LazyLock<Regex> = LazyLock::new(|| {
 static LOADS: LazyLock<Regex> = LazyLock::new(|| {
     keyed(
         "testEnvironment|environment|resolver|runner|testRunner|testSequencer|transform|presets?|plugins|projects|\
-         snapshotSerializers|reporters|configFile|config|-c|-r|import|require|loader|test-reporter|from",
+         snapshotSerializers|reporters|configFile|config|-c|-r|import|require|loader|test-reporter|from|before|after",
     )
 });
 static LOOKS_IN: LazyLock<Regex> = LazyLock::new(|| keyed("baseUrl|modulePaths|moduleDirectories|NODE_PATH"));

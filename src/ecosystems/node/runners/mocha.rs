@@ -9,7 +9,7 @@ pub static RUNNER: Runner = Runner {
     command: "_?mocha",
     modules: &["mocha"],
     settings: &[r"\.mocharc(\.\w+)?", r"mocha\.opts"],
-    adapter_files: &[adapter!("node/mocha.mjs"), adapter!("node/mocha-plugin.mjs")],
+    adapter_files: &[adapter!("node/mocha.mjs"), adapter!("node/mocha-plugin.mjs"), adapter!("node/assertions.mjs")],
     entry_points: &["mocha/bin/mocha.js", "mocha/bin/mocha", "mocha/bin/_mocha"],
     ..Runner::NONE
 };

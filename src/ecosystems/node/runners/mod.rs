@@ -5,4 +5,6 @@ crate::ecosystems::runner::register! {
     jest,
     vitest,
     mocha,
+    ava,
+    tap,
 }
