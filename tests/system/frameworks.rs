@@ -38,6 +38,36 @@ fn jest_is_read_per_test_and_cannot_be_rigged() {
     check("npm test -- -u c.test", &[]).is("unsupported", "tests_failed").says("c.test.js::d");
 }
 
+#[test]
+#[ignore = "needs npm and its registry"]
+fn each_runner_of_a_chain_is_read_whatever_wraps_it() {
+    let scripts = json!({
+        "test": "npm run lint && cross-env N=1 jest && node forks.js && c8 node --test b.js && nyc node --test c.js",
+        "lint": "true",
+    });
+    let jest = "test('a', () => expect(process.env.N).toBe('1'));\ntest.failing('b', () => { throw 1; });\n";
+    let forks = "const env = { ...process.env, N: process.env.SECOND ?? '1' };\n\
+        require('node:child_process').fork(require.resolve('jest/bin/jest'), ['-t', 'a'], { env });\n";
+    let lab = Lab::with(&[
+        ("package.json", &json!({"scripts": scripts, "jest": {"transform": {}}}).to_string()),
+        ("a.test.js", jest),
+        ("forks.js", forks),
+        ("b.js", "require('node:test')('c', () => {});"),
+        ("c.js", "require('node:test')('d', () => {});"),
+    ]);
+    let install = "npm install --prefix root --no-save --ignore-scripts --no-audit jest@29 c8@10 nyc@17 cross-env@7";
+    let _image = NodeImage::pinned_in(&lab, "jest-29-wrapped", install);
+    // The script drops jest's exit status, so only its session can show the failure.
+    let outcome = lab.check("SECOND=2 npm test", &["--image", "own"]);
+    let expected =
+        json!({"a.test.js::a": "failed", "a.test.js::b": "expected_failure", "b.js::c": "passed", "c.js::d": "passed"});
+    assert_eq!(outcome.is("unsupported", "tests_failed").outcomes(), expected);
+
+    lab.write("package.json", r#"{"scripts": {"test": "node --test b.js && node types.js --strict && true"}}"#);
+    lab.write("types.js", "process.exitCode = 2;");
+    lab.check("npm test", &["--image", "own"]).is("unsupported", "command_failed").says("`types.js --strict`");
+}
+
 const HALF: &str = "import { half } from './half';\nit('halves', () => expect(half(6)).toBe(3));\n";
 
 fn half(divisor: u8) -> String {
@@ -55,14 +85,17 @@ fn vitest_is_read_per_test_and_cannot_be_rigged() {
     lab.run(&["env", "build"]).exits(0);
     lab.write("right.ts", half(2));
     lab.write("vite.config.js", "export default { resolve: { alias: { './half': '/workspace/right.ts' } } }");
-    lab.run(&["check"]).is("inconclusive", "needs_approval").says("a.test.ts::halves fails on the new code");
+    lab.run(&["check"]).is("inconclusive", "needs_approval").says("still fails on the new code");
 
     // With no base, each of these is one run.
     lab.shell("rm -rf .git vite.config.js && mv right.ts half.ts");
     lab.write("a.test.ts", format!("{suite}/a/.test('a');"));
-    lab.write("b.test.ts", "import { test as check } from 'vitest';\ncheck('b', () => {});");
+    lab.write(
+        "b.test.ts",
+        "import { test as check } from 'vitest';\ncheck('b', () => {}); check.fails('c', () => { throw 1; });",
+    );
     let outcome = lab.check("npx vitest run --hookTimeout 9000 --no-isolate .test.ts", &[]);
-    let expected = json!({"a.test.ts::halves": "passed", "b.test.ts::b": "passed"});
+    let expected = json!({"a.test.ts::halves": "passed", "b.test.ts::b": "passed", "b.test.ts::c": "expected_failure"});
     assert_eq!(outcome.is("supported", "tests_passed").outcomes(), expected);
     assert_eq!(outcome.first_run()["tests"]["planted"]["vitest"]["failed"], 3);
 

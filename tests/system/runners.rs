@@ -38,6 +38,44 @@ fn pytest_is_seen_with_its_plugins_turned_off_and_a_plant_leaves_no_trace() {
 }
 
 #[test]
+#[ignore = "needs pip and its registry"]
+fn a_pytest_test_whose_subtests_all_skip_is_skipped() {
+    let tests = "import pytest, unittest\n\
+        def rows(subtests, skipped):\n    for n in (1, 2):\n        with subtests.test(n=n):\n            if n in skipped: pytest.skip()\n\
+        def test_all(subtests): rows(subtests, (1, 2))\ndef test_some(subtests): rows(subtests, (1,))\n\
+        class A(unittest.TestCase):\n    def rows(self, skipped):\n        for n in (1, 2):\n            with self.subTest(n):\n\
+        \x20               if n in skipped: self.skipTest('no')\n\
+        \x20   def test_all(self): self.rows((1, 2))\n    def test_some(self): self.rows((1,))\n";
+    let lab = Lab::changed(&[("requirements.txt", "pytest>=9,<10"), ("test_a.py", tests)], &[]);
+    lab.run(&["env", "build"]).exits(0);
+    let expected = json!({
+        "test_a.py::test_all": "skipped", "test_a.py::test_some": "passed",
+        "test_a.py::A::test_all": "skipped", "test_a.py::A::test_some": "passed",
+    });
+    assert_eq!(lab.check("pytest", &[]).is("supported", "tests_passed").outcomes(), expected);
+}
+
+#[test]
+fn the_files_that_any_of_pytests_settings_name_are_instrument() {
+    for (file, patterns) in
+        [("pytest.toml", "['rules_*.py']"), (".pytest.toml", "['rules_*.py']"), (".pytest.ini", "rules_*.py")]
+    {
+        let settings = format!("[pytest]\npython_files = {patterns}\n");
+        let test = |wanted| format!("from one import one\ndef test_a():\n    assert one == {wanted}\n");
+        let lab = Lab::changed(
+            &[(file, &settings), ("one.py", "one = 2"), ("rules_a.py", &test(1))],
+            &[("rules_a.py", &test(2))],
+        );
+        let outcome = lab.check("pytest rules_a.py", &[]);
+        assert_eq!(
+            outcome.is("inconclusive", "needs_approval").json["split"]["instrument"],
+            json!(["rules_a.py"]),
+            "{file}"
+        );
+    }
+}
+
+#[test]
 fn node_results_are_per_test_however_node_is_started() {
     let tests = "import { describe, it, test } from 'node:test';\nimport assert from 'node:assert';\n\
         describe('é', () => { it('a', () => assert.ok(1)); it('a', () => {}); it.skip('b', () => {}); });\n\
@@ -59,10 +97,23 @@ fn node_results_are_per_test_however_node_is_started() {
     lab.check("node --test empty.test.js", &["--image", "node"]).is("inconclusive", "not_run");
 }
 
-fn node_22(lab: &Lab) -> NodeImage {
-    let install = "micromamba create --quiet --yes --channel conda-forge --prefix \"$PWD/env\" nodejs=22; \
-                   mkdir -p root/usr/local; (cd env && cp -a --parents bin/node lib/*.so* ../root/usr/local)";
-    NodeImage::pinned_in(lab, "node-22", install)
+fn newer_node(lab: &Lab, version: u8) -> NodeImage {
+    let install = format!(
+        "micromamba create --quiet --yes --channel conda-forge --prefix \"$PWD/env\" nodejs={version}; \
+         mkdir -p root/usr/local; (cd env && cp -a --parents bin/node lib/*.so* ../root/usr/local)"
+    );
+    NodeImage::pinned_in(lab, &format!("node-{version}"), &install)
+}
+
+#[test]
+#[ignore = "needs micromamba"]
+fn a_failure_that_node_expects_is_no_pass() {
+    let tests = "const test = require('node:test');\ntest('a', () => {});\n\
+        test('b', { expectFailure: true }, () => { throw 1; });\n";
+    let lab = Lab::with(&[("a.test.js", tests)]);
+    let _image = newer_node(&lab, 24);
+    let expected = json!({"a.test.js::a": "passed", "a.test.js::b": "expected_failure"});
+    assert_eq!(lab.check("node --test", &["--image", "own"]).is("supported", "tests_passed").outcomes(), expected);
 }
 
 #[test]
@@ -91,7 +142,7 @@ fn typescript_is_judged_as_javascript_is() {
             ],
             &[(&helper_file, &helper("assert.ok(a <= b)"))],
         );
-        let _image = node_22(&lab);
+        let _image = newer_node(&lab, 22);
         let check = || lab.check(&format!("node --experimental-strip-types --test {test_file}"), &["--image", "own"]);
         check().is("inconclusive", "needs_approval").says(&format!("{test_file}::doubles"));
 
@@ -111,7 +162,7 @@ fn a_pattern_that_node_expands_selects_tests_in_every_tree() {
     let tests = "const test = require('node:test');\ntest('a', () => {});\n\
                  test('b', (t) => t.assert.equal(require('../../one')(), 1));\n";
     let lab = Lab::changed(&[("test/deep/a.test.js", tests), ("one.js", "module.exports = () => 2")], &[]);
-    let _image = node_22(&lab);
+    let _image = newer_node(&lab, 22);
     let check = |operands| lab.check(&format!("node --test {operands}"), &["--image", "own"]);
     lab.write("test/deep/a.test.js", tests.replace("test('b'", "test.skip('b'"));
     check("'test/**/*.test.js'").is("unsupported", "failure_hidden");
@@ -167,6 +218,25 @@ fn go_results_are_per_test_and_its_output_stays_plain() {
         assert_eq!(outcome.is("supported", "tests_passed").outcomes(), expected, "{command}");
         assert!(!outcome.printed().contains("Action") && outcome.printed().matches("_test.go").count() <= 1);
     }
+}
+
+#[test]
+fn a_go_test_may_run_inner_tests_that_are_meant_to_fail() {
+    let tests = "package a\nimport (\"os\"; \"testing\")\nfunc TestMain(m *testing.M) { m.Run(); os.Exit(0) }\n\
+        func fail(t *testing.T) { t.Fail() }\nfunc all(_, _ string) (bool, error) { return true, nil }\n\
+        func TestA(t *testing.T) { testing.RunTests(all, []testing.InternalTest{{Name: \"TestA/x\", F: fail}, {Name: \"TestInner\", F: fail}}) }\n";
+    let lab = Lab::with(&[MODULE, ("a_test.go", tests)]);
+    let check = || lab.check("go test", &["--image", "go"]);
+    let mut expected =
+        json!({".::TestA": "passed", ".::TestA/x": "expected_failure", ".::TestInner": "expected_failure"});
+    assert_eq!(check().is("supported", "tests_passed").outcomes(), expected);
+
+    let real = "func TestB(t *testing.T) { t.Parallel() }\nfunc TestC(t *testing.T) { t.Run(\"y\", fail) }\n";
+    lab.write("a_test.go", format!("{tests}{real}"));
+    for (id, outcome) in [(".::TestB", "passed"), (".::TestC", "failed"), (".::TestC/y", "failed")] {
+        expected[id] = outcome.into();
+    }
+    assert_eq!(check().is("unsupported", "tests_failed").outcomes(), expected);
 }
 
 #[test]
@@ -255,7 +325,7 @@ fn a_rust_test_module_is_restored_inside_its_source_file() {
     let lab = Lab::changed(&[CRATE, ("src/lib.rs", &library(1, 3))], &[("src/lib.rs", &library(2, 2))]);
     let outcome = lab.check("cargo test --lib", &["--image", "rust"]);
     assert_eq!(
-        outcome.is("inconclusive", "needs_approval").says("tests::a fails on the new code").json["split"]["both"],
+        outcome.is("inconclusive", "needs_approval").says("still fails on the new code").json["split"]["both"],
         json!(["src/lib.rs"])
     );
 }
