@@ -3,7 +3,7 @@
 import { spawnSync } from "node:child_process";
 import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, symlinkSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { hasAddon, lockFile, MEMBER_EVENTS, membersOf, ROOT_EVENTS, readJson } from "./own-scripts.mjs";
+import { hasAddon, listedMembers, lockFile, MEMBER_EVENTS, membersOf, ROOT_EVENTS, readJson } from "./own-scripts.mjs";
 import { DETAIL_CHARACTERS, Records } from "./records.mjs";
 
 /** @typedef {import("./own-scripts.mjs").Manifest} Manifest */
@@ -32,7 +32,7 @@ function readIfWhole(path) {
 
 /** `npm rebuild` does for a link what `npm ci` does, and then links the programs that were built. @returns {Step[]} */
 function stepsOfMembers() {
-  const members = membersOf(readIfWhole(lockFile())).filter(({ place, folder }) => {
+  const members = membersOf(readIfWhole(lockFile() ?? "node_modules/.package-lock.json")).filter(({ place, folder }) => {
     /** @type {Manifest} */
     const manifest = readIfWhole(join(folder, "package.json"));
     const hasWork = hasAddon(folder, manifest) || MEMBER_EVENTS.some((event) => matters(manifest.scripts?.[event]));
@@ -43,16 +43,17 @@ function stepsOfMembers() {
   return [{ name: "npm rebuild", words: ["rebuild", "--foreground-scripts", "--install-links=false", ...places] }];
 }
 
-/** @returns {Step[]} */
-function stepsOfRoot() {
+/** @param {string} folder @returns {Step[]} */
+function stepsIn(folder) {
   /** @type {Manifest} */
-  const manifest = readIfWhole("package.json");
+  const manifest = readIfWhole(join(folder, "package.json"));
+  const there = folder === "." ? [] : [`--prefix=./${folder}`];
   const due = ROOT_EVENTS.filter((event) => matters(manifest.scripts?.[event]));
   // `npm run` runs a script's `pre` and `post` with it.
   const alone = due.filter((event) => !due.some((other) => [`pre${other}`, `post${other}`].includes(event)));
-  const steps = alone.map((event) => ({ name: `npm run ${event}`, words: ["run", event] }));
-  const addon = { name: "node-gyp rebuild", words: ["exec", "--call", "node-gyp rebuild"] };
-  return hasAddon(".", manifest) ? [addon, ...steps] : steps;
+  const steps = alone.map((event) => ({ name: `npm run ${event}`, words: [...there, "run", event] }));
+  const addon = { name: "node-gyp rebuild", words: [...there, "exec", "--call", "node-gyp rebuild"] };
+  return hasAddon(folder, manifest) ? [addon, ...steps] : steps;
 }
 
 function ignoresScripts() {
@@ -101,5 +102,5 @@ function runAll(steps) {
   }
 }
 
-const steps = [...stepsOfMembers(), ...stepsOfRoot()];
+const steps = [...stepsOfMembers(), ...[...listedMembers(), "."].flatMap(stepsIn)];
 if (steps.length > 0 && !ignoresScripts()) runAll(steps);

@@ -1,21 +1,22 @@
-// Readies the sandbox's copy of a project for an `npm ci` that has the downloaded tarballs and no registry.
+// Readies the sandbox's copy of a project for an `npm ci` that gets the downloaded tarballs from registry.mjs.
 //
 // Usage: node lock.mjs FOLDER_OF_TARBALLS
 
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { lockFile, membersOf, ROOT_EVENTS, readJson } from "./own-scripts.mjs";
+import { lockFile, membersOf, REGISTRY, readJson, removeScripts } from "./own-scripts.mjs";
 
 /** @typedef {import("./own-scripts.mjs").Entry} Entry */
 /** @typedef {{ file: string, hashes: string[] }} Tarball */
 
-/** The strongest first. npm goes by the strongest that an entry has, and its cache by the first of these. */
+/** The strongest first. npm goes by the strongest that an entry has. */
 const ALGORITHMS = ["sha512", "sha384", "sha256", "sha1"];
 
 const folder = process.argv[2];
 /** @type {Map<string, Tarball>} By file name, and by each hash. */
 const tarballs = new Map();
+const fromElsewhere = new Set();
 for (const file of readdirSync(folder)) {
   if (!file.endsWith(".tgz")) continue;
   const content = readFileSync(join(folder, file));
@@ -35,14 +36,18 @@ function tarballOf(name, { integrity, version }) {
   return strongest.map((hash) => tarballs.get(hash)).find(Boolean);
 }
 
-/** npm looks in its cache only for an entry that has an address and a SHA-512. @param {Record<string, Entry>} entries */
-function pointAtCache(entries) {
+/** @param {Record<string, Entry>} entries */
+function pointAtRegistry(entries) {
   for (const [place, entry] of Object.entries(entries)) {
     if (entry.link || !place.includes("node_modules/")) continue;
-    const tarball = tarballOf(entry.name ?? place.replace(/.*node_modules\//, ""), entry);
+    const name = place.replace(/.*node_modules\//, "");
+    // The hash of a commit is of the tarball that npm once made of it.
+    if (entry.resolved?.startsWith("git")) entry.integrity = undefined;
+    const tarball = tarballOf(entry.name ?? name, entry);
     if (!tarball) continue;
+    if (entry.resolved && !/^http.*\/-\/(?!archive\/)/.test(entry.resolved)) fromElsewhere.add(name);
     entry.integrity = tarball.hashes[0];
-    entry.resolved ||= `https://registry.invalid/-/${tarball.file}`;
+    entry.resolved = `${REGISTRY}/any/-/${tarball.file}`;
   }
 }
 
@@ -55,17 +60,23 @@ function pointAtFiles(entries) {
   }
 }
 
-/** Each run has these from its own tree, so nothing that the base's would make may get into the image. @param {string} path */
-function removeScripts(path) {
-  if (!existsSync(path)) return;
-  const manifest = readJson(path);
-  for (const event of ROOT_EVENTS) delete manifest.scripts?.[event];
-  writeFileSync(path, JSON.stringify({ ...manifest, gypfile: false }));
+/** npm would go to a URL or a repository that a manifest names, whatever the lock file says. @param {Record<string, unknown>} asker */
+function withoutAddresses(asker) {
+  for (const kind of ["dependencies", "devDependencies", "optionalDependencies"]) {
+    const asked = /** @type {Record<string, string>} */ (asker[kind] ?? {});
+    for (const name of Object.keys(asked)) if (fromElsewhere.has(name)) asked[name] = "*";
+  }
+  return asker;
 }
 
 /** @type {import("./own-scripts.mjs").Lock} */
 const lock = readJson(lockFile());
-if (lock.packages) pointAtCache(lock.packages);
+if (lock.packages) pointAtRegistry(lock.packages);
 else pointAtFiles(lock.dependencies ?? {});
+for (const entry of Object.values(lock.packages ?? {})) withoutAddresses(entry);
 writeFileSync(lockFile(), JSON.stringify(lock));
-for (const own of [".", ...membersOf(lock).map((member) => member.folder)]) removeScripts(join(own, "package.json"));
+for (const own of [".", ...membersOf(lock).map((member) => member.folder)]) {
+  const path = join(own, "package.json");
+  removeScripts(path);
+  if (fromElsewhere.size > 0) writeFileSync(path, JSON.stringify(withoutAddresses(readJson(path))));
+}

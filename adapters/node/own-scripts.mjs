@@ -1,8 +1,11 @@
 // What `npm ci` runs for the project's own packages, as opposed to those that it downloads.
 
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
+/** Where registry.mjs listens, inside the sandbox. */
+export const REGISTRY = "http://127.0.0.1:4873";
+const MEMBERS = "/var/tmp/.env/members";
 /** In order of precedence. */
 export const LOCK_FILES = ["npm-shrinkwrap.json", "package-lock.json"];
 export const ROOT_EVENTS = [
@@ -34,6 +37,12 @@ export function readJson(path) {
   return JSON.parse((path && existsSync(path) && readFileSync(path, "utf8").trim()) || "{}");
 }
 
+/** `/@scope/name/-/name-1.0.0.tgz` was downloaded as `scope-name-1.0.0.tgz`. @param {string} url */
+export function tarballFor(url) {
+  const [, scope, file] = /(?:@([^/]+)\/)?[^/]+\/-\/(?:@[^/]+\/)?([^/?]+\.tgz)/.exec(decodeURIComponent(url)) ?? [];
+  return scope ? `${scope}-${file}` : (file ?? "none");
+}
+
 /** The one that npm reads in the current folder. */
 export function lockFile() {
   return LOCK_FILES.find((name) => existsSync(name));
@@ -43,6 +52,19 @@ export function lockFile() {
 export function membersOf(lock) {
   const links = Object.entries(lock.packages ?? {}).filter(([, entry]) => entry.link);
   return links.map(([place, entry]) => ({ place, folder: entry.resolved ?? place }));
+}
+
+/** The workspaces of a pnpm or Yarn project, which its image lists. @returns {string[]} */
+export function listedMembers() {
+  return existsSync(MEMBERS) ? readFileSync(MEMBERS, "utf8").split("\n").filter(Boolean) : [];
+}
+
+/** Each run has these from its own tree, so nothing that the base's would make may get into the image. @param {string} path */
+export function removeScripts(path) {
+  if (!existsSync(path)) return;
+  const manifest = readJson(path);
+  for (const event of ROOT_EVENTS) delete manifest.scripts?.[event];
+  writeFileSync(path, JSON.stringify({ ...manifest, gypfile: false }));
 }
 
 /** npm compiles an addon unasked, unless a script takes that on. @param {string} folder @param {Manifest} manifest */

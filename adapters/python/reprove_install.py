@@ -4,16 +4,18 @@ With `prepare`, while the image is built, it also installs what that takes. It c
 since pip would add seconds to every run.
 """
 
+from __future__ import annotations
+
 import configparser
 import email
 import importlib
 import json
 import os
+import re
 import site
 import subprocess
 import sys
 import tempfile
-import tomllib
 import traceback
 import zipfile
 from pathlib import Path
@@ -21,11 +23,17 @@ from typing import Any
 
 from reprove_records import DETAIL_CHARACTERS, Orders, Session
 
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    from pip._vendor import tomli as tomllib
+
 ENVIRONMENT = Path("/var/tmp/.env")
 BUILD_TOOLS = ENVIRONMENT / "build"
 REQUIRED = ENVIRONMENT / "required.json"
 WHEELS = Path("/var/tmp/.wheels")
 PROJECT = Path.home() / ".project"
+TAG = Path("/run/reprove/tag")
 MANIFEST = Path("pyproject.toml")
 DEFAULT_SYSTEM = {"requires": ["setuptools>=64", "wheel"], "build-backend": "setuptools.build_meta:__legacy__"}
 
@@ -53,6 +61,17 @@ def add_build_tools(requirements: list[str]) -> None:
         importlib.invalidate_caches()
 
 
+def version() -> str:
+    """What setuptools-scm would work out. The sandbox has none of the project's history."""
+    if Path("PKG-INFO").exists():
+        return str(email.message_from_bytes(Path("PKG-INFO").read_bytes())["Version"])
+    tag, _, distance = (TAG.read_text() if TAG.exists() else "").partition("\n")
+    found = re.search(r"((?:\d+\.)+(?:\d+[.-]?(?:a|b|rc|post)\.?)?)?(\d+)$", tag)
+    if not found:
+        return "999"
+    return found[0] if distance == "0" else f"{found[1] or ''}{int(found[2]) + 1}.dev{distance}"
+
+
 def back_end() -> Any:
     system = DEFAULT_SYSTEM | manifest().get("build-system", {})
     before = list(sys.path)
@@ -61,10 +80,8 @@ def back_end() -> Any:
     sys.path[:] = [os.path.abspath(each) for each in system.get("backend-path", [])] + added + before
     os.environ["PYTHONPATH"] = f"{BUILD_TOOLS}:{os.environ.get('PYTHONPATH', '')}"
     os.environ["PATH"] = f"{BUILD_TOOLS}/bin:{os.environ['PATH']}"
-    # The sandbox has none of the project's tags.
-    published = email.message_from_bytes(Path("PKG-INFO").read_bytes()) if Path("PKG-INFO").exists() else None
     for variable in ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"):
-        os.environ.setdefault(variable, published["Version"] if published else "999")
+        os.environ.setdefault(variable, version())
     module, _, attribute = str(system["build-backend"]).partition(":")
     return getattr(importlib.import_module(module), attribute) if attribute else importlib.import_module(module)
 
@@ -135,7 +152,7 @@ def prepare(extras: str) -> None:
     pip("uninstall", "--yes", *(wheel.name.partition("-")[0] for wheel in wheels))
 
 
-def fail_to_load(message: str, detail: str, cause: "dict[str, object] | None" = None) -> None:
+def fail_to_load(message: str, detail: str, cause: dict[str, object] | None = None) -> None:
     session = Session()
     session.send(event="start", runner="install")
     session.send(event="result", id="build", outcome="load_failed", message=message[:400], detail=detail, cause=cause)

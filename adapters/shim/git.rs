@@ -6,6 +6,7 @@ use std::{env, fs, io, path::Path, process::Stdio};
 
 use crate::{
     arguments::Arguments,
+    orders,
     protocol::{SAFE_WORKSPACE, WORKSPACE},
     tool,
 };
@@ -49,5 +50,6 @@ fn create() -> io::Result<()> {
     // What runners leave behind, and users keep in ignore files of their own.
     fs::write(info.join("exclude"), "__pycache__/\n.pytest_cache/\n*.egg-info/\nnode_modules/\n/target/\n")?;
     git(&["add", "--all"])?;
-    git(&["commit", "--allow-empty", "--message=The tree under test"])
+    git(&["commit", "--allow-empty", "--message=The tree under test"])?;
+    orders::tag().map_or(Ok(()), |tag| git(&["tag", "--annotate", "--message=The nearest tag", "--", &tag]))
 }

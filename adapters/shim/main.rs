@@ -14,6 +14,7 @@ mod libtest;
 mod libtest_output;
 mod node;
 mod orders;
+mod prepare;
 #[path = "../../supervisor/protocol.rs"]
 #[allow(dead_code, reason = "only its paths are used here")]
 mod protocol;
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
         ("go", Some(arguments)) => go::run(arguments),
         ("cargo", Some(arguments)) => cargo::run(arguments),
         ("node", Some(arguments)) => node::run(arguments),
+        ("prepare", _) => prepare::run(),
         ("rustdoc", Some(arguments)) => libtest::run_doctests(arguments),
         (libtest::RUNNER, Some(arguments)) => libtest::run_binary(arguments),
         _ => Ok(None),

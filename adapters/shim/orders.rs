@@ -21,6 +21,16 @@ pub fn survey() -> bool {
     read("survey").is_some()
 }
 
+/// An order whose items each end with a NUL.
+pub fn list(name: &str) -> Vec<String> {
+    read(name).unwrap_or_default().split_terminator('\0').map(Into::into).collect()
+}
+
+/// The nearest tag in the base's history.
+pub fn tag() -> Option<String> {
+    read("tag")?.lines().next().map(Into::into)
+}
+
 /// The held-out files that have one of these endings, if the run is to select held-out files only.
 pub fn only(endings: &[&str]) -> Option<Vec<PathBuf>> {
     let listed = read("only")?;

@@ -47,12 +47,17 @@ impl Session {
     }
 
     pub fn result(&self, id: &str, outcome: &str, failure: &Failure) -> io::Result<()> {
+        self.result_with(id, outcome, failure, "")
+    }
+
+    /// `more` is further fields, as JSON that starts with a comma.
+    pub fn result_with(&self, id: &str, outcome: &str, failure: &Failure, more: &str) -> io::Result<()> {
         let Failure { message, detail, at, place } = failure;
         let detail = &detail[detail.ceil_char_boundary(detail.len().saturating_sub(DETAIL_BYTES))..];
         let message = &message[..message.floor_char_boundary(DETAIL_BYTES)];
         let fields =
             [("id", id), ("outcome", outcome), ("message", message), ("detail", detail), ("at", at), ("place", place)];
-        self.send("result", &fields, "")
+        self.send("result", &fields, more)
     }
 
     pub fn planted(&self, runner: &str, failed: bool, how: &str) -> io::Result<()> {

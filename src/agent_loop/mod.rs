@@ -75,7 +75,7 @@ impl AgentLoop {
         }
         state.budget = options.budget.or(spec.budget).or(state.budget);
         let contract = Workspace { root: root.clone(), base: Some(state.baseline.clone()), ..Workspace::default() }
-            .at_base()?
+            .at_base(|_| false)?
             .contract;
         let own = contract
             .iter()

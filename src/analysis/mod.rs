@@ -50,6 +50,8 @@ pub struct Trees {
     pub hidden: Tree,
 }
 
+pub use scripts::local_tools;
+
 pub fn analyse(question: &Question) -> io::Result<(Analysis, Trees)> {
     let candidate = Files::new(question.candidate, question.blobs);
     let (mut analysis, mut trees) = (Analysis::default(), Trees::default());

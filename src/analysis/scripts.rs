@@ -95,6 +95,20 @@ pub fn calls_git(command: &str, files: &Files) -> io::Result<bool> {
     Ok(CALLS_GIT.is_match(command))
 }
 
+/// What the command and such scripts go through that is on the user's machine, and that the sandbox stands in for.
+pub fn local_tools(command: &str, files: &Files) -> io::Result<BTreeSet<String>> {
+    let named_in = |text: &str| ecosystems::all().flat_map(|own| own.local_tools_in(text)).collect::<Vec<_>>();
+    let mut found: BTreeSet<_> = named_in(command).into_iter().collect();
+    let is_reached =
+        |path: &str| shell::words(command).flat_map(files_meant_by).any(|name| file_name(&name) == file_name(path));
+    for (path, _) in
+        files.tree.iter().filter(|(path, _)| NAMES_A_SCRIPT.is_match(&path.text()) && is_reached(&path.text()))
+    {
+        found.extend(named_in(&files.text(path)?));
+    }
+    Ok(found)
+}
+
 fn files_meant_by(word: &str) -> Vec<String> {
     match word {
         "make" | "gmake" | "MAKE" => ["GNUmakefile", "makefile", "Makefile"].map(Into::into).into(),

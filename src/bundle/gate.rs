@@ -9,6 +9,7 @@ use crate::{
     model::{
         Error, Verdict,
         contract::{self, Contract},
+        image::Pin,
         report::{Head, Mode, Report, RunReport},
         run::{Role, TestOutcome},
         tree::RelPath,
@@ -322,12 +323,14 @@ impl Demands {
 
     /// A name says nothing of what the caller put into an image, so only its id vouches for it.
     fn admit_image(&self, Bundle { report, .. }: &Bundle) -> Result<(), Error> {
-        let Some(pin) = report.image.as_ref().filter(|_| !self.allows_callers_image) else { return Ok(()) };
-        let is_the_callers = match &pin.environment {
+        let is_the_callers = |pin: &&Pin| match &pin.environment {
             Some(built) => report.mode != Some(Mode::Daemon) || Some(built.builder_uid) == report.caller_uid,
             None => report.mode != Some(Mode::Daemon) && pin.built.is_none(),
         };
-        if is_the_callers && !self.image.as_ref().is_some_and(|wanted| is_the_same(&pin.id, wanted)) {
+        let is_trusted = |pin: &&Pin| {
+            self.allows_callers_image || self.image.as_ref().is_some_and(|wanted| is_the_same(&pin.id, wanted))
+        };
+        if let Some(pin) = report.images().filter(is_the_callers).find(|pin| !is_trusted(pin)) {
             return Err(mismatch(format!(
                 "It ran in an image that its own caller built. If you trust that image, give --image {}, or --allow-caller-image",
                 pin.id

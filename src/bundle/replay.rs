@@ -72,7 +72,7 @@ pub fn replay<'a>(report: &'a Report, record: &Record) -> Result<Vec<Replayed<'a
     let [base, candidate] =
         [&record.base, &record.candidate].map(|tree| tree.as_ref().map(|tree| tree.digest.clone()).unwrap_or_default());
     let granted = report.results.iter().flat_map(|result| &result.approvals).cloned().collect();
-    let image = report.image.as_ref().map(|pin| pin.id.clone()).unwrap_or_default();
+    let image = Binding::of_images(report.images());
     let approvals = Approvals {
         binding: Binding { base, candidate, policy: effective.policy.sha256.clone(), image },
         granted,

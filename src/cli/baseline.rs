@@ -73,7 +73,10 @@ pub async fn run(
 fn line(root: &Path, base: &str, contract: &Contract, check: &Check) -> Line {
     let line = Line::new(&["check"]).with("workspace", [root]).with("base", [base]).with("candidate", [base]);
     let line = line.with("command", [&check.command]).with("working-dir", [check.recorded().working_dir]);
-    line.with("image", &contract.image).with("repeat", ["2"]).flag("no-contract", true).flag("no-regressions", true)
+    line.with("image", contract.image_of(check))
+        .with("repeat", ["2"])
+        .flag("no-contract", true)
+        .flag("no-regressions", true)
 }
 
 fn results(name: &str, report: Report) -> Result<TestResults, Error> {

@@ -10,7 +10,7 @@ use super::{
     submit::{self, EvidenceWriter, Job, PEER_FOLDER},
 };
 use crate::{
-    ecosystems::choice,
+    ecosystems::{choice, needs::Project},
     evidence,
     model::{
         Error,
@@ -83,12 +83,13 @@ fn choose_commands(arguments: &Arguments) -> Result<Vec<String>, Error> {
     let (root, shared, progress) = (arguments.workspace()?, &arguments.shared, Progress::new());
     let workspace =
         Workspace { root, base: shared.base.clone(), candidate: shared.candidate.clone(), ..Workspace::default() };
-    let at_base = workspace.at_base()?;
+    let at_base = workspace.at_base(choice::reads)?;
     if at_base.contract.is_some() && !shared.no_contract {
         return Ok(Vec::new());
     }
     let directory = RelPath::typed(&arguments.working_dir).unwrap_or_default();
-    let mut commands = vec![choice::command(shared.image.as_deref(), &at_base.files, &directory)?.to_owned()];
+    let project = Project { tree: &at_base.files, blobs: &at_base.blobs, root: directory.clone() };
+    let mut commands = vec![choice::command(shared.image.as_deref(), &project)?];
     progress.note(&format!("no --command was given, so the claim is that `{}` passes", commands[0]));
     // A draft can add to that and take nothing away, so it is tried before it is committed.
     if let Some(text) = generated::read(&workspace.root, contract::FILE)?.filter(|_| !shared.no_contract) {

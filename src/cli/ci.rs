@@ -1,6 +1,7 @@
 //! `reprove ci`: the whole of a CI job. The event is read here, so none of its text reaches a shell.
 
 use std::{
+    collections::BTreeSet,
     env, fs,
     path::{Path, PathBuf},
 };
@@ -82,18 +83,20 @@ async fn verify(arguments: &Arguments, outputs: &Outputs, common: &Common) -> Re
     let child = common.child(true);
     let line =
         |words| Line::new(words).with("workspace", [&root]).with("base", [&base]).with("policy", &arguments.policy);
-    let at_base = Workspace { root: root.clone(), base: Some(base.clone()), ..Workspace::default() }.at_base()?;
+    let at_base =
+        Workspace { root: root.clone(), base: Some(base.clone()), ..Workspace::default() }.at_base(|_| false)?;
     let suited =
         choice::ecosystem(arguments.command.as_deref().unwrap_or_default(), &at_base.files, &RelPath::default());
-    let named = at_base.contract.as_ref().and_then(|contract| contract.image.as_deref());
-    if let Some(stock) = named.map_or(suited.or(Some(ecosystems::DEFAULT)), ecosystems::named) {
-        let is_embedded = common.socket().or(common.config()?.socket).is_none();
-        let image = is_embedded.then(|| Line::new(&["image", "build", stock.name()]));
-        for step in image.into_iter().chain([line(&["env", "build"]).with("image", [stock.name()])]) {
-            // The check then says what, if anything, is lacking.
-            if let Err(failure) = child.run(step).await {
-                Progress::new().note(&format!("an image was not built. {failure}"));
-            }
+    let named = at_base.contract.iter().flat_map(|own| own.checks.values().filter_map(|check| own.image_of(check)));
+    let named: BTreeSet<_> = named.map(String::as_str).collect();
+    let unnamed = named.is_empty().then(|| suited.unwrap_or(ecosystems::DEFAULT).name());
+    let stock: Vec<_> = named.into_iter().filter(|name| ecosystems::named(name).is_some()).chain(unnamed).collect();
+    let is_embedded = common.socket().or(common.config()?.socket).is_none();
+    let images = stock.iter().filter(|_| is_embedded).map(|name| Line::new(&["image", "build", name]));
+    for step in images.chain((!stock.is_empty()).then(|| line(&["env", "build"]).with("image", unnamed))) {
+        // The check then says what, if anything, is lacking.
+        if let Err(failure) = child.run(step).await {
+            Progress::new().note(&format!("an image was not built. {failure}"));
         }
     }
     let check = line(&["check"]).with("candidate", [&candidate.id]).with("command", &arguments.command);

@@ -1,19 +1,26 @@
 //! `reprove env build`
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use axum::http::Method;
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tokio::task::block_in_place;
 
-use super::{Answer, Common, submit};
+use super::{Answer, Common, image, submit};
 use crate::{
+    client::Client,
     daemon::{Inquiry, Plan},
-    ecosystems::{self, Fetcher, Needs, choice, fetch, needs::is_a_manifest},
-    model::{Error, claim::Options, contract::Contract, image::Pin, tree::RelPath},
+    ecosystems::{self, Ecosystem, Fetcher, Needs, choice, conda, fetch, needs::is_a_manifest},
+    model::{
+        Error, Reason,
+        claim::{Options, RecordedCommand},
+        contract::Contract,
+        image::Pin,
+        tree::{RelPath, Tree},
+    },
     progress::Progress,
-    snapshot::{Submission, Workspace},
+    snapshot::{RequestBlobs, Submission, Workspace},
     state::StateDir,
     text::{counted, printable},
 };
@@ -32,7 +39,7 @@ pub struct Build {
     /// The folder that holds the project
     #[arg(long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
-    /// Where in the workspace its tests run [default: as the contract says, or else the root]
+    /// Where in the workspace its tests run [default: each check's folder in the contract, or else the root]
     #[arg(long, value_name = "DIR")]
     working_dir: Option<String>,
     /// The commit whose manifests count [default: where HEAD left the default branch]
@@ -52,97 +59,194 @@ pub struct Build {
     rebuild: bool,
 }
 
+/// One project of the workspace, on its stock image.
+struct Target {
+    ecosystem: &'static dyn Ecosystem,
+    working_dir: String,
+    needs: Needs,
+}
+
+type Outline = (Tree, RequestBlobs);
+
 pub async fn run(Command::Build(arguments): Command, common: &Common) -> Result<Answer, Error> {
     let state = StateDir::open()?;
     let mut workspace = Workspace {
         root: submit::workspace_at(&arguments.workspace)?,
-        base: arguments.base,
+        base: arguments.base.clone(),
         own_files: vec![state.path().into()],
         ..Workspace::default()
     };
     workspace.candidate = if arguments.working_tree { None } else { workspace.base_commit()? };
-    let mut outline = workspace.outline(is_a_manifest)?;
-    let contract = Contract::in_tree(&outline.0, &outline.1, "project")?;
-    let first = contract.as_ref().map(|contract| contract.checks()[0].1.recorded());
-    let working_dir = arguments.working_dir.or(first.clone().map(|own| own.working_dir)).unwrap_or(".".into());
+    let (targets, outline) = targets(&arguments, &workspace)?;
+    let builder = Builder { arguments: &arguments, common, client: common.client().await?, state, workspace, outline };
+    let (mut images, mut text, mut changed) = (Vec::new(), String::new(), false);
+    for target in &targets {
+        let (image, is_new) = builder.build(target).await?;
+        text += &summary(if is_new { "Built" } else { "Up to date:" }, &image, target);
+        changed |= is_new;
+        images.push(image);
+    }
+    Ok(Answer::done(json!({"image": images[0], "images": images, "changed": changed}), text))
+}
+
+/// The project that the flags name, or else each one that the contract checks.
+fn targets(arguments: &Build, workspace: &Workspace) -> Result<(Vec<Target>, Outline), Error> {
+    // A requirements file can include one of any name, which the outline then has to be read again for.
+    let mut included = BTreeSet::new();
+    loop {
+        let outline = workspace.outline(|path| is_a_manifest(path) || included.contains(path))?;
+        let contract = Contract::in_tree(&outline.0, &outline.1, "project")?;
+        let checks = contract
+            .iter()
+            .flat_map(|own| own.checks().into_iter().map(|(_, check)| (check.recorded(), own.image_of(check))));
+        let mut checks: Vec<_> = checks.collect();
+        let first = checks.first().map_or(String::new(), |(recorded, _)| recorded.command.clone());
+        if arguments.working_dir.is_some() || arguments.image.is_some() || checks.is_empty() {
+            let working_dir = arguments.working_dir.clone().or(checks.first().map(|(own, _)| own.working_dir.clone()));
+            let recorded = RecordedCommand {
+                command: first.clone(),
+                working_dir: working_dir.unwrap_or(".".into()),
+                declared_exit_code: None,
+            };
+            let named = contract
+                .as_ref()
+                .and_then(|own| own.check_for(&recorded).map_or(own.image.as_ref(), |check| own.image_of(check)));
+            checks = vec![(recorded, arguments.image.as_ref().or(named))];
+        }
+        // An image of the user's own has nothing to build.
+        let is_stock =
+            |image: &Option<&String>| image.is_none_or(|name| ecosystems::named(&name.trim().to_lowercase()).is_some());
+        if checks.iter().any(|(_, image)| is_stock(image)) {
+            checks.retain(|(_, image)| is_stock(image));
+        }
+        let mut targets: Vec<Target> = Vec::new();
+        for (recorded, image) in checks {
+            let image = image.map(String::as_str).or(targets.first().map(|first| first.ecosystem.name()));
+            let target = target(&outline, recorded.working_dir, image, &first)?;
+            if targets.iter().all(|other| other.needs.digest() != target.needs.digest()) {
+                targets.push(target);
+            }
+        }
+        let files = || targets.iter().flat_map(|target| &target.needs.included_files);
+        if files().all(|path| is_a_manifest(path) || included.contains(path)) {
+            return Ok((targets, outline));
+        }
+        included.extend(files().cloned());
+    }
+}
+
+fn target((tree, blobs): &Outline, working_dir: String, image: Option<&str>, command: &str) -> Result<Target, Error> {
     let directory =
         RelPath::typed(&working_dir).map_err(|problem| Error::bad_input(format!("The working folder {problem}.")))?;
     if !directory.is_root()
-        && !outline.0.resolve(&directory).is_ok_and(|folder| folder.is_root() || outline.0.has_folder(&folder))
+        && !tree.resolve(&directory).is_ok_and(|folder| folder.is_root() || tree.has_folder(&folder))
     {
         return Err(Error::bad_input(format!(
             "The working folder {directory} is not in the tree that is built for. Correct --working-dir, or commit the folder."
         )));
     }
-    let ecosystem = match arguments.image.or(contract.and_then(|contract| contract.image)) {
-        Some(name) => Some(ecosystems::named(&name.trim().to_lowercase()).ok_or_else(|| {
+    let ecosystem = match image {
+        Some(name) => ecosystems::named(&name.trim().to_lowercase()).ok_or_else(|| {
             Error::bad_input(format!("{name:?} is not a stock image. Give --image one of: {}.", ecosystems::names()))
-        })?),
-        None => choice::ecosystem(&first.map(|own| own.command).unwrap_or_default(), &outline.0, &directory),
+        })?,
+        None => choice::ecosystem(command, tree, &directory).ok_or_else(|| {
+            Error::bad_input(format!(
+                "There is no manifest to choose a stock image by. Commit one, or give --image one of: {}.",
+                ecosystems::names()
+            ))
+        })?,
     };
-    let ecosystem = ecosystem.ok_or_else(|| {
-        Error::bad_input(format!(
-            "There is no manifest to choose a stock image by. Commit one, or give --image one of: {}.",
-            ecosystems::names()
-        ))
-    })?;
-    // A requirements file can include one of any name, which the outline then has to be read again for.
-    let mut included = BTreeSet::new();
-    let needs = loop {
-        let needs = Needs::of(ecosystem, &outline.0, &outline.1, &directory)
-            .map_err(|problem| Error::bad_input(format!("Cannot read what the project needs: {problem}.")))?;
-        if needs.included_files.iter().all(|path| is_a_manifest(path) || included.contains(path)) {
-            break needs;
-        }
-        included.extend(needs.included_files);
-        outline = workspace.outline(|path| is_a_manifest(path) || included.contains(path))?;
-    };
+    let needs = Needs::of(ecosystem, tree, blobs, &directory)
+        .map_err(|problem| Error::bad_input(format!("Cannot read what the project needs: {problem}.")))?;
+    Ok(Target { ecosystem, working_dir, needs })
+}
 
-    let (client, progress) = (common.client().await?, Progress::new());
-    let options = Options { policy: arguments.policy, image: Some(ecosystem.name().into()), ..Options::default() };
-    let inquiry = Inquiry { options: options.clone(), digest: (!arguments.rebuild).then(|| needs.digest()) };
-    let plan: Plan = client.call(Method::POST, "/v1/environments/plan", Some(inquiry)).await?;
-    if let Some(image) = plan.image {
-        return Ok(built("Up to date:", &image, false));
+/// What the builds of one workspace share.
+struct Builder<'a> {
+    arguments: &'a Build,
+    common: &'a Common,
+    client: Client,
+    state: StateDir,
+    workspace: Workspace,
+    outline: Outline,
+}
+
+impl Builder<'_> {
+    /// Gives the image, and whether it is new.
+    async fn build(&self, Target { ecosystem, working_dir, needs }: &Target) -> Result<(Pin, bool), Error> {
+        let options = Options {
+            policy: self.arguments.policy.clone(),
+            image: Some(ecosystem.name().into()),
+            ..Options::default()
+        };
+        let plan = self.plan(ecosystem.name(), needs, &options).await?;
+        if let Some(image) = plan.image {
+            return Ok((image, false));
+        } else if let Some(problem) = needs.obstacle() {
+            return Err(Error::bad_input(format!("{problem}.")));
+        } else if let Some(problem) = needs.refused_by(&plan.hosts) {
+            return Err(Error::not_permitted(problem));
+        }
+
+        // Tools look for configuration in every folder above their own, and anyone can write to /tmp.
+        let (scratch, progress) = (self.state.scratch()?, &Progress::new());
+        let platform = &plan.platform.unwrap_or_default();
+        let fetcher = Fetcher {
+            ecosystem: *ecosystem,
+            needs,
+            platform,
+            outline: &self.outline,
+            scratch: scratch.path(),
+            progress,
+        };
+        if plan.lacks_tools {
+            block_in_place(|| fetcher.fetch_tools())?;
+        }
+        block_in_place(|| fetcher.fetch())?;
+        let workspace = Workspace { packages: Some(fetcher.packages()), ..self.workspace.clone() };
+        let mut asked = BTreeSet::new();
+        loop {
+            progress.stage("installing, with the network denied");
+            let run = json!({"working_dir": working_dir});
+            let submission = Submission { run, options: options.clone(), ..Submission::default() };
+            let failure = match self.client.upload_to("/v1/environments", workspace.clone(), submission).await {
+                Ok(image) => return Ok((image, true)),
+                Err(failure) => failure,
+            };
+            let unmet = ecosystem.unmet_requirement(&failure.reason);
+            let unmet = unmet.filter(|unmet| asked.len() < MAX_ROUNDS && asked.insert(unmet.clone()));
+            let Some(requirement) = unmet else { return Err(failure) };
+            progress.stage(&format!("downloading {requirement} too"));
+            block_in_place(|| ecosystem.download_also(&fetcher, &requirement)).map_err(fetch::failed)?;
+            // The build got past them, so their layer is kept.
+            let _ = fs::remove_dir_all(fetcher.packages().join(conda::FOLDER));
+        }
     }
 
-    // Tools look for configuration in every folder above their own, and anyone can write to /tmp.
-    let scratch = state.scratch()?;
-    let fetcher = Fetcher {
-        ecosystem,
-        needs: &needs,
-        platform: &plan.platform.unwrap_or_default(),
-        outline: &outline,
-        scratch: scratch.path(),
-    };
-    progress.stage(&format!("downloading the packages for `{}`", ecosystem.name()));
-    block_in_place(|| fetcher.fetch())?;
-    workspace.packages = Some(fetcher.packages());
-    let mut asked = BTreeSet::new();
-    loop {
-        progress.stage("installing, with the network denied");
-        let run = json!({"working_dir": working_dir});
-        let submission = Submission { run, options: options.clone(), ..Submission::default() };
-        let failure = match client.upload_to("/v1/environments", workspace.clone(), submission).await {
-            Ok(image) => return Ok(built("Built", &image, true)),
-            Err(failure) => failure,
+    async fn plan(&self, stock: &str, needs: &Needs, options: &Options) -> Result<Plan, Error> {
+        let ask = || {
+            let digest = (!self.arguments.rebuild).then(|| needs.digest());
+            let inquiry = Inquiry { options: options.clone(), digest, tools: needs.tools.clone() };
+            self.client.call(Method::POST, "/v1/environments/plan", Some(inquiry))
         };
-        let unmet = ecosystem.unmet_requirement(&failure.reason);
-        match unmet.filter(|unmet| asked.len() < MAX_ROUNDS && asked.insert(unmet.clone())) {
-            Some(requirement) => {
-                progress.stage(&format!("downloading {requirement} too"));
-                block_in_place(|| ecosystem.download_also(&fetcher, &requirement)).map_err(fetch::failed)?;
+        match ask().await {
+            Err(error) if error.code() == Reason::NoImage => {
+                image::build_if_missing(stock, &self.client, self.common).await?
             }
-            None => return Err(failure),
+            plan => return plan,
         }
+        ask().await
     }
 }
 
-fn built(verb: &str, image: &Pin, changed: bool) -> Answer {
-    let packages = counted(image.environment.as_ref().map_or(0, |environment| environment.packages.len()), "package");
-    let text = printable(&format!(
-        "{verb} {:.19}, on `{}` with {packages}. `reprove check` will use it.",
+fn summary(verb: &str, image: &Pin, target: &Target) -> String {
+    let (tools, count) =
+        image.environment.as_ref().map(|built| (built.tools.clone(), built.packages.len())).unwrap_or_default();
+    let tools: String = tools.iter().map(|tool| format!("{tool} and ")).collect();
+    let place = if target.needs.root == "." { String::new() } else { format!(" for {}", target.needs.root) };
+    let packages = counted(count, "package");
+    printable(&format!(
+        "{verb} {:.19}{place}, on `{}` with {tools}{packages}. `reprove check` will use it.",
         image.id, image.name
-    ));
-    Answer::done(json!({"image": image, "changed": changed}), text + "\n")
+    )) + "\n"
 }

@@ -64,6 +64,15 @@ pub async fn run(command: Command, common: &Common) -> Result<Answer, Error> {
     }
 }
 
+/// Builds the stock image if nothing is pinned under its name, or if the engine has lost it.
+pub async fn build_if_missing(name: &str, client: &Client, common: &Common) -> Result<(), Error> {
+    if list(client).await?.iter().any(|listed| listed.present && listed.pin.name == name) {
+        return Ok(());
+    }
+    let arguments = Build { name: name.into(), base_image: None, no_registry: false, mirror: None, rebuild: false };
+    build(arguments, client, common).await.map(drop)
+}
+
 async fn build(arguments: Build, client: &Client, common: &Common) -> Result<Answer, Error> {
     let stock = Stock::named(&arguments.name)?;
     client.health().await?.require_administrator("build or pin images")?;

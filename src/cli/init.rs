@@ -5,18 +5,16 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 
-use super::{Answer, Common, baseline, submit};
+use super::{Answer, Common, baseline, draft, submit};
 use crate::{
-    ecosystems::{self, choice},
     model::{
         Error, Verdict,
         contract::{self, Ci, Contract},
         report::Head,
-        tree::RelPath,
     },
     render::terminal,
     scaffold::{generated, hook_settings},
-    snapshot::{Workspace, repository_root},
+    snapshot::repository_root,
     text::{counted, printable},
 };
 
@@ -73,7 +71,10 @@ pub fn init(arguments: &Init) -> Result<Answer, Error> {
             "reprove.toml exists, and was left alone. Edit it instead of giving --command or --ci.",
         ));
     }
-    let text = existing.clone().map_or_else(|| draft(arguments, &root), Ok)?;
+    let (text, obstacles) = match existing.clone() {
+        Some(text) => (text, Vec::new()),
+        None => draft::write(arguments.command.as_deref(), ci(arguments, &root), &root)?,
+    };
     let contract = parsed(&text)?;
     // Everything is worked out before anything is written.
     let mut files = vec![(contract::FILE, existing.is_none().then_some(text))];
@@ -95,15 +96,16 @@ pub fn init(arguments: &Init) -> Result<Answer, Error> {
         if text.is_some() { &mut written } else { &mut kept }.push(path);
     }
     lines.push(String::new());
-    lines.extend(contract.checks().iter().map(|(name, check)| format!("The check `{name}` is `{}`.", check.command)));
-    let image = contract
-        .image
-        .as_deref()
-        .filter(|name| ecosystems::named(name).is_some())
-        .unwrap_or(ecosystems::DEFAULT.name());
-    lines.push(format!(
-        "Next: `reprove image build {image}` if you have not, `reprove env build`, and `reprove check`."
-    ));
+    for (name, check) in contract.checks() {
+        let folder = if check.working_dir.is_empty() { String::new() } else { format!(" in {}", check.working_dir) };
+        lines.push(format!("The check `{name}` is `{}`{folder}.", check.command));
+    }
+    lines.extend(obstacles.iter().map(|obstacle| format!("Left out: {obstacle}")));
+    lines.push(if contract.services.is_empty() && contract.checks.values().all(|check| check.working_dir.is_empty()) {
+        "Next: `reprove env build`, and `reprove check`.".into()
+    } else {
+        "Next: commit these files, and then run `reprove env build` and `reprove check`.".into()
+    });
     lines.push("The contract is in force once it is committed to the branch that work starts from.".into());
     lines.extend(contract.ci.map(|ci| match ci {
         Ci::Github => {
@@ -112,34 +114,20 @@ pub fn init(arguments: &Init) -> Result<Answer, Error> {
         Ci::Gitlab => format!("Add `include: {}` to .gitlab-ci.yml.", ci.path()),
     }));
     Ok(Answer::done(
-        json!({"written": written, "left_alone": kept}),
+        json!({"written": written, "left_alone": kept, "cannot_handle": obstacles}),
         lines.iter().map(|line| printable(line) + "\n").collect(),
     ))
 }
 
-fn draft(arguments: &Init, root: &Path) -> Result<String, Error> {
-    let (tree, top) =
-        (Workspace { root: root.into(), ..Workspace::default() }.outline(|_| false)?.0, RelPath::default());
-    let command = arguments.command.as_deref().map_or_else(|| choice::command(None, &tree, &top), Ok)?;
-    let image = choice::ecosystem(command, &tree, &top).unwrap_or(ecosystems::DEFAULT).name();
-    let ci = match arguments.ci {
+fn ci(arguments: &Init, root: &Path) -> Option<Ci> {
+    match arguments.ci {
         Some(System::None) => None,
         // A CI system reads its files only at the repository's root.
         None if repository_root(root).is_some_and(|own| own != root) => None,
         None if root.join(".gitlab-ci.yml").exists() => Some(Ci::Gitlab),
         Some(System::Gitlab) => Some(Ci::Gitlab),
         Some(System::Github) | None => Some(Ci::Github),
-    };
-    let protected = ci.map(Ci::path).into_iter().chain((ci == Some(Ci::Gitlab)).then_some(".gitlab-ci.yml"));
-    let protected = toml::Value::from(protected.chain([hook_settings::PATH]).collect::<Vec<_>>());
-    let (ci, command) = (ci.map(|ci| format!("ci = {}\n", json!(ci))).unwrap_or_default(), toml::Value::from(command));
-    Ok(format!(
-        "# What every change must show. `reprove check` reads this from the base, so a change cannot loosen it.\n\
-         version = 1\nimage = \"{image}\"\n{ci}# no_new_findings = \"medium\"\n\n\
-         [checks.tests]\ncommand = {command}\n# With true, some test must fail without the change.\nrequire_red = false\n\n\
-         [scope]\n# A change to these, or to this file, needs a person's approval.\nprotected = {protected}\n\
-         # allowed = [\"src/\", \"tests/\"]\n# forbidden = [\"migrations/\"]\n"
-    ))
+    }
 }
 
 fn parsed(text: &str) -> Result<Contract, Error> {

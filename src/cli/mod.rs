@@ -9,6 +9,7 @@ mod bundle;
 mod check;
 mod ci;
 mod doctor;
+mod draft;
 mod env;
 mod evaluate;
 mod files;

@@ -1,14 +1,17 @@
 //! Before anything runs: which claims a request has, and on what terms it is admitted.
 
-use super::verification::Verifier;
+use std::collections::BTreeMap;
+
+use super::{environments::Selected, verification::Verifier};
 use crate::{
-    ecosystems::{Ecosystem, choice},
+    ecosystems::{self, Ecosystem, choice, needs::root_of},
     model::{
         Error,
         claim::{Assertion, Claim, Claims, Options, RecordedCommand, Request, RunRecord, Suite},
-        contract::Contract,
-        image::ImageSelection,
+        contract::{Check, Contract},
+        image::{ImageSelection, OtherSelection, Pin},
         policy::{Caller, EffectivePolicy},
+        run::Role,
         tree::{RelPath, Snapshot},
     },
     sandbox::docker::HeldImage,
@@ -32,6 +35,28 @@ pub struct Admission {
     /// Looked up once, so that the runs, the report and an approval all have the same image. None if there is no
     /// command or no pin. The first run then says what is wrong.
     pub image: Option<HeldImage>,
+    pub others: OtherImages,
+}
+
+/// The images of the runs that do not have their request's own.
+#[derive(Default)]
+pub struct OtherImages {
+    /// Each with its commands, and whether it is only for the base's tests. A missing pin fails those commands alone.
+    entries: Vec<(Vec<RecordedCommand>, bool, Result<HeldImage, Error>)>,
+}
+
+impl OtherImages {
+    pub fn for_run(&self, recorded: &RecordedCommand, role: Role) -> Option<&Result<HeldImage, Error>> {
+        let has_the_bases_tests = matches!(role, Role::Base | Role::Guarded | Role::GuardedProbe);
+        let mut entries = self.entries.iter().filter(|(commands, ..)| commands.contains(recorded));
+        entries.find(|(_, is_for_those, _)| has_the_bases_tests || !is_for_those).map(|(.., image)| image)
+    }
+
+    pub fn pins(&self) -> Vec<Pin> {
+        let by_id: BTreeMap<_, _> =
+            self.entries.iter().flat_map(|(.., image)| image).map(|held| (&held.id, &held.pin)).collect();
+        by_id.into_values().cloned().collect()
+    }
 }
 
 impl Verifier {
@@ -106,23 +131,25 @@ impl Verifier {
         Ok(ResolvedClaims { claims: suite.cases, gating_errors, secret: name, contract: None })
     }
 
-    /// A request has one image, which goes by its first command.
+    /// A request's own image goes by its first command. The contract's other checks may each have another.
     pub(super) fn admit(
         &self,
         caller: &Caller,
         request: &mut Request,
-        command: Option<&RecordedCommand>,
+        commands: &[RecordedCommand],
+        contract: Option<&Contract>,
         snapshot: &Snapshot,
         blobs: &RequestBlobs,
     ) -> Result<Admission, Error> {
         let settings = self.settings.current();
         let policy = settings.policies.get(request.options.policy.as_deref(), caller)?;
         policy.admit_base(request.base.as_ref())?;
-        let Some(command) = command else {
+        let Some(command) = commands.first() else {
             return Ok(Admission {
                 effective: policy.admit(&request.options)?,
                 selection: ImageSelection::default(),
                 image: None,
+                others: OtherImages::default(),
             });
         };
         let directory = RelPath::typed(&command.working_dir).unwrap_or_default();
@@ -131,14 +158,51 @@ impl Verifier {
         request.options.image =
             request.options.image.take().or(suited.filter(|name| policy.lets_choose(name)).map(Into::into));
         let effective = policy.admit(&request.options)?;
-        let (selection, project_image) = self.images.selection(caller, &effective, command, snapshot, blobs)?;
-        let image = project_image.or_else(|| self.images.held_pin(&effective.image).ok());
-        Ok(Admission { effective, selection, image })
+        let place_of = |name: &str, command: &RecordedCommand| {
+            let directory = RelPath::typed(&command.working_dir).unwrap_or_default();
+            let root = ecosystems::named(name).and_then(|own| root_of(own, &snapshot.candidate, &directory));
+            (name.to_owned(), root.unwrap_or_default())
+        };
+        let own_place = place_of(&effective.image, command);
+        let mut places = BTreeMap::<_, Vec<_>>::new();
+        for command in commands {
+            let place = contract.and_then(|contract| {
+                let name = contract.image_of(contract.check_for(command)?).unwrap_or(&effective.image);
+                Some(place_of(&name.trim().to_ascii_lowercase(), command))
+            });
+            places.entry(place.unwrap_or(own_place.clone())).or_default().push(command.clone());
+        }
+
+        let mut admission =
+            Admission { effective, selection: ImageSelection::default(), image: None, others: OtherImages::default() };
+        let mut others = Vec::new();
+        for (place, commands) in places {
+            policy.admit(&Options { image: Some(place.0.clone()), ..request.options.clone() })?;
+            let Selected { selection, image, for_the_bases_tests } =
+                self.images.select(caller, &place.0, &commands[0], snapshot, blobs)?;
+            let image = image.map_or_else(|| self.images.held_pin(&place.0), Ok);
+            admission.others.entries.extend(for_the_bases_tests.map(|image| (commands.clone(), true, Ok(image))));
+            if place == own_place {
+                (admission.selection, admission.image) = (selection, image.ok());
+            } else {
+                admission.others.entries.push((commands.clone(), false, image));
+                others.push(OtherSelection { commands, name: place.0, selection });
+            }
+        }
+        admission.selection.others = others;
+        Ok(admission)
     }
 }
 
 impl ResolvedClaims {
-    pub fn first_command<'a>(&'a self, record: &'a RunRecord) -> Option<&'a RecordedCommand> {
+    /// Every command that may be run, with the one that chooses the request's image first.
+    pub fn commands(&self, record: &RunRecord) -> Vec<RecordedCommand> {
+        let Some(first) = self.first_command(record) else { return Vec::new() };
+        let checks = self.contract.iter().flat_map(|contract| contract.checks.values().map(Check::recorded));
+        [first.clone()].into_iter().chain(checks).chain(record.commands.iter().cloned()).collect()
+    }
+
+    fn first_command<'a>(&'a self, record: &'a RunRecord) -> Option<&'a RecordedCommand> {
         // The caller's own command must not choose the image that the contract's checks run in.
         let counted = self.claims.iter().flat_map(|claim| &claim.assertion);
         counted

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::run::{Executed, ExitInfo, Isolation, Outcome, TestResults},
+    model::run::{Executed, ExitInfo, Isolation, Outcome, StatedCause, TestResults},
     sandbox::{Task, docker::PAYLOAD_DIGEST},
     secrets,
     state::StateDir,
@@ -79,6 +79,7 @@ impl<'a> CachedRun<'a> {
         if *ending
             != (ExitInfo { exit_code: Some(exit_code), duration_ms, stdout_bytes, stderr_bytes, ..ExitInfo::default() })
             || tests.is_truncated
+            || tests.results.values().any(|result| matches!(result.cause.as_deref(), Some(StatedCause::Service { .. })))
         {
             return;
         }

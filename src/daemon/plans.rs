@@ -54,7 +54,7 @@ impl Service {
         request.options.exit_code_only = true;
         request.options.timeout_seconds = None;
         let Admission { effective, image, .. } =
-            block_in_place(|| self.verifier.admit(caller, &mut request, Some(&recorded(first)), &snapshot, &blobs))?;
+            block_in_place(|| self.verifier.admit(caller, &mut request, &[recorded(first)], None, &snapshot, &blobs))?;
         let longest = effective.limits.timeout_seconds;
         for target in plan.targets() {
             effective.policy.admit_command(&target.command)?;

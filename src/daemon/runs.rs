@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     sync::{
         Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
@@ -11,7 +12,9 @@ use std::{
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, base_cache::CachedRun, events::Events, scheduler::Slot, verification::Verifier};
+use super::{
+    Event, admission::OtherImages, base_cache::CachedRun, events::Events, scheduler::Slot, verification::Verifier,
+};
 use crate::{
     analysis::Trees,
     judge::JudgeContext,
@@ -20,7 +23,7 @@ use crate::{
         analysis::{Analysis, Mutant},
         audit::Audit,
         claim::RecordedCommand,
-        contract::Contract,
+        contract::{Contract, Preparation},
         policy::{Caller, Limits},
         report::Mode,
         run::{Aborted, Executed, Role, Run, RunKey, TestOutcome, TestResults},
@@ -48,6 +51,9 @@ pub struct Runs<'a> {
     pub cancel: &'a CancellationToken,
     /// Looked up once, so that every run of a request uses the image that its report names.
     pub image: OnceCell<HeldImage>,
+    pub others: &'a OtherImages,
+    /// The contract whose variables, services and set-up the commands get.
+    pub preparing: Option<&'a Contract>,
     /// Once one sandbox could not be proved, nothing else is tried.
     pub refusal: OnceLock<Aborted>,
     pub started: AtomicUsize,
@@ -65,6 +71,8 @@ pub struct Prepared {
     pub directory: RelPath,
     pub analysis: Analysis,
     pub trees: Trees,
+    pub preparation: Preparation,
+    pub stand_ins: BTreeSet<String>,
 }
 
 impl Runs<'_> {
@@ -137,7 +145,9 @@ impl Runs<'_> {
             return Err(Error::too_large(reason).into());
         }
         let look_up = async || self.verifier.images.image(&effective.image).await.map(|(_, image)| image);
-        let (host, image) = (&self.verifier.hosts.host()?, self.image.get_or_try_init(look_up).await?);
+        let (host, own) = (&self.verifier.hosts.host()?, self.image.get_or_try_init(look_up).await?);
+        let image =
+            self.others.for_run(&prepared.recorded, role).map_or(Ok(own), Result::as_ref).map_err(Error::clone)?;
         let task = Task {
             image,
             limits: if role.is_a_break() { for_a_mutant(effective.limits, usual_ms) } else { effective.limits },
@@ -219,6 +229,9 @@ impl Runs<'_> {
             survey: !matches!(role, Role::Candidate | Role::Mutant) || prepared.analysis.goes_on_after_failures,
             only,
             archive: None,
+            stand_ins: prepared.stand_ins.clone(),
+            tag: self.context.snapshot.notes.tag.clone(),
+            preparation: prepared.preparation.clone(),
             commits_first: prepared.analysis.calls_git,
             junit_xml: self.context.effective.policy.rules.results.junit_path(&prepared.directory)?,
         })

@@ -25,11 +25,12 @@ use super::{
 use crate::{
     analysis::{self, audit},
     bundle::{JudgeInputs, Record, Seen},
-    ecosystems::Registry,
+    ecosystems::{Registry, files::Files},
     judge::{self, Approvals, Changes, JudgeContext, Judgement, Observations, Step},
     model::{
         Error, Status,
         claim::{Assertion, Claim, RecordedCommand, RunRecord},
+        contract::Contract,
         policy::Caller,
         report::{Binding, Mode, Report, RunReport, TreeSummary},
         run::Role,
@@ -113,8 +114,8 @@ impl Verifier {
         let shown = if resolved.secret.is_some() { &[][..] } else { &resolved.claims };
         let granted = self.store.granted(caller.uid, &candidate.digest).await;
         let admitted = block_in_place(|| {
-            let admitted =
-                (self.admit(caller, &mut request, resolved.first_command(&record), &snapshot, &blobs)?, granted?);
+            let (commands, contract) = (resolved.commands(&record), resolved.contract.as_ref());
+            let admitted = (self.admit(caller, &mut request, &commands, contract, &snapshot, &blobs)?, granted?);
             if let Some(name) = &resolved.secret {
                 self.spend_attempt(name, caller)?;
             }
@@ -128,13 +129,17 @@ impl Verifier {
                 report
             }
             Err(error) => Report::refused(error, shown),
-            Ok((Admission { effective, selection, image }, granted)) => {
+            Ok((Admission { effective, selection, image, others }, granted)) => {
                 let base = base.as_ref().map(|base| base.digest.clone()).unwrap_or_default();
+                let other_images = others.pins();
+                // Leaving its checks out does not change what the base's tests need in order to run.
+                let at_base = || Contract::in_tree(snapshot.base.as_ref()?, &blobs, "base").ok()?;
+                let preparing = resolved.contract.clone().or_else(at_base);
                 let binding = Binding {
                     base,
                     candidate: candidate.digest.clone(),
                     policy: effective.policy.sha256.clone(),
-                    image: image.as_ref().map(|pin| pin.id.clone()).unwrap_or_default(),
+                    image: Binding::of_images(image.iter().map(|held| &held.pin).chain(&other_images)),
                 };
                 let context = JudgeContext {
                     conventions: &Registry,
@@ -156,6 +161,8 @@ impl Verifier {
                     events,
                     cancel,
                     image: OnceCell::new_with(image),
+                    others: &others,
+                    preparing: preparing.as_ref(),
                     refusal: Default::default(),
                     started: Default::default(),
                     budget: Default::default(),
@@ -175,6 +182,7 @@ impl Verifier {
                 }
                 report.policy = Some((&effective).into());
                 report.image = runs.image.into_inner().map(|held| held.pin);
+                report.other_images = other_images;
                 report
             }
         };
@@ -207,8 +215,9 @@ async fn judge_all(runs: &Runs<'_>, claims: &[Claim], mut masker: Masker) -> (Re
         masker.mask(&mut judgement, &mut seen);
         let mut reports = Vec::new();
         for (run_number, run) in (1..).zip(std::mem::take(&mut seen.runs)) {
+            let other = runs.others.for_run(&run.recorded, run.wanted.role).and_then(|image| image.as_ref().ok());
             let (report, logs) = block_in_place(|| RunReport::new(run, &format!("claim-{number}-run-{run_number}")));
-            reports.push(report);
+            reports.push(RunReport { image: other.map(|image| image.id.clone()), ..report });
             for log in &logs {
                 runs.events.keep(log);
             }
@@ -297,6 +306,10 @@ fn prepare(
     directory: RelPath,
 ) -> Result<Prepared, Error> {
     let (snapshot, effective) = (runs.context.snapshot, runs.context.effective);
+    let preparation = runs.preparing.map(|contract| contract.preparation_for(recorded, &effective.policy));
+    let preparation = preparation.transpose()?.unwrap_or_default();
+    // What runs before the tests could rewrite them, so the scripts that it reaches are instrument too.
+    let command = &preparation.commands().fold(recorded.command.clone(), |all, more| format!("{all}\n{more}"));
     let question = analysis::Question {
         candidate: &snapshot.candidate,
         base: snapshot.base.as_ref(),
@@ -305,7 +318,7 @@ fn prepare(
             .as_ref()
             .filter(|_| !matches!(assertion, Assertion::CheckPasses { check, .. } if check.exit_code_only)),
         blobs: runs.blobs,
-        command: &recorded.command,
+        command,
         directory: &directory,
         rules: &effective.policy.rules.split,
         mutant_budget: if effective.tries_mutants() { effective.policy.rules.mutation.budget } else { 0 },
@@ -315,5 +328,7 @@ fn prepare(
     let mut checks = runs.contract.iter().flat_map(|contract| contract.checks.values());
     analysis.goes_on_after_failures = effective.no_regressions
         || checks.any(|check| check.allows_failures() && check.command.trim() == recorded.command);
-    Ok(Prepared { recorded: recorded.clone(), directory, analysis, trees })
+    let stand_ins = analysis::local_tools(command, &Files::new(&snapshot.candidate, runs.blobs));
+    let stand_ins = stand_ins.map_err(unwritable(runs.verifier.state.path()))?;
+    Ok(Prepared { recorded: recorded.clone(), directory, analysis, trees, preparation, stand_ins })
 }

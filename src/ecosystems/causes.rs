@@ -67,7 +67,8 @@ pub fn in_message(message: &str) -> Option<Cause> {
 
 /// `env build` brings the runners that a project declares, and stands in for some package managers.
 pub fn missing_program(name: &str) -> Cause {
-    if super::runners().any(|runner| runner.programs.contains(&name)) || super::python::STAND_INS.contains(&name) {
+    let is_a_manager = super::python::STAND_INS.contains(&name) || super::node::MANAGERS.contains(&name);
+    if is_a_manager || super::runners().any(|runner| runner.programs.contains(&name)) {
         Cause::Dependency(format!("the program `{name}`"))
     } else {
         Cause::Program(name.into())

@@ -6,10 +6,11 @@ use std::{
 };
 
 use super::{
-    Fetcher, Manifest, Needs, Runner, conventions,
+    Fetcher, Manifest, Needs, Platform, Runner, conventions,
     files::{Files, Mentions},
     needs::Project,
     runner::AdapterFile,
+    toolchain::{Asked, Toolchain},
 };
 use crate::{
     model::{
@@ -77,8 +78,33 @@ pub trait Ecosystem: Sync {
 
     fn runners(&self) -> &'static [&'static Runner];
 
+    fn toolchain(&self) -> &'static Toolchain;
+
+    /// The versions that the project's manifests allow. A file that is there to choose one comes before this.
+    fn versions_allowed(&self, project: &Project) -> Result<Option<Asked>, String>;
+
     /// Runs a project's tests, if nothing says how.
-    fn default_command(&self) -> &'static str;
+    fn default_command(&self, project: &Project) -> String;
+
+    /// Whether `init` should give the project a check.
+    fn has_tests(&self, _project: &Project) -> bool {
+        true
+    }
+
+    /// Why the project's tests cannot be verified, if its manifests show that.
+    fn obstacle(&self, _project: &Project) -> Option<String> {
+        None
+    }
+
+    /// The command that gives an empty database the project's tables.
+    fn migrations(&self, _project: &Project) -> Option<&'static str> {
+        None
+    }
+
+    /// The package managers and environments of the user's own that this shell text goes through.
+    fn local_tools_in(&self, _text: &str) -> Vec<String> {
+        Vec::new()
+    }
 
     fn has_tool(&self, word: &str) -> bool {
         self.tools().contains(&word) || self.runners().iter().any(|runner| runner.programs.contains(&word))
@@ -155,6 +181,9 @@ pub trait Ecosystem: Sync {
     /// Reads what a project declares and locks, and runs nothing.
     fn read_needs(&self, project: &Project, needs: &mut Needs) -> Result<(), String>;
 
+    /// Whether this machine's own tool can download for the stock image. If not, one comes from conda-forge.
+    fn has_a_downloader(&self, platform: &Platform) -> bool;
+
     /// Downloads into `fetcher.packages()`, and runs no package's code.
     fn download(&self, fetcher: &Fetcher) -> io::Result<()>;
 
@@ -185,7 +214,7 @@ pub trait Ecosystem: Sync {
     /// Why a downloaded file may not be installed, if it may not.
     fn refuses_download(&self, needs: &Needs, file: &str, sha256: &str, read: &dyn Fn() -> Vec<u8>) -> Option<String>;
 
-    /// Lists that `adapters/env/install.sh` reads, by name.
+    /// Lists that its script in `adapters/env/` reads, by name.
     fn install_lists(&self, _needs: &Needs) -> Vec<(&'static str, Vec<String>)> {
         Vec::new()
     }

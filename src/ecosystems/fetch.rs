@@ -4,17 +4,18 @@
 //! configuration, and none builds or installs.
 
 use std::{
-    fs,
-    io::{self, ErrorKind},
+    env, fs,
+    io::{self, BufRead, BufReader, ErrorKind},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
-use super::{Ecosystem, Needs, Platform, debian, needs::DEBIAN};
+use super::{Ecosystem, Needs, Platform, conda, debian, needs::DEBIAN};
 use crate::{
     model::{Error, tree::Tree},
+    progress::Progress,
     snapshot::RequestBlobs,
-    text::{abbreviated_list, last_lines, without_credentials},
+    text::{last_lines, without_credentials},
 };
 
 /// Downloads what one project needs.
@@ -25,6 +26,7 @@ pub struct Fetcher<'a> {
     /// The project's manifests, and the names of its other files.
     pub outline: &'a (Tree, RequestBlobs),
     pub scratch: &'a Path,
+    pub progress: &'a Progress,
 }
 
 impl Fetcher<'_> {
@@ -32,17 +34,23 @@ impl Fetcher<'_> {
         self.scratch.join("packages")
     }
 
+    /// The toolchain and the servers, for an image that does not have them yet.
+    pub fn fetch_tools(&self) -> Result<(), Error> {
+        for (package, versions) in &self.needs.tools {
+            self.progress.stage(&format!("downloading {}", self.needs.tools_in_words[package]));
+            conda::download(self, package, versions).map_err(|error| self.unavailable(package, &error))?;
+        }
+        Ok(())
+    }
+
     pub fn fetch(&self) -> Result<(), Error> {
-        if !self.needs.unfetchable.is_empty() {
-            return Err(Error::bad_input(format!(
-                "{} would come from a URL, a repository, another registry or outside the workspace, and reprove fetches none of those. \
-                 Publish them to your index, or pin an image of your own that has them.",
-                abbreviated_list(&self.needs.unfetchable)
-            )));
+        let toolchain = self.ecosystem.toolchain();
+        let stock = (!self.ecosystem.has_a_downloader(self.platform)).then(|| toolchain.like_the_stock());
+        if let Some(versions) = self.needs.tools.get(toolchain.package).or(stock.as_ref()) {
+            conda::install(self, toolchain.package, versions)
+                .map_err(|error| self.unavailable(toolchain.package, &error))?;
         }
-        if let Some(advice) = self.needs.missing_lock {
-            return Err(Error::bad_input(advice));
-        }
+        self.progress.stage(&format!("downloading the packages for `{}`", self.ecosystem.name()));
         let fetch = || {
             fs::create_dir_all(self.packages())?;
             fs::write(self.packages().join("digest"), self.needs.digest())?;
@@ -52,14 +60,55 @@ impl Fetcher<'_> {
         fetch().map_err(failed)
     }
 
+    fn unavailable(&self, package: &str, error: &io::Error) -> Error {
+        let problem = without_credentials(&error.to_string());
+        Error::missing_dependency(match self.needs.tools_in_words.get(package) {
+            Some(asked) => format!(
+                "Cannot get {asked} from conda-forge: {}. `micromamba search {package}` lists the versions that it has, \
+                 and the contract can choose one.",
+                problem.trim_end_matches('.')
+            ),
+            None => format!(
+                "This machine has no {} to download with, and conda-forge's cannot be had: {problem}.",
+                self.ecosystem.toolchain().language
+            ),
+        })
+    }
+
+    /// A program of the toolchain: the one from conda-forge if there is one, and otherwise the user's.
+    pub fn tool(&self, program: &str) -> Command {
+        let (bin, mut command) =
+            (conda::prefix(self, self.ecosystem.toolchain().package).join("bin"), Command::new(program));
+        let path = env::var_os("PATH").unwrap_or_default();
+        if let Ok(path) = env::join_paths([bin].into_iter().filter(|bin| bin.exists()).chain(env::split_paths(&path))) {
+            command.env("PATH", path);
+        }
+        command
+    }
+
+    /// Runs a tool, and shows each line that it prints as progress.
+    pub fn run_aloud(&self, tool: &mut Command) -> io::Result<()> {
+        let said = tempfile::NamedTempFile::new_in(self.scratch)?;
+        let mut child = tool
+            .current_dir(self.scratch)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(said.reopen()?)
+            .spawn()?;
+        for line in child.stdout.take().map(BufReader::new).into_iter().flat_map(BufRead::lines) {
+            self.progress.detail(&without_credentials(&line?));
+        }
+        if child.wait()?.success() { Ok(()) } else { Err(complaint(tool, &fs::read(said.path())?)) }
+    }
+
     /// Each becomes a tool's argument, so it must be no more than a name and a version.
-    pub fn locked(&self, spell: impl Fn(&str, &str, &str) -> Option<String>) -> io::Result<Vec<String>> {
+    pub fn locked(&self, needs: &Needs, spell: impl Fn(&str, &str, &str) -> Option<String>) -> io::Result<Vec<String>> {
         let is_plain = |text: &str, more: &str| {
             !text.contains("..") && text.chars().all(|each| each.is_ascii_alphanumeric() || more.contains(each))
         };
         let mut all = Vec::new();
         for (name, locked) in
-            self.needs.locked.iter().flat_map(|(name, versions)| versions.iter().map(move |locked| (name, locked)))
+            needs.locked.iter().flat_map(|(name, versions)| versions.iter().map(move |locked| (name, locked)))
         {
             // A lock may name one file of a version, after a slash.
             let (version, file) = locked.version.split_once('/').unwrap_or((&locked.version, ""));
@@ -87,13 +136,15 @@ impl Fetcher<'_> {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Err(io::Error::other(format!("it needs `{name}` on this machine")))
             }
-            Ok(ended) if !ended.status.success() => Err(io::Error::other(format!(
-                "{name} said: {}",
-                last_lines(&String::from_utf8_lossy(&ended.stderr), 6).replace('\n', " / ")
-            ))),
+            Ok(ended) if !ended.status.success() => Err(complaint(tool, &ended.stderr)),
             ended => Ok(ended?.stdout),
         }
     }
+}
+
+fn complaint(tool: &Command, said: &[u8]) -> io::Error {
+    let name = Path::new(tool.get_program()).file_name().unwrap_or_default().display();
+    io::Error::other(format!("{name} said: {}", last_lines(&String::from_utf8_lossy(said), 6).replace('\n', " / ")))
 }
 
 pub fn failed(error: io::Error) -> Error {

@@ -4,9 +4,11 @@
 
 mod causes;
 pub mod choice;
+pub mod conda;
 pub mod conventions;
 mod debian;
 mod dependencies;
+pub mod discovery;
 mod ecosystem;
 pub mod fetch;
 pub mod files;
@@ -16,10 +18,12 @@ pub mod needs;
 pub mod node;
 mod platform;
 pub mod python;
+pub mod remote;
 mod runner;
 pub mod rust;
 #[cfg(test)]
 mod tests;
+pub mod toolchain;
 
 pub use ecosystem::{Change, Ecosystem, Helper, Instrument};
 pub use fetch::Fetcher;

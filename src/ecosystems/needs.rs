@@ -6,12 +6,19 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha384, Sha512};
 
-use super::Ecosystem;
+use super::{
+    Ecosystem,
+    remote::Remote,
+    toolchain::{self, Asked, Tools},
+};
 use crate::{
     input,
-    model::tree::{Entry, RelPath, Tree},
+    model::{
+        contract::{self, Contract},
+        tree::{Entry, RelPath, Tree},
+    },
     snapshot::RequestBlobs,
-    text::{decode, sha256_hex},
+    text::{abbreviated_list, decode, sha256_hex},
 };
 
 const MAX_MANIFEST_BYTES: u64 = 32 << 20;
@@ -34,7 +41,19 @@ pub struct Needs {
     /// For each name, what a constraints file allows, where that is not one version.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub constrained: BTreeMap<String, BTreeSet<String>>,
-    /// Packages from a URL or a repository. Fetching those can run their code.
+    /// The toolchain and the servers that the stock image lacks.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tools: Tools,
+    /// Each of those in words, with what asks for it.
+    #[serde(skip)]
+    pub tools_in_words: BTreeMap<String, String>,
+    /// The package manager and its version, unless it is the one that comes with the toolchain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manager: Option<(String, String)>,
+    /// Packages that come from a repository or a URL.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub remote: BTreeMap<String, Remote>,
+    /// Packages from elsewhere that nothing pins, or that are outside the workspace.
     pub unfetchable: BTreeSet<String>,
     /// Python's extras that are installed with the project.
     pub extras: BTreeSet<String>,
@@ -42,9 +61,9 @@ pub struct Needs {
     pub members: BTreeSet<String>,
     /// Installing can depend on more than is declared, so only projects of one name share an image.
     pub project: String,
-    /// What to tell the user, if the packages cannot be installed for want of a lock file.
+    /// No lock file pins the packages, so they are resolved when they are downloaded.
     #[serde(skip)]
-    pub missing_lock: Option<&'static str>,
+    pub is_unlocked: bool,
     /// Requirements and constraints files by their paths in the workspace, since they can have any name.
     #[serde(skip)]
     pub included_files: BTreeSet<String>,
@@ -61,6 +80,7 @@ pub struct Locked {
 }
 
 /// A project's files, by their paths from its root.
+#[derive(Clone)]
 pub struct Project<'a> {
     pub tree: &'a Tree,
     pub blobs: &'a RequestBlobs,
@@ -71,6 +91,14 @@ impl Project<'_> {
     /// The path in the workspace that a name leads to.
     pub fn locate(&self, name: &str) -> Result<RelPath, String> {
         self.tree.resolve(&RelPath::typed(&format!("{}/{name}", self.root))?)
+    }
+
+    /// The project's own folder, and then each one above it.
+    pub fn and_above(&self) -> Vec<Self> {
+        let above = self.root.folders().filter_map(|folder| RelPath::stored(folder).ok());
+        let mut roots: Vec<_> = [RelPath::default()].into_iter().chain(above).chain([self.root.clone()]).collect();
+        roots.dedup();
+        roots.into_iter().rev().map(|root| Self { root, ..*self }).collect()
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -124,6 +152,7 @@ impl Needs {
         let project = Project { tree, blobs, root: root_of(ecosystem, tree, directory).unwrap_or_default() };
         let mut needs = Self { ecosystem: ecosystem.name(), root: project.root.to_string(), ..Self::default() };
         ecosystem.read_needs(&project, &mut needs)?;
+        needs.read_tools(ecosystem, &project)?;
         for name in project
             .text(DEBIAN_LIST)?
             .lines()
@@ -136,6 +165,71 @@ impl Needs {
             needs.declare(&format!("{DEBIAN}{}", name.to_lowercase()), "");
         }
         Ok(needs)
+    }
+
+    fn read_tools(&mut self, ecosystem: &dyn Ecosystem, project: &Project) -> Result<(), String> {
+        // A contract that cannot be used is reported where it is applied.
+        let contract = Contract::in_tree(project.tree, project.blobs, "project").ok().flatten();
+        let mut chosen = contract.iter().flat_map(|contract| &contract.toolchains);
+        if let Some((name, _)) = chosen.clone().find(|(name, _)| super::named(name).is_none()) {
+            return Err(format!("in {}, `toolchains` has {name:?}, and may have {}", contract::FILE, super::names()));
+        }
+        let chosen =
+            chosen.find(|(name, _)| *name == ecosystem.name()).and_then(|(_, text)| Asked::by(contract::FILE, text));
+        let toolchain = ecosystem.toolchain();
+        let asked = match chosen.map_or_else(|| toolchain.pinned_in(project), |chosen| Ok(Some(chosen)))? {
+            None => ecosystem.versions_allowed(project)?,
+            pinned => pinned,
+        };
+        if let Some(Asked { text, source }) = asked
+            && let Some(versions) = toolchain.to_install(&text)
+        {
+            self.add_tool(toolchain.package, versions, format!("{} {text} ({source})", toolchain.language));
+        }
+        let Some(contract) = &contract else { return Ok(()) };
+        for check in contract.checks.values() {
+            let folder = RelPath::typed(&check.working_dir).unwrap_or_default();
+            let is_its =
+                contract.image_of(check).is_none_or(|image| image.trim().eq_ignore_ascii_case(ecosystem.name()))
+                    && root_of(ecosystem, project.tree, &folder).unwrap_or_default() == project.root;
+            for (name, service) in contract.services_of(check).filter(|_| is_its) {
+                let Some(package) = service.kind.map(|kind| kind.package()) else { continue };
+                let versions = service.version.as_ref().map(|version| format!("={version}")).unwrap_or_default();
+                self.add_tool(package, versions.clone(), format!("{package}{versions} (the service `{name}`)"));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_tool(&mut self, package: &str, versions: String, in_words: String) {
+        self.tools.insert(package.into(), versions);
+        self.tools_in_words.insert(package.into(), in_words);
+    }
+
+    /// Why its packages cannot be downloaded, if that shows beforehand.
+    pub fn obstacle(&self) -> Option<String> {
+        (!self.unfetchable.is_empty()).then(|| {
+            format!(
+                "{} would come from outside the workspace, from another registry, or from a repository or a URL that no \
+                 commit id or hash pins. Pin those, publish them to your index, or pin an image of your own that has them",
+                abbreviated_list(&self.unfetchable)
+            )
+        })
+    }
+
+    /// Why a policy with these hosts does not let its packages be downloaded, if it does not.
+    pub fn refused_by(&self, hosts: &[String]) -> Option<String> {
+        let (name, remote) = self.remote.iter().find(|(_, remote)| !remote.is_allowed_by(hosts))?;
+        Some(format!("{name} comes from {}, which is not among the policy's `environments.hosts`.", remote.host()))
+    }
+
+    /// Whether it asks for nothing that the other does not, and in the same versions.
+    pub fn is_within(&self, other: &Self) -> bool {
+        let is_dropped = |name: &String| {
+            !self.declared.contains_key(name) && !self.locked.contains_key(name) && other.declared.contains_key(name)
+                || (!self.locked.contains_key(name) && other.locked.contains_key(name))
+        };
+        self.tools == other.tools && self.changed_in(other).iter().all(is_dropped)
     }
 
     pub fn digest(&self) -> String {
@@ -154,7 +248,16 @@ impl Needs {
             .unfetchable
             .symmetric_difference(&other.unfetchable)
             .chain(self.members.symmetric_difference(&other.members));
-        declared.chain(locked).chain(constrained).chain(others).cloned().collect()
+        let remote = self
+            .remote
+            .keys()
+            .chain(other.remote.keys())
+            .filter(|name| self.remote.get(*name) != other.remote.get(*name));
+        let tools =
+            self.tools.keys().chain(other.tools.keys()).filter(|name| self.tools.get(*name) != other.tools.get(*name));
+        let managers = [&self.manager, &other.manager].into_iter().flatten().filter(|_| self.manager != other.manager);
+        let more = remote.chain(tools).chain(managers.map(|(name, _)| name));
+        declared.chain(locked).chain(constrained).chain(others).chain(more).cloned().collect()
     }
 
     /// The names that start with this prefix, without it.
@@ -198,13 +301,20 @@ pub fn root_of(ecosystem: &dyn Ecosystem, tree: &Tree, directory: &RelPath) -> O
     nearest_with(ecosystem.lock_files()).or_else(|| nearest_with(ecosystem.manifests()))
 }
 
-/// Whether `Needs::of`, or the choice of a command, could read this file.
+/// Whether `Needs::of` could read this file.
 pub fn is_a_manifest(path: &str) -> bool {
     let names = || {
-        super::all()
-            .flat_map(|ecosystem| [ecosystem.manifests(), ecosystem.lock_files(), ecosystem.package_lists()].concat())
+        super::all().flat_map(|ecosystem| {
+            [
+                ecosystem.manifests(),
+                ecosystem.lock_files(),
+                ecosystem.package_lists(),
+                ecosystem.toolchain().version_files,
+            ]
+            .concat()
+        })
     };
-    path.ends_with(DEBIAN_LIST) || names().any(|ending| path.ends_with(ending))
+    names().chain(toolchain::SHARED_FILES).chain([DEBIAN_LIST, contract::FILE]).any(|ending| path.ends_with(ending))
 }
 
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> + Clone {

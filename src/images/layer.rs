@@ -9,8 +9,8 @@ use tar::EntryType;
 
 use crate::model::tree::RelPath;
 
-/// Packages go here, and what they are linked with in the other two.
-const ALLOWED: [&str; 3] = ["opt/env/", "usr/", "etc/"];
+/// Packages and toolchains go in the first two, and what they are linked with in the others.
+const ALLOWED: [&str; 4] = ["opt/env/", "opt/tools/", "usr/", "etc/"];
 const OURS: [&str; 6] = ["etc/passwd", "etc/group", "etc/hosts", "etc/hostname", "etc/resolv.conf", "etc/mtab"];
 const MAX_ENTRIES: usize = 500_000;
 

@@ -13,7 +13,7 @@ use crate::{
         run::{Cause, MissingModule, StatedCause, TestOutcome, TestResult, TestResults},
         tree::{Notes, Tree},
     },
-    text::{abbreviated_list, first_characters},
+    text::{abbreviated_list, first_characters, last_lines},
 };
 
 pub fn missing_submodules(notes: &Notes) -> Option<Error> {
@@ -49,6 +49,13 @@ pub fn skipped_for_want_of_a_dependency(tests: &TestResults, context: &JudgeCont
         Cause::Dependency(what) => Some(lacks(&format!("{what}, so {id} did not run"), context)),
         _ => None,
     })
+}
+
+/// Whichever tree it was started for, a run without its service says nothing about any test.
+pub fn service_failure(result: &TestResult) -> Option<Error> {
+    let Some(StatedCause::Service { name }) = result.cause.as_deref() else { return None };
+    let log = first_characters(&last_lines(&result.detail, 8).replace('\n', " / "), 1000);
+    Some(Error::service_failed(format!("The service `{name}` did not start: {}. Its log ends: {log}", result.message)))
 }
 
 /// Decides whether a failure's cause lies outside the work.
@@ -87,20 +94,25 @@ impl<'a> Explainer<'a> {
             ))),
             Some(StatedCause::InstallScript { script, installer, how_to_skip }) => {
                 let lead = format!("`{script}`, which `{installer}` runs, failed before the command started.");
-                self.explain_script(id, result, &lead, how_to_skip)
+                let advice = format!("If the tests can do without such scripts, {how_to_skip}.");
+                self.explain_script(id, result, &lead, &advice)
             }
+            Some(StatedCause::SetUp { command }) => {
+                let lead = format!("The set-up command `{command}` failed before the check started.");
+                self.explain_script(id, result, &lead, "Declare what it downloads, so that `reprove env build` does.")
+            }
+            Some(StatedCause::Service { .. }) => service_failure(result),
             None => self.weigh(self.context.conventions.cause_of(result)?),
         }
     }
 
     /// The command has not started, so all that there is to go by is what the project's own script printed.
-    fn explain_script(&mut self, id: &str, result: &TestResult, lead: &str, how_to_skip: &str) -> Option<Error> {
+    fn explain_script(&mut self, id: &str, result: &TestResult, lead: &str, without_network: &str) -> Option<Error> {
         if let Some(cause) = result.detail.lines().find_map(|line| self.explain(line)) {
             return Some(cause.reworded(match cause.code() {
-                Reason::NetworkDenied => format!(
-                    "{lead} It needs the network, which the sandbox denies. If the tests can do without such scripts, \
-                     {how_to_skip}."
-                ),
+                Reason::NetworkDenied => {
+                    format!("{lead} It needs the network, which the sandbox denies. {without_network}")
+                }
                 _ => format!("{lead} {cause}"),
             }));
         }

@@ -5,6 +5,7 @@ use crate::{
     model::{
         Error, Reason, Status, Verdict,
         claim::{Glob, RecordedCommand},
+        policy::EffectivePolicy,
         report::TruthSource,
         tree::RelPath,
     },
@@ -21,6 +22,13 @@ pub fn next<'a>(commands: &[String], patterns: &[Glob], context: &JudgeContext<'
 pub fn next_of<'a>(claimed: Vec<&'a RecordedCommand>, context: &JudgeContext, seen: &Observations) -> Step<'a> {
     let mut judgements = Vec::new();
     for recorded in claimed {
+        let other = context.selection.other_for(recorded);
+        let effective = other.map(|other| EffectivePolicy { image: other.name.clone(), ..context.effective.clone() });
+        let context = &JudgeContext {
+            effective: effective.as_ref().unwrap_or(context.effective),
+            selection: other.map_or(context.selection, |other| &other.selection),
+            ..*context
+        };
         let judgement = match (admit(recorded, context), seen.analyses.iter().find(|(own, _)| own == recorded)) {
             (Err(judgement), _) => *judgement,
             (Ok(directory), None) => return Step::Analyse { recorded, directory },
@@ -79,17 +87,25 @@ pub fn admit(recorded: &RecordedCommand, context: &JudgeContext) -> Result<RelPa
         return Err(bad_folder(format!("{:?} is absent, empty or ignored", recorded.working_dir)).into());
     }
     context.effective.policy.admit_command(&recorded.command)?;
+    let selection = context.selection.other_for(recorded).map_or(context.selection, |other| &other.selection);
     match recorded.declared_exit_code {
-        _ if !context.effective.never_rerun && !context.selection.changed_packages.is_empty() => {
+        _ if !context.effective.never_rerun && !selection.changed_packages.is_empty() => {
             let reason = format!(
                 "The change asks for other packages than the base: {}. Nothing was run. Once a person has read that change, \
                  they can run `reprove env build --working-tree`, or `reprove env build --base COMMIT` for a commit.",
-                abbreviated_list(&context.selection.changed_packages)
+                abbreviated_list(&selection.changed_packages)
             );
             Err(TruthSource::Filesystem
                 .shows(Error::dependencies_changed(reason))
-                .citing(&context.selection.changed_packages)
+                .citing(&selection.changed_packages)
                 .into())
+        }
+        _ if !context.effective.never_rerun && !selection.missing_tools.is_empty() => {
+            Err(Error::missing_dependency(format!(
+                "The project asks for {}, which the image lacks. Nothing was run. Run `reprove env build`.",
+                selection.missing_tools.join(" and ")
+            ))
+            .into())
         }
         _ if !context.effective.never_rerun => Ok(directory),
         Some(code) if code != 0 => Err(TruthSource::RunArtifact

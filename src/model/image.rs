@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::claim::RecordedCommand;
+
 /// A name for one image ID.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Pin {
@@ -38,6 +40,9 @@ pub struct Environment {
     pub builder_uid: u32,
     pub stock_image: String,
     pub packages: Vec<Package>,
+    /// The toolchain and the servers that were added to the stock image, each with its exact version.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
 }
 
 /// One download that went into a project image.
@@ -56,4 +61,24 @@ pub struct ImageSelection {
     pub image: Option<Pin>,
     /// What the candidate asks for differently from the base, if nobody has built that.
     pub changed_packages: Vec<String>,
+    /// The toolchain and the servers that the project asks for, in words, if nobody has built an image with them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_tools: Vec<String>,
+    /// The contract's checks that have another image than its first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<OtherSelection>,
+}
+
+/// The image of some commands that do not have their request's own.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct OtherSelection {
+    pub commands: Vec<RecordedCommand>,
+    pub name: String,
+    pub selection: ImageSelection,
+}
+
+impl ImageSelection {
+    pub fn other_for(&self, recorded: &RecordedCommand) -> Option<&OtherSelection> {
+        self.others.iter().find(|other| other.commands.contains(recorded))
+    }
 }

@@ -174,6 +174,8 @@ reasons! {
         OpenFileLimit, open_file_limit, Inconclusive;
         /// The image lacks something that the run needs.
         MissingDependency, missing_dependency, Inconclusive;
+        /// One of the contract's services did not start, so the command did not either.
+        ServiceFailed, service_failed, Inconclusive;
         /// The run needs the network, which the sandbox denies.
         NetworkDenied, network_denied, Inconclusive;
         /// The same tree gave different results.

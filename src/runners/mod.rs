@@ -17,7 +17,8 @@ const ENTRY_POINTS: &str = "/reprove/entry-points";
 
 /// Each file's path in the sandbox, and its text.
 pub static ADAPTER_FILES: LazyLock<BTreeMap<&str, Cow<str>>> = LazyLock::new(|| {
-    let shared = [adapter!("env/enter.sh"), adapter!("env/install.sh")];
+    let shared =
+        [adapter!("env/enter.sh"), adapter!("env/install.sh"), adapter!("env/service.sh"), adapter!("env/tools.sh")];
     let of_ecosystems = ecosystems::all().flat_map(Ecosystem::adapter_files).copied();
     let of_runners = ecosystems::runners().flat_map(|runner| runner.adapter_files).copied();
     let mut files: BTreeMap<_, _> =
@@ -31,7 +32,7 @@ pub static ADAPTER_FILES: LazyLock<BTreeMap<&str, Cow<str>>> = LazyLock::new(|| 
 
 /// Each symlink's path in the sandbox, and its target.
 pub fn adapter_links() -> impl Iterator<Item = (&'static str, &'static str)> {
-    ecosystems::all().flat_map(Ecosystem::adapter_links).copied()
+    ecosystems::all().flat_map(Ecosystem::adapter_links).copied().chain([("/reprove/prepare", "shim")])
 }
 
 /// Adapters load through the environment, so they are there however the command wraps its runner.

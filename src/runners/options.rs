@@ -1,6 +1,8 @@
 //! What the adapters are to do in one run, besides reporting. The command is the same in every run.
 
-use crate::model::tree::RelPath;
+use std::collections::BTreeSet;
+
+use crate::model::{contract::Preparation, tree::RelPath};
 
 /// What one run asks of the adapters.
 #[derive(Debug, Clone, Default)]
@@ -18,6 +20,11 @@ pub struct AdapterOptions {
     pub commits_first: bool,
     /// The file that an installation leaves.
     pub archive: Option<&'static str>,
+    /// The package managers and virtual environments that the command goes through, and that the sandbox stands in for.
+    pub stand_ins: BTreeSet<String>,
+    /// The base's nearest tag, and its distance.
+    pub tag: Option<(String, u32)>,
+    pub preparation: Preparation,
 }
 
 impl AdapterOptions {
@@ -25,7 +32,16 @@ impl AdapterOptions {
     pub const MAX_ONLY_BYTES: usize = 256 << 10;
 
     pub fn files(&self) -> Vec<(String, String)> {
+        let Preparation { variables, services, setup } = &self.preparation;
+        let export = |(name, value): (&String, &String)| format!("export {name}='{}'\n", value.replace('\'', r"'\''"));
+        let services = services.iter().flat_map(|start| [&start.name, &start.command, &start.ready]);
+        let unless_empty = |text: String| Some(text).filter(|text| !text.is_empty());
         let files = [
+            ("variables", unless_empty(variables.iter().map(export).collect())),
+            ("services", unless_empty(services.map(|item| format!("{item}\0")).collect())),
+            ("setup", unless_empty(setup.iter().map(|item| format!("{item}\0")).collect())),
+            ("stand-ins", unless_empty(self.stand_ins.iter().map(|name| format!("{name}\n")).collect())),
+            ("tag", self.tag.as_ref().map(|(name, distance)| format!("{name}\n{distance}"))),
             ("plant", self.plant.clone()),
             ("survey", self.survey.then(String::new)),
             ("only", self.only.as_ref().map(|paths| paths.join("\n"))),

@@ -36,6 +36,7 @@ pub fn for_command(recipe: &Recipe, policy: &BTreeMap<String, String>, uid: u32)
         ("GOTOOLCHAIN", "local"),
         ("NPM_CONFIG_OFFLINE", "true"),
         ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
+        ("CI", "true"),
         ("HOME", HOME),
         ("LANG", "C.UTF-8"),
         ("LOGNAME", &user),

@@ -118,6 +118,14 @@ impl Repository {
         Ok(Self { git, trees, root: root.to_owned() })
     }
 
+    /// The nearest tag, and how many commits lie between it and this one. A repository that cannot say has none.
+    pub fn describe(&self, commit: ObjectId) -> Option<(String, u32)> {
+        let commit = self.git.find_commit(commit).ok()?;
+        let names = commit.describe().names(gix::commit::describe::SelectRef::AllTags).max_candidates(1);
+        let found = names.try_resolve().ok()??.outcome;
+        Some((found.name?.to_string(), found.depth))
+    }
+
     /// The commit that a revision names.
     pub fn resolve(&self, revision: &str) -> Result<(Base, ObjectId), Error> {
         let revision = revision.trim();

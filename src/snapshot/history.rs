@@ -29,6 +29,8 @@ pub struct History {
     /// The commit that is checked out, or else the one that is the candidate.
     pub head: Option<ObjectId>,
     pub candidate: Option<(ObjectId, Listing)>,
+    /// The base's nearest tag, and its distance.
+    pub tag: Option<(String, u32)>,
     pub conversions: Conversions,
     pub converts_line_endings: bool,
     /// In order.
@@ -71,6 +73,7 @@ impl History {
             }
         };
         let base_commit = base.as_ref().map(|(_, commit)| *commit);
+        history.tag = base_commit.and_then(|commit| repository.describe(commit));
         if let Some((base, commit)) = base {
             let listing = repository.list(commit, &subfolder)?;
             history.conversions = Conversions::read(

@@ -115,6 +115,7 @@ impl Inventory {
         notes.missing_submodules.dedup();
         notes.subfolder = (!history.subfolder.is_root()).then(|| history.subfolder.to_string());
         notes.converts_line_endings = history.converts_line_endings;
+        notes.tag.clone_from(&history.tag);
         memory.save();
         Ok(Self { workspace, history, notes, candidate, base: own })
     }

@@ -37,18 +37,20 @@ pub struct Workspace {
 
 /// What the base says of how the project is tested.
 pub struct AtBase {
-    /// By name alone. Without a base, they are the working tree's.
+    /// Only the wanted ones have their content. Without a base, they are the working tree's.
     pub files: Tree,
+    pub blobs: RequestBlobs,
     pub contract: Option<Contract>,
 }
 
 impl Workspace {
-    pub fn at_base(&self) -> Result<AtBase, Error> {
+    pub fn at_base(&self, is_wanted: fn(&str) -> bool) -> Result<AtBase, Error> {
         let candidate = self.base_for(Purpose::AnyClaims)?;
         let has_a_base = candidate.is_some();
-        let (files, blobs) = Self { candidate, ..self.clone() }.outline(|path| path == contract::FILE)?;
+        let (files, blobs) =
+            Self { candidate, ..self.clone() }.outline(|path| path == contract::FILE || is_wanted(path))?;
         let contract = has_a_base.then(|| Contract::in_tree(&files, &blobs, "base")).transpose()?.flatten();
-        Ok(AtBase { files, contract })
+        Ok(AtBase { files, blobs, contract })
     }
 
     /// For a command that judges nothing.

@@ -1,6 +1,8 @@
 //! Project images. The packages are the tests' own, but for pytest, setuptools, one crate and one Debian package.
 
+mod managers;
 mod npm;
+mod toolchains;
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -108,6 +110,78 @@ fn a_workspaces_members_come_from_the_tree_and_computed_needs_are_compared() {
     lab.check("uv run --project . pytest", &[]).is("supported", "tests_passed");
     lab.write("uv.lock", "torn [");
     lab.run(&["check"]).is("inconclusive", "dependencies_changed").says("uv.lock");
+}
+
+#[test]
+fn a_version_comes_from_the_tags_and_the_bases_tests_keep_the_packages_that_the_change_drops() {
+    let manifest = |needs| {
+        format!(
+            "[build-system]\nrequires = ['setuptools', 'setuptools-scm']\n[project]\nname = 'calc'\ndynamic = ['version']\ndependencies = [{needs}]\n[tool.setuptools_scm]\n"
+        )
+    };
+    let tests = "import importlib.metadata\ndef test_it(): assert importlib.metadata.version('calc') == '1.2.1.dev1'\n";
+    let lab = Lab::changed(
+        &[("pyproject.toml", &manifest("'six'")), ("src/calc/__init__.py", "")],
+        &[("tests/test_it.py", &format!("import six\n{tests}"))],
+    );
+    lab.shell("git tag v1.2.0");
+    lab.publish();
+    build(&lab, &[], &[]).exits(0);
+    lab.write("pyproject.toml", manifest(""));
+    lab.write("tests/test_it.py", tests);
+    build(&lab, &[], &["--working-tree"]).exits(0);
+    let outcome = lab.run(&["check"]);
+    assert_eq!(
+        outcome.is("supported", "tests_passed").runs()[1]["image"],
+        outcome.report()["other_images"][0]["id"].as_str().unwrap()
+    );
+}
+
+#[test]
+fn a_crate_comes_from_a_repository_at_its_locked_commit() {
+    let lab = Lab::new();
+    lab.write("../forge/dep/Cargo.toml", "[package]\nname = 'dep'\nversion = '1.0.0'\n");
+    lab.write("../forge/dep/src/lib.rs", "pub const TWO: u8 = 2;");
+    let (id, settings) = publish_repository(&lab);
+    let source = format!("git+https://forge.invalid/dep#{id}");
+    lab.write("Cargo.toml", "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n[dependencies]\ndep.git = 'https://forge.invalid/dep'");
+    lab.write("Cargo.lock", format!("version = 4\n[[package]]\nname = 'a'\nversion = '0.1.0'\ndependencies = ['dep']\n[[package]]\nname = 'dep'\nversion = '1.0.0'\nsource = '{source}'"));
+    lab.write("src/lib.rs", "#[test] fn it() { assert_eq!(dep::TWO, 2) }");
+    lab.commit();
+    lab.policy("");
+    build(&lab, &settings, &[]).is("invalid", "not_permitted").says("forge.invalid");
+    lab.policy("environments.hosts = ['*.invalid']");
+    build(&lab, &settings, &[]).exits(0);
+    lab.run(&["check"]).is("supported", "tests_passed");
+}
+
+#[test]
+fn a_python_package_comes_from_a_repository_and_is_built_in_the_sandbox() {
+    let lab = Lab::with(&[("test_it.py", "import dep\ndef test_it(): assert dep.TWO == 2")]);
+    lab.write(
+        "../forge/dep/setup.py",
+        "import setuptools\nsetuptools.setup(name='dep', version='1', py_modules=['dep'])",
+    );
+    lab.write("../forge/dep/dep.py", "TWO = 2");
+    let (id, settings) = publish_repository(&lab);
+    lab.write("requirements.txt", format!("dep @ git+https://forge.invalid/dep@{id}"));
+    lab.commit();
+    build(&lab, &settings, &[]).exits(0);
+    lab.run(&["check"]).is("supported", "tests_passed");
+}
+
+/// Commits `../forge/dep`, and has the policy allow its host. Gives the commit, and the settings that lead git there.
+fn publish_repository(lab: &Lab) -> (String, [(&'static str, String); 5]) {
+    let id = lab.shell("cd ../forge/dep && git init -q && git add . && git -c user.name=a -c user.email=a@a.invalid commit -qm a && git rev-parse HEAD");
+    lab.policy("environments.hosts = ['forge.invalid', '127.0.0.1']");
+    let settings = [
+        ("GIT_CONFIG_COUNT", "1".into()),
+        ("GIT_CONFIG_KEY_0", format!("url.file://{}/.insteadOf", lab.path("forge").display())),
+        ("GIT_CONFIG_VALUE_0", "https://forge.invalid/".into()),
+        ("CARGO_NET_GIT_FETCH_WITH_CLI", "true".into()),
+        ("CARGO_HOME", lab.path("cargo").display().to_string()),
+    ];
+    (id.trim().into(), settings)
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! The ignored ones need root or another program. `.ci/run` provides those and runs them.
 
 mod api;
+mod applications;
 mod approvals;
 mod audit;
 mod ava_and_tap;

@@ -3,7 +3,6 @@
 use std::{
     fs,
     io::{self, ErrorKind},
-    process::Command,
 };
 
 use crate::ecosystems::Fetcher;
@@ -15,9 +14,11 @@ pub fn modules(fetcher: &Fetcher) -> io::Result<()> {
             (version.ends_with("/go.mod") != wants_source)
                 .then(|| format!("{name}@{}", version.trim_end_matches("/go.mod")))
         };
-        for some in fetcher.locked(wanted)?.chunks(200) {
+        for some in fetcher.locked(fetcher.needs, wanted)?.chunks(200) {
             let settings = [("GOFLAGS", "-modcacherw"), ("GOTOOLCHAIN", "local"), ("GOWORK", "off")];
-            fetcher.run(Command::new("go").args(arguments).args(some).envs(settings).env("GOMODCACHE", &cache))?;
+            fetcher.progress.detail(&some[0]);
+            let mut go = fetcher.tool("go");
+            fetcher.run(go.args(arguments).args(some).envs(settings).env("GOMODCACHE", &cache).env_remove("GOROOT"))?;
         }
     }
     // This part of the cache is laid out as a proxy is.

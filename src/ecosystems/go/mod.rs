@@ -13,11 +13,13 @@ use serde_json::{Map, Value};
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Runner, causes,
+    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Platform, Runner, adapter, causes, conda,
     conventions::HELPER,
     dependencies,
     files::{Files, Mentions, below, file_name, folder_of, stem},
     needs::Project,
+    runner::AdapterFile,
+    toolchain::{Asked, Toolchain},
 };
 use crate::{
     model::{
@@ -32,6 +34,20 @@ use crate::{
 /// The shim reads `go test` through its `-json` events.
 static RUNNERS: &[&Runner] =
     &[&Runner { id: "go", name: "go test", command: "go test", modules: &["testing"], ..Runner::NONE }];
+
+static TOOLCHAIN: Toolchain = Toolchain {
+    language: "Go",
+    tool_names: &["go", "golang"],
+    version_files: &[".go-version"],
+    aliases: &[("latest", ""), ("stable", "")],
+    stock: "1.24.4",
+    stock_moves: false,
+    series: &["1.24", "1.25", "1.26", "1.27", "1.28"],
+    // The other build brings a C compiler, which the stock image has.
+    package: "go-nocgo",
+    companions: &[],
+    left_out: &[],
+};
 
 static IDS: IdFormat = IdFormat {
     family: "go",
@@ -85,12 +101,40 @@ impl Ecosystem for Go {
         RUNNERS
     }
 
-    fn default_command(&self) -> &'static str {
-        "go test ./..."
+    fn toolchain(&self) -> &'static Toolchain {
+        &TOOLCHAIN
+    }
+
+    fn versions_allowed(&self, project: &Project) -> Result<Option<Asked>, String> {
+        packages::least_version(project)
+    }
+
+    /// `./...` stops at each module.
+    fn default_command(&self, project: &Project) -> String {
+        let modules = packages::modules(project).unwrap_or(vec![".".into()]);
+        let is_plain = |folder: &&String| folder.chars().all(|each| each.is_alphanumeric() || "./_-".contains(each));
+        let pattern = |folder: &String| if folder == "." { "./...".into() } else { format!("./{folder}/...") };
+        format!("go test {}", modules.iter().filter(is_plain).map(pattern).collect::<Vec<String>>().join(" "))
+    }
+
+    fn has_tests(&self, project: &Project) -> bool {
+        project.paths("_test.go").next().is_some()
+    }
+
+    fn has_a_downloader(&self, _: &Platform) -> bool {
+        conda::on_the_path("go").is_some()
+    }
+
+    fn adapter_files(&self) -> &'static [AdapterFile] {
+        &[adapter!("env/go.sh")]
+    }
+
+    fn lock_files(&self) -> &'static [&'static str] {
+        &["go.work"]
     }
 
     fn manifests(&self) -> &'static [&'static str] {
-        &["go.mod"]
+        &["go.mod", "go.work"]
     }
 
     fn read_needs(&self, project: &Project, needs: &mut Needs) -> Result<(), String> {
@@ -98,7 +142,7 @@ impl Ecosystem for Go {
     }
 
     fn package_lists(&self) -> &'static [&'static str] {
-        &["go.sum"]
+        &["go.sum", "go.work.sum"]
     }
 
     fn is_a_lock_file(&self, file_name: &str) -> bool {

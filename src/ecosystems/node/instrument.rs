@@ -34,7 +34,7 @@ pub static MANIFESTS: &[&Manifest] = &[&Manifest {
 /// Read by a package manager or a compiler, or a checked-in copy of a runner.
 static CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(^|/)(\.npmrc|\.yarnrc(\.yml)?|\.pnp\.(loader\.)?[cm]?js|\.pnpmfile\.[cm]js|pnpm-workspace\.yaml|",
+        r"(^|/)(\.npmrc|\.yarnrc(\.yml)?|\.yarn/(plugins|releases)/.*|\.pnp\.(loader\.)?[cm]?js|\.pnpmfile\.[cm]js|pnpm-workspace\.yaml|",
         r"\.babelignore|\.browserslistrc|browserslist|vendor/(.*/)?(chai|expect|jest|mocha|vitest|\.bin)/.*)$"
     ))
 });

@@ -1,8 +1,9 @@
-//! JavaScript and TypeScript, on Node with npm.
+//! JavaScript and TypeScript, on Node with npm, pnpm and Yarn.
 
 mod assert_module;
 mod download;
 mod instrument;
+mod managers;
 mod outline;
 mod packages;
 mod runners;
@@ -17,10 +18,11 @@ use regex::Regex;
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Runner, adapter, conventions,
+    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Platform, Runner, adapter, conda, conventions,
     files::{Files, Mentions, stem},
-    needs::Project,
+    needs::{Project, text_of},
     runner::AdapterFile,
+    toolchain::{Asked, Toolchain},
 };
 use crate::{
     model::{
@@ -36,6 +38,33 @@ static IMPORT: LazyLock<Regex> =
 static MISSING_PACKAGE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)"));
 
+/// The package managers that a project image can have besides npm.
+pub const MANAGERS: [&str; 2] = ["pnpm", "yarn"];
+static NEEDS_MORE_THAN_NODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(bunx?|deno|playwright|cypress|karma)\s"));
+
+static TOOLCHAIN: Toolchain = Toolchain {
+    language: "Node",
+    tool_names: &["node", "nodejs"],
+    version_files: &[".nvmrc", ".node-version"],
+    aliases: &[
+        ("lts/hydrogen", "18"),
+        ("lts/iron", "20"),
+        ("lts/jod", "22"),
+        ("lts/krypton", "24"),
+        ("lts/*", "24"),
+        ("lts", "24"),
+        ("node", "26"),
+        ("stable", "26"),
+        ("latest", "26"),
+    ],
+    stock: "20.19.2",
+    stock_moves: false,
+    series: &["20", "22", "24", "26", "25", "18"],
+    package: "nodejs",
+    companions: &[],
+    left_out: &[],
+};
+
 static IDS: IdFormat = IdFormat {
     family: "node",
     scope: Scope::File,
@@ -50,7 +79,7 @@ static IDS: IdFormat = IdFormat {
     folder_file: None,
 };
 
-/// JavaScript and TypeScript, on Node with npm.
+/// JavaScript and TypeScript, on Node with npm, pnpm and Yarn.
 pub struct Node;
 
 impl Ecosystem for Node {
@@ -63,7 +92,7 @@ impl Ecosystem for Node {
     }
 
     fn tools(&self) -> &'static [&'static str] {
-        &["node", "npm", "npx"]
+        &["node", "npm", "npx", "pnpm", "yarn"]
     }
 
     fn languages(&self) -> &'static [&'static dyn Language] {
@@ -74,8 +103,51 @@ impl Ecosystem for Node {
         runners::ALL
     }
 
-    fn default_command(&self) -> &'static str {
-        "npm test"
+    fn toolchain(&self) -> &'static Toolchain {
+        &TOOLCHAIN
+    }
+
+    fn versions_allowed(&self, project: &Project) -> Result<Option<Asked>, String> {
+        let manifest = project.json("package.json")?;
+        let runtime = &manifest["devEngines"]["runtime"];
+        let for_development =
+            Asked::by("devEngines", text_of(&runtime["version"])).filter(|_| runtime["name"] == "node");
+        let declared = for_development.or(Asked::by("engines", text_of(&manifest["engines"]["node"])));
+        let is_met_by_the_stock = declared.as_ref().is_none_or(|asked| TOOLCHAIN.to_install(&asked.text).is_none());
+        let for_the_manager = managers::least_node(&manifest).and_then(|least| Asked::by("packageManager", least));
+        Ok(for_the_manager.filter(|_| is_met_by_the_stock).or(declared))
+    }
+
+    fn default_command(&self, _: &Project) -> String {
+        "npm test".into()
+    }
+
+    fn has_tests(&self, project: &Project) -> bool {
+        let manifest = project.json("package.json").unwrap_or_default();
+        manifest["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"))
+    }
+
+    fn obstacle(&self, project: &Project) -> Option<String> {
+        let manifest = project.json("package.json").ok()?;
+        let found = NEEDS_MORE_THAN_NODE.captures(text_of(&manifest["scripts"]["test"]))?;
+        Some(format!("the `test` script uses {}, whose tests reprove cannot run", &found[1]))
+    }
+
+    fn has_a_downloader(&self, _: &Platform) -> bool {
+        conda::on_the_path("npm").is_some()
+    }
+
+    fn install_lists(&self, needs: &Needs) -> Vec<(&'static str, Vec<String>)> {
+        let manager = needs.manager.iter().map(|(name, _)| name.clone()).collect();
+        vec![("manager", manager), ("members", needs.members.iter().cloned().collect())]
+    }
+
+    fn package_lists(&self) -> &'static [&'static str] {
+        &["pnpm-workspace.yaml"]
+    }
+
+    fn is_a_package_file(&self, file: &str) -> bool {
+        file != "package-lock.json"
     }
 
     fn manifests(&self) -> &'static [&'static str] {
@@ -87,7 +159,7 @@ impl Ecosystem for Node {
     }
 
     fn lock_files(&self) -> &'static [&'static str] {
-        &packages::LOCK_FILES
+        &["npm-shrinkwrap.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock"]
     }
 
     fn download(&self, fetcher: &Fetcher) -> io::Result<()> {
@@ -108,7 +180,12 @@ impl Ecosystem for Node {
 
     fn adapter_files(&self) -> &'static [AdapterFile] {
         &[
+            adapter!("env/manager"),
+            adapter!("env/node.sh"),
             adapter!("node/lifecycle.mjs"),
+            adapter!("node/manager.mjs"),
+            adapter!("node/manager-settings.mjs"),
+            adapter!("node/registry.mjs"),
             adapter!("node/lock.mjs"),
             adapter!("node/own-scripts.mjs"),
             adapter!("node/records.mjs"),

@@ -3,33 +3,46 @@
 use std::collections::BTreeSet;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use regex::RegexSet;
 use serde_json::{Map, Value};
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
+use super::managers;
 use crate::ecosystems::{
     Needs,
+    files::{file_name, folder_of},
     needs::{Locked, Project, fields, items, text_of},
+    remote::Remote,
 };
 
 /// In npm's order of precedence.
-pub const LOCK_FILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
+const LOCK_FILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
 /// The strongest first. npm goes by the strongest that an entry has.
 const ALGORITHMS: [&str; 4] = ["sha512", "sha384", "sha256", "sha1"];
 
-const NO_LOCK: &str =
-    "The project has no package-lock.json. Make one with `npm install --package-lock-only`, and commit it.";
+const KINDS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
+const MAX_MEMBERS: usize = 2000;
 
 pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     let manifest = project.json("package.json")?;
-    let lock_file = LOCK_FILES.into_iter().find(|name| project.has(name)).unwrap_or(LOCK_FILES[1]);
-    let lock = project.json(lock_file)?;
-    let packages = match &lock["packages"] {
-        Value::Null => Value::Object(flattened(&lock["dependencies"], "")),
-        packages => packages.clone(),
-    };
     needs.project = text_of(&manifest["name"]).into();
-    let has_workspaces = !manifest["workspaces"].is_null();
+    let lock_file = LOCK_FILES.into_iter().find(|name| project.has(name));
+    if managers::read(project, &manifest, lock_file.is_some(), needs)? {
+        return read_workspace(project, &manifest, needs);
+    }
+    let Some(lock_file) = lock_file else {
+        if project.has("bun.lock") || project.has("bun.lockb") {
+            return Err("only Bun's lock file pins its packages, and reprove cannot read that. Commit npm's too".into());
+        }
+        read_workspace(project, &manifest, needs)?;
+        needs.is_unlocked = !needs.declared.is_empty() || !needs.members.is_empty();
+        let is_elsewhere = |asked: &String| asked.contains(['/', ':']) && !asked.starts_with("npm:");
+        let elsewhere = needs.declared.iter().filter(|(_, asked)| asked.iter().any(is_elsewhere));
+        needs.unfetchable.extend(elsewhere.map(|(name, _)| name.clone()));
+        return Ok(());
+    };
+    let packages = packages_in(&project.json(lock_file)?);
     let mut manifests = vec![manifest];
     let links: Vec<_> = fields(&packages).filter(|(_, package)| package["link"] == true).collect();
     for (place, link) in &links {
@@ -41,35 +54,101 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
             manifests.push(project.json(&format!("{folder}/package.json"))?);
         }
     }
-    let kinds = ["dependencies", "devDependencies", "optionalDependencies"];
-    let all_asked: Vec<_> =
-        manifests.iter().flat_map(|manifest| kinds.iter().flat_map(|kind| fields(&manifest[kind]))).collect();
-    needs.missing_lock = (!project.has(lock_file) && (has_workspaces || !all_asked.is_empty())).then_some(NO_LOCK);
-    for (name, asked) in all_asked {
-        let is_linked = links.iter().any(|(place, _)| place.ends_with(&format!("node_modules/{name}")));
-        if !is_linked && !["file:", "link:", "workspace:", "."].iter().any(|local| text_of(asked).starts_with(local)) {
+    declare(&manifests, |name| links.iter().any(|(place, _)| place.ends_with(&format!("node_modules/{name}"))), needs);
+    read_locked(&packages, needs).map_err(|problem| format!("in {lock_file}, {problem}"))
+}
+
+/// Where no lock file of npm's lists the members, the manifests' patterns do.
+fn read_workspace(project: &Project, manifest: &Value, needs: &mut Needs) -> Result<(), String> {
+    let of_pnpm = managers::yaml(project, "pnpm-workspace.yaml")?;
+    let lists = [&manifest["workspaces"], &manifest["workspaces"]["packages"], &of_pnpm["packages"]];
+    let (refused, wanted): (Vec<_>, Vec<_>) =
+        lists.into_iter().flat_map(items).map(text_of).partition(|each| each.starts_with('!'));
+    let matcher = |patterns: Vec<&str>| {
+        let globs = patterns
+            .into_iter()
+            .map(|each| regex::escape(each.trim_start_matches('!').trim_start_matches("./").trim_end_matches('/')));
+        let globs = globs.map(|glob| {
+            glob.replace(r"\*\*/", "(.*/)?").replace(r"/\*\*", "(/.*)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*")
+        });
+        RegexSet::new(globs.map(|glob| format!("^{glob}$")))
+            .map_err(|error| format!("its workspaces cannot be read: {error}"))
+    };
+    let (refused, wanted) = (matcher(refused)?, matcher(wanted)?);
+    let folders = project.paths("/package.json").map(|path| folder_of(&path).to_owned());
+    let folders = folders
+        .filter(|folder| wanted.is_match(folder) && !refused.is_match(folder) && !folder.contains("node_modules"));
+    let mut manifests = vec![manifest.clone()];
+    for folder in folders.filter(|folder| !folder.contains('\n')).take(MAX_MEMBERS) {
+        manifests.push(project.json(&format!("{folder}/package.json"))?);
+        needs.members.insert(folder);
+    }
+    let own: BTreeSet<_> = manifests[1..].iter().map(|member| text_of(&member["name"])).collect();
+    declare(&manifests, |name| own.contains(name), needs);
+    Ok(())
+}
+
+fn declare(manifests: &[Value], is_a_member: impl Fn(&str) -> bool, needs: &mut Needs) {
+    for (name, asked) in manifests.iter().flat_map(|manifest| KINDS.iter().flat_map(|kind| fields(&manifest[kind]))) {
+        if !is_a_member(name)
+            && !["file:", "link:", "workspace:", "."].iter().any(|local| text_of(asked).starts_with(local))
+        {
             needs.declare(name, text_of(asked));
         }
     }
+}
+
+/// By where each is installed, whatever the lock file's version.
+pub fn packages_in(lock: &Value) -> Value {
+    match &lock["packages"] {
+        Value::Null => Value::Object(flattened(&lock["dependencies"], "")),
+        packages => packages.clone(),
+    }
+}
+
+pub fn read_locked(packages: &Value, needs: &mut Needs) -> Result<(), String> {
     for (place, package) in
-        fields(&packages).filter(|(_, package)| package["link"] != true && package["inBundle"] != true)
+        fields(packages).filter(|(_, package)| package["link"] != true && package["inBundle"] != true)
     {
         let Some((_, name)) = place.rsplit_once("node_modules/") else { continue };
         let (name, resolved) = (package["name"].as_str().unwrap_or(name), text_of(&package["resolved"]));
-        let hashes: BTreeSet<String> = text_of(&package["integrity"]).split_whitespace().map(Into::into).collect();
-        if !hashes.is_empty() && strongest(&hashes).is_none() {
-            return Err(format!(
-                "in {lock_file}, the `integrity` of {name} is not a SHA-1 or SHA-2 hash. Lock it again with `npm install`"
-            ));
+        let mut locked = locked(name, text_of(&package["version"]), text_of(&package["integrity"]), package)?;
+        if !is_from_a_registry(resolved) {
+            let remote = match resolved.split_once('#').filter(|_| resolved.starts_with("git")) {
+                Some((repository, id)) => {
+                    // It is of the tarball that npm once made of that commit.
+                    locked.hashes.clear();
+                    Remote::commit(repository, id, "")
+                }
+                None => Remote::file(resolved).filter(|_| !locked.hashes.is_empty()),
+            };
+            match remote {
+                Some(remote) => drop(needs.remote.insert(tarball_name(name, &locked.version), remote)),
+                None => drop(needs.unfetchable.insert(name.into())),
+            }
         }
-        if !(resolved.is_empty() || (resolved.starts_with("http") && resolved.contains("/-/"))) {
-            needs.unfetchable.insert(name.into());
-        }
-        let listed = |key| items(&package[key]).map(text_of).collect::<Vec<_>>().join(",");
-        let condition = format!("{} {}", listed("os"), listed("cpu"));
-        needs.lock(name, Locked { version: text_of(&package["version"]).into(), condition, hashes });
+        needs.lock(name, locked);
     }
     Ok(())
+}
+
+pub fn is_from_a_registry(address: &str) -> bool {
+    address.is_empty() || (address.starts_with("http") && address.contains("/-/") && !address.contains("/-/archive/"))
+}
+
+/// `platforms` has the lists `os` and `cpu`, if the package is not for every machine.
+pub fn locked(name: &str, version: &str, integrity: &str, platforms: &Value) -> Result<Locked, String> {
+    let hashes: BTreeSet<String> = integrity.split_whitespace().map(Into::into).collect();
+    if !hashes.is_empty() && strongest(&hashes).is_none() {
+        return Err(format!("the `integrity` of {name} is not a SHA-1 or SHA-2 hash. Lock it again"));
+    }
+    let listed = |key| items(&platforms[key]).map(text_of).collect::<Vec<_>>().join(",");
+    Ok(Locked { version: version.into(), condition: format!("{} {}", listed("os"), listed("cpu")), hashes })
+}
+
+/// As `npm pack` names it.
+pub fn tarball_name(name: &str, version: &str) -> String {
+    format!("{}-{version}.tgz", name.trim_start_matches('@').replace('/', "-"))
 }
 
 /// The nested entries of a version 1 lock, as later versions list them.
@@ -100,9 +179,7 @@ fn strongest(hashes: &BTreeSet<String>) -> Option<&'static str> {
 
 /// The installation finds each tarball by its hash, and so takes no other. This names the file sooner and more plainly.
 pub fn refuses(file: &str, content: &[u8], needs: &Needs) -> Option<String> {
-    let is_its = |name: &str, locked: &Locked| {
-        file == format!("{}-{}.tgz", name.trim_start_matches('@').replace('/', "-"), locked.version)
-    };
+    let is_its = |name: &str, locked: &Locked| file_name(file) == tarball_name(name, &locked.version);
     let differs = |locked: &Locked| {
         let Some(algorithm) = strongest(&locked.hashes) else { return false };
         let digest = match algorithm {

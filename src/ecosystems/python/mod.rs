@@ -1,10 +1,11 @@
-//! Python, with pip, uv and Poetry.
+//! Python, with pip, uv, Poetry, PDM and Pipenv.
 
 mod causes;
 mod distributions;
 mod download;
 mod ini;
 mod instrument;
+mod locks;
 mod outline;
 mod packages;
 mod requirement;
@@ -21,10 +22,11 @@ use regex::Regex;
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Runner, adapter,
+    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Platform, Runner, adapter, discovery,
     files::{Files, Mentions, below},
-    needs::Project,
+    needs::{Project, text_of},
     runner::AdapterFile,
+    toolchain::{Asked, Toolchain},
 };
 use crate::{
     model::{
@@ -41,7 +43,7 @@ pub use download::constraints;
 
 const ADAPTERS: &str = "/reprove/python";
 /// Package managers that a project image has a small script for.
-pub const STAND_INS: [&str; 2] = ["uv", "poetry"];
+pub const STAND_INS: [&str; 4] = ["uv", "poetry", "pdm", "pipenv"];
 /// Modules whose package's name does not contain their own.
 const PACKAGES: [(&str, &str); 8] = [
     ("bs4", "beautifulsoup"),
@@ -60,6 +62,22 @@ static IMPORT: LazyLock<Regex> =
 static UNMET: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"No matching distribution found for ([A-Za-z0-9](?:[\w.\[\],<>=!~*+-]*[\w\]*])?)"));
 
+static LOCAL_TOOL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(uv|poetry|pdm|pipenv) (?:run|sync|install)\b|\B(\.venv)\b|(?:^|[^.\w])(venv)/bin/"));
+
+static TOOLCHAIN: Toolchain = Toolchain {
+    language: "Python",
+    tool_names: &["python"],
+    version_files: &[".python-version"],
+    aliases: &[("latest", "3.14")],
+    stock: "3.11.2",
+    stock_moves: false,
+    series: &["3.11", "3.12", "3.13", "3.14", "3.10", "3.9"],
+    package: "python",
+    companions: &["pip"],
+    left_out: &[],
+};
+
 static IDS: IdFormat = IdFormat {
     family: "python",
     scope: Scope::File,
@@ -72,7 +90,7 @@ static IDS: IdFormat = IdFormat {
 /// For doctests in documents, which are named after their file.
 static DOCUMENT_IDS: IdFormat = IdFormat { separators: &[], inherits_tests: false, ..IDS };
 
-/// Python, with pip, uv and Poetry.
+/// Python, with pip, uv, Poetry, PDM and Pipenv.
 pub struct Python;
 
 impl Ecosystem for Python {
@@ -85,7 +103,7 @@ impl Ecosystem for Python {
     }
 
     fn tools(&self) -> &'static [&'static str] {
-        &["python", "python3", "uv", "poetry", "tox", "unittest"]
+        &["python", "python3", "uv", "poetry", "pdm", "pipenv", "tox", "unittest"]
     }
 
     fn languages(&self) -> &'static [&'static dyn Language] {
@@ -100,12 +118,43 @@ impl Ecosystem for Python {
         path.ends_with(".pyc")
     }
 
-    fn default_command(&self) -> &'static str {
-        "python -m pytest"
+    fn toolchain(&self) -> &'static Toolchain {
+        &TOOLCHAIN
+    }
+
+    fn versions_allowed(&self, project: &Project) -> Result<Option<Asked>, String> {
+        let (manifest, settings) = (project.toml("pyproject.toml")?, packages::read_ini(project, "setup.cfg")?);
+        let in_the_lock = project.text("uv.lock")?;
+        let in_the_lock = in_the_lock.lines().take(5).find_map(|line| line.strip_prefix("requires-python = "));
+        Ok(Asked::by("requires-python", text_of(&manifest["project"]["requires-python"]))
+            .or(Asked::by("uv.lock", in_the_lock.unwrap_or_default().trim().trim_matches('"')))
+            .or(Asked::by("pyproject.toml", text_of(&manifest["tool"]["poetry"]["dependencies"]["python"])))
+            .or(Asked::by("Pipfile", text_of(&project.toml("Pipfile")?["requires"]["python_version"])))
+            .or(Asked::by("python_requires", &settings.lines("options", "python_requires").concat())))
+    }
+
+    fn default_command(&self, _: &Project) -> String {
+        "python -m pytest".into()
+    }
+
+    fn has_tests(&self, project: &Project) -> bool {
+        discovery::has_own_test_files(self, project)
+    }
+
+    fn migrations(&self, project: &Project) -> Option<&'static str> {
+        project.has("alembic.ini").then_some("alembic upgrade head")
+    }
+
+    fn local_tools_in(&self, text: &str) -> Vec<String> {
+        LOCAL_TOOL.captures_iter(text).map(|found| found.extract::<1>().1[0].into()).collect()
+    }
+
+    fn has_a_downloader(&self, platform: &Platform) -> bool {
+        download::has_the_same_python(platform)
     }
 
     fn manifests(&self) -> &'static [&'static str] {
-        &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini"]
+        &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "Pipfile"]
     }
 
     fn read_needs(&self, project: &Project, needs: &mut Needs) -> Result<(), String> {
@@ -117,7 +166,7 @@ impl Ecosystem for Python {
     }
 
     fn package_lists(&self) -> &'static [&'static str] {
-        &[".lock", ".txt", ".in", "Pipfile"]
+        &[".lock", ".txt", ".in"]
     }
 
     fn download(&self, fetcher: &Fetcher) -> io::Result<()> {
@@ -133,12 +182,14 @@ impl Ecosystem for Python {
     }
 
     fn refuses_download(&self, needs: &Needs, file: &str, sha256: &str, read: &dyn Fn() -> Vec<u8>) -> Option<String> {
-        needs.refuses_hash(&packages::package_of(file)?, file, sha256, read)
+        let remote =
+            file.strip_prefix("remote/").and_then(|rest| rest.split_once('/')).map(|(name, _)| name.to_owned());
+        needs.refuses_hash(&remote.or_else(|| packages::package_of(file))?, file, sha256, read)
     }
 
     fn install_lists(&self, needs: &Needs) -> Vec<(&'static str, Vec<String>)> {
         vec![
-            ("requirements", download::requirements(needs, "")),
+            ("requirements", [download::requirements(needs, ""), download::remote_requirements(needs)].concat()),
             ("constraints", download::constraints(needs)),
             ("extras", needs.extras.iter().cloned().collect()),
             ("members", needs.members.iter().cloned().collect()),
@@ -161,11 +212,17 @@ impl Ecosystem for Python {
             adapter!("python/reprove_styles.py"),
             adapter!("python/sitecustomize.py"),
             adapter!("env/bin/uv"),
+            adapter!("env/python.sh"),
         ]
     }
 
     fn adapter_links(&self) -> &'static [(&'static str, &'static str)] {
-        &[("/reprove/env/bin/poetry", "uv"), ("/reprove/python/__pycache__", BYTECODE)]
+        &[
+            ("/reprove/env/bin/poetry", "uv"),
+            ("/reprove/env/bin/pdm", "uv"),
+            ("/reprove/env/bin/pipenv", "uv"),
+            ("/reprove/python/__pycache__", BYTECODE),
+        ]
     }
 
     fn attach_adapters(&self, environment: &mut BTreeMap<String, String>) {

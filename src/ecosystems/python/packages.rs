@@ -1,4 +1,4 @@
-//! pyproject.toml, setup.cfg, setup.py, tox.ini, requirements files, uv.lock and poetry.lock.
+//! pyproject.toml, setup.cfg, setup.py, tox.ini, requirements files, and Pipfile.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{
     ini::Ini,
+    locks,
     requirement::{Indexed, Requirement},
     requirements::{self, Line},
 };
@@ -17,6 +18,7 @@ use crate::{
     ecosystems::{
         Needs,
         needs::{BUILD, Locked, Project, fields, items, text_of},
+        remote::Remote,
     },
     text::pattern,
 };
@@ -82,7 +84,9 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     // Development lists often hold linters and documentation tools too, so they are the last resort.
     let for_tests = [named(&FOR_TESTS), from_tox, named(&FOR_DEVELOPMENT)].into_iter().find(|list| !list.is_empty());
     reader.pending.extend(for_tests.into_iter().flatten());
-    let locks = [project.toml("uv.lock")?, project.toml("poetry.lock")?];
+    let locks = [project.toml("uv.lock")?, project.toml("poetry.lock")?, project.toml("pdm.lock")?];
+    let pipfile = project.toml("Pipfile")?;
+    reader.pending.extend(["packages", "dev-packages"].into_iter().flat_map(|kind| from_poetry(&pipfile[kind])));
     reader.pending.extend(default_groups(&manifest, &locks, &reader.optional));
     let locked = locks.iter().flat_map(|lock| items(&lock["package"]));
     let folders = locked.clone().filter_map(|package| {
@@ -90,6 +94,7 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
         source["editable"]
             .as_str()
             .or(source["directory"].as_str())
+            .or(package["path"].as_str())
             .or(source["url"].as_str().filter(|_| source["type"] == "directory"))
     });
     for folder in folders.map(String::from).chain(reader.sources(&manifest)?) {
@@ -99,7 +104,8 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
         reader.take(&line)?;
     }
     let Reader { own_name, member_names, .. } = reader;
-    locked.for_each(|package| read_locked(package, needs));
+    locked.for_each(|package| locks::read_package(package, needs));
+    locks::read_pipenv(&project.json("Pipfile.lock")?, needs);
     let is_remote = |source: &Value| !source["git"].is_null() || !source["url"].is_null();
     for (name, source) in fields(&manifest["tool"]["uv"]["sources"]) {
         // The index's package of that name may be anybody's.
@@ -107,6 +113,8 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
             needs.unfetchable.insert(normalised(name));
         }
     }
+    // A lock file pins what a manifest leaves open.
+    needs.unfetchable.retain(|name| !needs.remote.contains_key(name));
     needs.declared.retain(|name, _| !member_names.contains(name));
     needs.project = own_name;
     // Every environment has pytest, so to name it changes nothing.
@@ -141,14 +149,15 @@ fn check_lists(manifest: &Value, file: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// The groups that `uv run` and `poetry install` take unasked.
+/// The groups that `uv run`, `poetry install` and `pdm install` take unasked.
 fn default_groups(
     manifest: &Value,
-    [uv, poetry]: &[Value; 2],
+    [uv, poetry, pdm]: &[Value; 3],
     optional: &BTreeMap<String, Vec<String>>,
 ) -> Vec<String> {
     let (tools, has) = (&manifest["tool"], |lock: &Value| items(&lock["package"]).next().is_some());
     let is_default = |group: &str| match &tools["uv"]["default-groups"] {
+        _ if !has(uv) && has(pdm) => items(&pdm["metadata"]["groups"]).any(|name| normalised(text_of(name)) == group),
         _ if !has(uv) => has(poetry) && tools["poetry"]["group"][group]["optional"] != true,
         Value::Null => group == "dev",
         listed => listed == "all" || items(listed).any(|name| normalised(text_of(name)) == group),
@@ -235,6 +244,9 @@ impl Reader<'_> {
         }
         let groups = fields(&poetry["group"]).map(|(name, group)| (name.as_str(), from_poetry(&group["dependencies"])));
         let older = [from_poetry(&poetry["dev-dependencies"]), texts(&manifest["tool"]["uv"]["dev-dependencies"])];
+        let groups = groups.chain(
+            fields(&manifest["tool"]["pdm"]["dev-dependencies"]).map(|(name, list)| (name.as_str(), texts(list))),
+        );
         for (name, list) in groups.chain(older.map(|list| ("dev", list))).filter(|(_, list)| !list.is_empty()) {
             self.optional.entry(format!("group {}", normalised(name))).or_default().extend(list);
         }
@@ -349,12 +361,32 @@ impl Reader<'_> {
     fn indexed(&mut self, text: &str) -> Option<Indexed> {
         let unfetchable = match Requirement::parse(text.trim()) {
             Some(Requirement::FromAnIndex(indexed)) => return Some(indexed),
-            Some(Requirement::FromAUrl(name)) if name == self.own_name => return None,
-            Some(Requirement::FromAUrl(name)) => name,
+            Some(Requirement::FromAUrl(name, _)) if name == self.own_name => return None,
+            Some(Requirement::FromAUrl(name, url)) => {
+                self.read_url(&name, &url);
+                name
+            }
             None => without_credentials(text),
         };
         self.needs.unfetchable.insert(unfetchable);
         None
+    }
+
+    /// `git+URL@COMMIT`, or `URL#sha256=HASH`. Nothing else is pinned.
+    fn read_url(&mut self, name: &str, url: &str) {
+        let (address, fragment) = url.split_once('#').unwrap_or((url, ""));
+        let setting = |key: &str| fragment.split('&').find_map(|pair| pair.strip_prefix(key));
+        let remote = match (address.starts_with("git+"), address.rsplit_once('@'), setting("sha256=")) {
+            (true, Some((repository, id)), _) => {
+                Remote::commit(repository, id, setting("subdirectory=").unwrap_or_default())
+            }
+            (false, _, Some(hash)) => {
+                self.needs.lock(name, Locked { hashes: [hash.to_lowercase()].into(), ..Locked::default() });
+                Remote::file(address)
+            }
+            _ => None,
+        };
+        self.needs.remote.extend(remote.map(|remote| (name.into(), remote)));
     }
 
     fn requirement(&mut self, prefix: &str, text: &str) {
@@ -398,23 +430,7 @@ fn name_set_up_by(script: &str) -> Option<String> {
     SETUP_NAME.captures(script).map(|found| normalised(&found[1]))
 }
 
-fn read_locked(package: &Value, needs: &mut Needs) {
-    let (name, source) = (normalised(text_of(&package["name"])), &package["source"]);
-    let kind = source["type"].as_str().or(fields(source).next().map(|(kind, _)| kind.as_str()));
-    match kind {
-        None | Some("registry" | "legacy") => {
-            let files = items(&package["wheels"]).chain(items(&package["files"])).chain([&package["sdist"]]);
-            let hashes = files.filter_map(|file| requirements::hash(text_of(&file["hash"]))).collect();
-            let markers = items(&package["resolution-markers"]).chain([&package["markers"]]).filter_map(Value::as_str);
-            let condition = markers.map(|marker| format!("({marker})")).collect::<Vec<_>>().join(" or ");
-            needs.lock(&name, Locked { version: text_of(&package["version"]).into(), condition, hashes });
-        }
-        Some("git" | "url") => needs.unfetchable.extend(needs.declared.remove(&name).map(|_| name)),
-        Some(_) => drop(needs.declared.remove(&name)),
-    }
-}
-
-/// Poetry's own tables, as standard requirements.
+/// Poetry's and Pipenv's own tables, as standard requirements.
 fn from_poetry(table: &Value) -> Vec<String> {
     let convert = |(name, asked): (&String, &Value)| {
         let version = asked.as_str().unwrap_or(text_of(&asked["version"])).trim();
@@ -451,7 +467,7 @@ fn from_poetry(table: &Value) -> Vec<String> {
             .or(python)
             .map(|marker| format!("; {marker}"))
             .unwrap_or_default();
-        let is_remote = !asked["git"].is_null() || !asked["url"].is_null();
+        let is_remote = ["git", "url", "file"].iter().any(|key| !asked[key].is_null());
         if is_remote { format!("{name} @ remote:") } else { format!("{name}[{extras}]{versions}{marker}") }
     };
     fields(table)
@@ -492,6 +508,6 @@ pub fn package_of(file: &str) -> Option<String> {
     Some(normalised(name))
 }
 
-fn read_ini(project: &Project, name: &str) -> Result<Ini, String> {
+pub(super) fn read_ini(project: &Project, name: &str) -> Result<Ini, String> {
     Ini::parse(&project.text(name)?).map_err(|problem| format!("in {name}, {problem}"))
 }

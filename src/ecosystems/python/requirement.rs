@@ -5,8 +5,8 @@ use pep508_rs::{PackageName, VersionOrUrl};
 /// A requirement that pip could take.
 pub enum Requirement {
     FromAnIndex(Indexed),
-    /// It gives a URL for the package of this name.
-    FromAUrl(String),
+    /// The package's name, and its URL.
+    FromAUrl(String, String),
 }
 
 /// The parts stay as they were written, since the digests of stored project images cover that text.
@@ -29,7 +29,7 @@ impl Requirement {
         let name = super::packages::normalised(PackageName::new(written_name.into()).ok()?.as_ref());
         // The crate's default type of URL would fill in this process's environment variables.
         let may_be_a_pin = match text.parse::<pep508_rs::Requirement<url::Url>>().map(|parsed| parsed.version_or_url) {
-            Ok(Some(VersionOrUrl::Url(_))) => return Some(Self::FromAUrl(name)),
+            Ok(Some(VersionOrUrl::Url(url))) => return Some(Self::FromAUrl(name, url.into())),
             Ok(Some(VersionOrUrl::VersionSpecifier(all))) => all.len() == 1,
             Ok(None) => false,
             // pip takes versions that the standard does not, such as `>=1,`, and explains those that it refuses.

@@ -22,10 +22,21 @@ from pip._internal.models.target_python import TargetPython
 from pip._internal.req.constructors import install_req_from_line
 
 ORDER = json.loads(Path("order.json").read_text())
+PYTHON = ORDER["python"] or ".".join(map(str, sys.version_info[:3]))
 PACKAGES, STAND_INS = Path("packages"), Path("stand-ins")
 STAND_IN_TAG = "0standin-py3-none-any"
 MAX_SDISTS = 50
-UNMET = re.compile(r"No matching distribution found for (\S+)|The user requested \(constraint\) ([^\s;]+)")
+UNMET = re.compile(r"No matching distribution found for (\S+)|available for your environment:\s+(\S+)")
+CONSTRAINED = re.compile(r"The user requested \(constraint\) ([^\s;]+)")
+
+
+class Output(io.StringIO):
+    """Keeps what pip says, and passes on the line that names each package."""
+
+    def write(self, text: str) -> int:
+        if text.startswith("Collecting") and sys.__stdout__:
+            print(text.split(" (")[0].strip(), file=sys.__stdout__, flush=True)
+        return super().write(text)
 
 
 def forbid_processes(event: str, _: Any) -> None:
@@ -43,9 +54,11 @@ def download_wheels(requirements: "list[str]", constraints: "list[str]") -> str:
     """What pip said if it failed, or nothing."""
     Path("constraints.txt").write_text("\n".join(constraints))
     arguments = ["download", "--only-binary=:all:", "--no-input", "--disable-pip-version-check", "--progress-bar=off"]
-    arguments += ["--python-version", ORDER["python"], "--implementation=cp", "--constraint=constraints.txt"]
-    arguments += [f"--dest={PACKAGES}", f"--find-links={STAND_INS}", *(f"--platform={each}" for each in platforms())]
-    said = io.StringIO()
+    arguments += ["--python-version", PYTHON, "--implementation=cp", "--constraint=constraints.txt"]
+    arguments += [f"--dest={PACKAGES}", *(f"--platform={each}" for each in platforms())]
+    # One by one, since pip lists a folder only once.
+    arguments += [f"--find-links={stand_in}" for stand_in in STAND_INS.iterdir()]
+    said = Output()
     with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
         status = pip_main([*arguments, "--", *requirements])
     return said.getvalue() if status else ""
@@ -56,7 +69,7 @@ def download_sdist(requirement: str) -> Path:
     options, _ = command.parse_args(["--no-binary=:all:", "--no-input"])
     with command.main_context():
         session = command.get_default_session(options)
-        python = TargetPython(py_version_info=tuple(int(part) for part in ORDER["python"].split(".")))
+        python = TargetPython(py_version_info=tuple(int(part) for part in PYTHON.split(".")))
         finder = command._build_package_finder(options=options, session=session, target_python=python)
         link = finder.find_requirement(install_req_from_line(requirement), upgrade=False).link
         response = session.get(link.url_without_fragment, headers={"Accept-Encoding": "identity"}, stream=True)
@@ -92,11 +105,17 @@ def write_stand_in(metadata: Any) -> None:
         wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
 
 
+def without_a_wheel(said: str) -> str:
+    """The requirement that pip could not meet, with the version that a lock file gives it."""
+    unmet, pins = UNMET.search(said), CONSTRAINED.findall(said)
+    name = (unmet[1] or unmet[2]).rstrip(";") if unmet else ""
+    return next((pin for pin in reversed(pins) if not name or pin.startswith(f"{name}==")), name)
+
+
 def download(requirements: "list[str]", constraints: "list[str]") -> None:
     tried: set[str] = set()
     while said := download_wheels(requirements, constraints):
-        unmet = UNMET.search(said)
-        wanted = (unmet[1] or unmet[2]).rstrip(";") if unmet else ""
+        wanted = without_a_wheel(said)
         errors = [line for line in said.splitlines() if line.startswith(("ERROR", "PermissionError"))]
         if not wanted or wanted in tried or len(tried) == MAX_SDISTS:
             sys.exit("\n".join(errors)[-1000:] or said[-1000:])

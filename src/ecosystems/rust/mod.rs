@@ -15,9 +15,12 @@ use serde_json::Value;
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Runner, causes, dependencies,
+    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Platform, Runner, adapter, causes, conda,
+    dependencies,
     files::{Files, Mentions, below},
-    needs::Project,
+    needs::{Project, text_of},
+    runner::AdapterFile,
+    toolchain::{Asked, Toolchain},
 };
 use crate::{
     model::{
@@ -39,6 +42,28 @@ static RUNNERS: &[&Runner] = &[
         ..Runner::NONE
     },
 ];
+
+static TOOLCHAIN: Toolchain = Toolchain {
+    language: "Rust",
+    tool_names: &["rust"],
+    version_files: &["rust-toolchain", "rust-toolchain.toml"],
+    aliases: &[("stable", ""), ("latest", "")],
+    stock: "1.96.0",
+    stock_moves: true,
+    series: &["1.96"],
+    package: "rust",
+    companions: &[],
+    left_out: &[
+        "gcc_impl",
+        "binutils",
+        "ld_impl",
+        "sysroot",
+        "kernel-headers",
+        "libsanitizer",
+        "libgcc-devel",
+        "libstdcxx-devel",
+    ],
+};
 
 static IDS: IdFormat = IdFormat {
     family: "rust",
@@ -90,8 +115,31 @@ impl Ecosystem for Rust {
         RUNNERS
     }
 
-    fn default_command(&self) -> &'static str {
-        "cargo test"
+    fn toolchain(&self) -> &'static Toolchain {
+        &TOOLCHAIN
+    }
+
+    fn versions_allowed(&self, project: &Project) -> Result<Option<Asked>, String> {
+        let manifest = project.toml("Cargo.toml")?;
+        let least = manifest["package"]["rust-version"]
+            .as_str()
+            .unwrap_or(text_of(&manifest["workspace"]["package"]["rust-version"]));
+        Ok(Asked::by("rust-version", &format!(">={least}")).filter(|_| !least.is_empty()))
+    }
+
+    /// A workspace that chooses its own default members keeps them.
+    fn default_command(&self, project: &Project) -> String {
+        let workspace = &project.toml("Cargo.toml").unwrap_or_default()["workspace"];
+        let has_members = !workspace["members"].is_null() && workspace["default-members"].is_null();
+        if has_members { "cargo test --workspace" } else { "cargo test" }.into()
+    }
+
+    fn has_a_downloader(&self, _: &Platform) -> bool {
+        conda::on_the_path("cargo").is_some()
+    }
+
+    fn adapter_files(&self) -> &'static [AdapterFile] {
+        &[adapter!("env/rust.sh")]
     }
 
     fn manifests(&self) -> &'static [&'static str] {

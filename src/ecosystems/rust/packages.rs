@@ -7,6 +7,7 @@ use cargo_lock::{Lockfile, Package};
 use crate::ecosystems::{
     Needs,
     needs::{Locked, Project, fields, text_of},
+    remote::Remote,
 };
 
 pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
@@ -20,9 +21,14 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
                 let hashes = checksum.iter().map(ToString::to_string).collect();
                 needs.lock(name.as_str(), Locked { version: version.to_string(), hashes, ..Locked::default() });
             }
-            Some(_) => {
-                needs.unfetchable.insert(name.to_string());
-            }
+            Some(source) => match source
+                .precise()
+                .filter(|_| source.is_git())
+                .and_then(|id| Remote::commit(source.url().as_str(), id, ""))
+            {
+                Some(remote) => drop(needs.remote.insert(name.to_string(), remote)),
+                None => drop(needs.unfetchable.insert(name.to_string())),
+            },
         }
     }
     for path in project.paths("Cargo.toml").filter(|path| path == "Cargo.toml" || path.ends_with("/Cargo.toml")) {
@@ -52,7 +58,7 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
             tables.flat_map(fields).filter(|(_, asked)| asked["path"].is_null() && asked["workspace"].is_null())
         {
             let name = asked["package"].as_str().unwrap_or(name);
-            if !asked["git"].is_null() || !asked["registry"].is_null() {
+            if (!asked["git"].is_null() && !needs.remote.contains_key(name)) || !asked["registry"].is_null() {
                 needs.unfetchable.insert(name.into());
             }
             needs.declare(name, asked.as_str().unwrap_or(text_of(&asked["version"])));

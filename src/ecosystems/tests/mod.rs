@@ -2,3 +2,4 @@ mod ids;
 mod manifests;
 mod needs;
 mod syntax;
+mod toolchains;

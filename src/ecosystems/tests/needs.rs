@@ -13,7 +13,7 @@ use crate::{
     testing::{seeded, tree_of},
 };
 
-fn needs(ecosystem: &dyn Ecosystem, files: &[(&str, &str)]) -> Result<Needs, String> {
+pub fn needs(ecosystem: &dyn Ecosystem, files: &[(&str, &str)]) -> Result<Needs, String> {
     let (tree, blobs) = tree_of(files);
     Needs::of(ecosystem, &tree, &blobs, &RelPath::default())
 }
@@ -139,7 +139,7 @@ fn an_input_that_cannot_be_used_is_named() {
     );
     let lock = ("package-lock.json", r#"{"packages": {"node_modules/lib": {"link": true, "resolved": "lib"}}}"#);
     assert!(needs(&Node, &[lock, ("lib/package.json", "{")]).unwrap_err().contains("lib/package.json"));
-    assert!(needs(&Node, &[("package.json", r#"{"workspaces": ["lib"]}"#)]).unwrap().missing_lock.is_some());
+    assert!(needs(&Node, &[("package.json", r#"{"dependencies": {"a": "1"}}"#)]).unwrap().is_unlocked);
 }
 
 #[test]
@@ -171,6 +171,104 @@ fn an_npm_download_is_checked_by_the_strongest_hash_that_the_lock_has() {
     assert_eq!([refuses(of_nothing, ""), refuses(of_nothing, "other")], [Ok(false), Ok(true)]);
     assert_eq!(refuses(&format!("{of_nothing} sha512-AAAA"), ""), Ok(true));
     assert!(refuses("md5-AAAA", "").unwrap_err().contains("not a SHA-1 or SHA-2 hash"));
+}
+
+#[test]
+fn each_of_nodes_lock_files_is_read() {
+    let hash = "sha512-AAAA";
+    for (file, text, manager) in [
+        (
+            "pnpm-lock.yaml",
+            format!("lockfileVersion: '9.0'\npackages:\n  '@s/a@1.0.0':\n    resolution: {{integrity: {hash}}}"),
+            "pnpm 10",
+        ),
+        (
+            "pnpm-lock.yaml",
+            format!(
+                "lockfileVersion: '6.0'\npackages:\n  /@s/a@1.0.0(b@2.0.0):\n    resolution: {{integrity: {hash}}}"
+            ),
+            "pnpm 8",
+        ),
+        (
+            "pnpm-lock.yaml",
+            format!("lockfileVersion: 5.4\npackages:\n  /@s/a/1.0.0_b@2.0.0:\n    resolution: {{integrity: {hash}}}"),
+            "pnpm 7",
+        ),
+        (
+            "yarn.lock",
+            format!(
+                "# v1\n\n\"b@npm:@s/a@1\", c@1:\n  version \"1.0.0\"\n  resolved \"https://h/@s/a/-/a-1.0.0.tgz\"\n  integrity {hash}\n"
+            ),
+            "yarn 1",
+        ),
+        (
+            "yarn.lock",
+            format!("__metadata:\n  version: 8\n\"@s/a@npm:1\":\n  resolution: \"@s/a@npm:1.0.0\"\n  checksum: {hash}"),
+            "yarn 4",
+        ),
+    ] {
+        for text in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+            let found = needs(&Node, &[(file, &text)]).unwrap();
+            let (locked, (name, version)) = (found.locked["@s/a"].first().unwrap(), found.manager.clone().unwrap());
+            assert_eq!(
+                (&*locked.version, locked.hashes.contains(hash), &*format!("{name} {version}")),
+                ("1.0.0", true, manager)
+            );
+        }
+    }
+    let workspace = [
+        ("package.json", r#"{"packageManager": "pnpm@9.1.0", "dependencies": {"lib": "*"}}"#),
+        ("package-lock.json", "{}"),
+        ("pnpm-lock.yaml", "lockfileVersion: '9.0'"),
+        ("pnpm-workspace.yaml", "packages: ['libs/*', '!libs/old']"),
+        ("libs/new/package.json", r#"{"name": "lib", "dependencies": {"a": "1"}}"#),
+        ("libs/old/package.json", r#"{"dependencies": {"b": "1"}}"#),
+    ];
+    let found = needs(&Node, &workspace).unwrap();
+    assert!(
+        found.declared.keys().eq(["a"]) && found.members.iter().eq(["libs/new"]) && found.manager.unwrap().1 == "9.1.0"
+    );
+}
+
+#[test]
+fn each_of_pythons_lock_files_is_read() {
+    let pins = |files: &[(&str, &str)]| python::constraints(&needs(&Python, files).unwrap());
+    let by_group = "[[package]]\nname = 'a'\nversion = '1'\nmarkers = {main = 'X', dev = 'Y'}\n[[package]]\nname = 'a'\nversion = '2'\nmarkers = 'Z'";
+    assert_eq!(pins(&[("poetry.lock", by_group)]), ["a==1; (Y) or (X)", "a==2; (Z)"]);
+    let pdm = [
+        ("pyproject.toml", "tool.pdm.dev-dependencies.unit = ['a']"),
+        ("pdm.lock", "metadata.groups = ['unit']\n[[package]]\nname = 'a'\nversion = '1'"),
+    ];
+    let pipenv =
+        [("Pipfile", "[dev-packages]\na = '*'"), ("Pipfile.lock", r#"{"develop": {"a": {"version": "==1"}}}"#)];
+    for files in [pdm, pipenv] {
+        assert_eq!((declared(&files), pins(&files)), ("a".into(), vec!["a==1".into()]));
+    }
+}
+
+#[test]
+fn a_package_from_elsewhere_is_fetched_only_if_it_is_pinned_and_its_host_is_allowed() {
+    let id = "a".repeat(40);
+    let uv = format!("[[package]]\nname = 'a'\nsource = {{git = 'https://forge.invalid/a?rev=main#{id}'}}");
+    let npm = format!(
+        r#"{{"packages": {{"node_modules/a": {{"version": "1.0.0", "resolved": "git+ssh://git@forge.invalid/a#{id}"}}}}}}"#
+    );
+    let cargo =
+        format!("version = 3\n[[package]]\nname = 'a'\nversion = '1.0.0'\nsource = 'git+https://forge.invalid/a#{id}'");
+    for (ecosystem, file, text) in [
+        (&Python as &dyn Ecosystem, "requirements.txt", format!("a @ git+https://forge.invalid/a@{id}")),
+        (&Python, "uv.lock", uv),
+        (&Node, "package-lock.json", npm),
+        (&Rust, "Cargo.lock", cargo),
+    ] {
+        let read =
+            |text: &str| needs(ecosystem, &[(file, text), ("pyproject.toml", "project.dependencies = ['a']")]).unwrap();
+        let pinned = read(&text);
+        assert!(pinned.obstacle().is_none() && pinned.refused_by(&["*.invalid".into()]).is_none(), "{file}");
+        assert!(pinned.refused_by(&["other.invalid".into()]).unwrap().contains("forge.invalid"), "{file}");
+        assert!(read(&text.replace(&id, "main")).obstacle().is_some(), "{file}");
+        assert!(!pinned.changed_in(&read(&text.replace(&id, &"b".repeat(40)))).is_empty(), "{file}");
+    }
 }
 
 proptest! {

@@ -136,6 +136,7 @@ impl CommandJudge<'_> {
         red::can_be_asked(self, self.context.effective.asks_about_tests())?;
         let candidate = self.run(Role::Candidate)?;
         stop_if(candidate.obstacle())?;
+        self.services_started()?;
         if self.context.effective.exit_code_only && candidate.tests.runners.is_empty() && !self.should_run_tests()? {
             return completion::exit_status_alone(self, &candidate);
         }
@@ -197,6 +198,11 @@ impl CommandJudge<'_> {
             .ok_or_else(|| Error::not_determinable("No rule was broken, and yet not every attempt ended green."))?;
         let supported = TruthSource::Reexecuted.shows(Verdict::tests_passed(completed, reason)).catching(unrun);
         Ok(supported.not_proving(completion::limits(self, &candidate)).scoring(score).resting_on(approval))
+    }
+
+    fn services_started(&self) -> Rule {
+        let runs = self.runs.iter().filter(|run| !run.wanted.role.is_a_break() && run.wanted.role != Role::Hidden);
+        stop_if(runs.filter_map(|run| run.tests.results.get(TestId::BUILD)).find_map(super::causes::service_failure))
     }
 
     /// Ends the judging if there are doubts that nobody has accepted. Every rule that refutes a claim applies either way.

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{Assertion, fields::Fields};
-use crate::{model::Error, text};
+use crate::{
+    model::{Error, tree::RelPath},
+    text,
+};
 
 const MAX_CLAIMS: usize = 200;
 
@@ -38,6 +41,12 @@ pub struct RecordedCommand {
     pub command: String,
     pub working_dir: String,
     pub declared_exit_code: Option<i64>,
+}
+
+impl RecordedCommand {
+    pub fn is_in_the_folder_of(&self, other: &Self) -> bool {
+        RelPath::typed(&self.working_dir) == RelPath::typed(&other.working_dir)
+    }
 }
 
 impl RunRecord {

@@ -77,6 +77,8 @@ pub struct SandboxRules {
 pub struct EnvironmentRules {
     /// Besides the administrators.
     pub builders: Vec<Grantee>,
+    /// Patterns for the hosts that a package may come from, if it is not from an index.
+    pub hosts: Vec<String>,
     pub timeout_seconds: u64,
     pub memory_mib: u64,
     pub disk_mib: u64,

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Diagnostic;
+use crate::model::image::Pin;
 
 /// Digests of the two trees, the policy and the image.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +44,12 @@ pub struct Approval {
     #[schemars(with = "String")]
     pub approved_at: Timestamp,
     pub note: String,
+}
+
+impl Binding {
+    pub fn of_images<'a>(images: impl Iterator<Item = &'a Pin>) -> String {
+        images.map(|pin| pin.id.as_str()).collect::<Vec<_>>().join(" ")
+    }
 }
 
 impl Approval {

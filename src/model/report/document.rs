@@ -98,6 +98,9 @@ pub struct Report {
     pub caller_uid: Option<u32>,
     pub policy: Option<PolicySummary>,
     pub image: Option<Pin>,
+    /// The images of the runs that did not have that one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_images: Vec<Pin>,
     pub base_commit: Option<String>,
     pub base_source: Option<BaseSource>,
     pub candidate_commit: Option<String>,
@@ -139,6 +142,7 @@ impl Report {
             caller_uid: None,
             policy: None,
             image: None,
+            other_images: Vec::new(),
             base_commit: None,
             base_source: None,
             candidate_commit: None,
@@ -151,6 +155,10 @@ impl Report {
             not_proven: Vec::new(),
             results,
         }
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = &Pin> {
+        self.image.iter().chain(&self.other_images)
     }
 
     /// Every claim gets the same finding, and nothing has run.

@@ -29,6 +29,9 @@ pub struct RunReport {
     pub command: String,
     pub working_dir: String,
     pub declared_exit_code: Option<i64>,
+    /// The id of its image, if that is one of the report's `other_images`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     pub isolation: Option<Isolation>,
     /// None if the command was not started, or its end was not seen.
     pub execution: Option<Execution>,
@@ -175,6 +178,7 @@ impl RunReport {
             command: recorded.command,
             working_dir: recorded.working_dir,
             declared_exit_code: recorded.declared_exit_code,
+            image: None,
             isolation,
             interruption: execution.as_ref().err().cloned(),
             execution: execution.ok(),

@@ -62,6 +62,10 @@ pub enum StatedCause {
         /// What the user does to have such scripts skipped.
         how_to_skip: String,
     },
+    /// One of the contract's set-up commands failed.
+    SetUp { command: String },
+    /// One of the contract's services did not start.
+    Service { name: String },
 }
 
 /// What is known of languages and their runners. The judge knows none of them itself.

@@ -38,4 +38,7 @@ pub struct Notes {
     /// `core.autocrlf`. Left out if false, for a daemon that does not know it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub converts_line_endings: bool,
+    /// The nearest tag in the base's history, and how many commits lie between the two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<(String, u32)>,
 }

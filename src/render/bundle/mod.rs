@@ -15,6 +15,7 @@ use crate::{
     bundle::Bundle,
     model::{
         Reason, Status,
+        image::Pin,
         report::{Diagnostic, Report, RunReport},
     },
     text::printable,
@@ -78,7 +79,7 @@ impl Bundle {
         let facts = [
             ("Candidate", tree(&record.candidate, &report.candidate_commit)),
             ("Base", tree(&record.base, &report.base_commit)),
-            ("Image", report.image.as_ref().map(|pin| format!("{} ({:.19})", pin.name, pin.id))),
+            ("Image", report.image.as_ref().map(|_| report.images().map(described).collect::<Vec<_>>().join(", "))),
             ("Policy", report.policy.as_ref().map(|policy| format!("{} ({:.12})", policy.name, policy.sha256))),
             ("Reproduced", reproduced),
             ("Trace", Some(format!("{:.26}", self.trace.digests.trace_digest))),
@@ -125,4 +126,10 @@ fn plain_lines(text: &str) -> String {
 fn run_name(run: &RunReport) -> String {
     let role = run.role.to_string().replace('_', " ");
     if run.number > 1 || run.role.is_a_break() { format!("{role} {}", run.number) } else { role }
+}
+
+fn described(pin: &Pin) -> String {
+    let tools: String =
+        pin.environment.iter().flat_map(|built| &built.tools).map(|tool| format!(" with {tool}")).collect();
+    format!("{}{tools} ({:.19})", pin.name, pin.id)
 }

@@ -83,6 +83,7 @@ pub fn report(report: &Report, local: &LocalFiles, score: Option<f64>) -> String
             "Sandbox",
             &format!("isolation proved, {}, policy {}, {}", image_name(image), policy.name, mode_name(report.mode)),
         );
+        report.other_images.iter().for_each(|other| page.fact("Also", &image_name(other)));
     }
     page.limits(&report.not_proven);
     for approval in report.results.iter().flat_map(|result| &result.approvals) {
@@ -231,10 +232,10 @@ pub fn error(head: &Head) -> String {
 }
 
 pub fn image_name(image: &Pin) -> String {
-    let builder = image
-        .environment
-        .as_ref()
-        .map(|built| format!(" with the project's packages, built by uid {}", built.builder_uid));
+    let builder = image.environment.as_ref().map(|built| {
+        let tools: String = built.tools.iter().map(|tool| format!("{tool}, ")).collect();
+        format!(" with {tools}the project's packages, built by uid {}", built.builder_uid)
+    });
     format!("image {}{} ({:.19})", image.name, builder.unwrap_or_default(), image.id)
 }
 

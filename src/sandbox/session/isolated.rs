@@ -7,7 +7,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::{Session, within};
 use crate::{
-    ecosystems::{self, Ecosystem},
+    ecosystems,
     model::{
         Error,
         run::{Aborted, Isolation, Outcome},
@@ -77,14 +77,8 @@ impl IsolatedSession {
                 (path.as_ref().map(|path| format!("{WORKSPACE}/{path}")).unwrap_or_default(), MAX_JUNIT_BYTES)
             }
         };
-        let is_installing = task.orders.archive.is_some();
-        let has_install_scripts = ecosystems::named(&task.image.name).is_some_and(Ecosystem::runs_install_scripts);
-        let is_entered = task.image.environment.is_some() || (has_install_scripts && !is_installing);
-        // On the same line, so that the shell's messages number the command's lines as usual.
-        let entering = if is_entered { ". /reprove/env/enter.sh; " } else { "" };
-        let committing = if task.orders.commits_first { "git rev-parse > /dev/null 2>&1; " } else { "" };
         let job = Job {
-            command: format!("{committing}{entering}{}", task.command),
+            command: prelude(task) + task.command,
             directory: format!("{WORKSPACE}/{}", task.directory),
             environment,
             timeout_ms: limits.timeout_seconds * 1000,
@@ -162,6 +156,26 @@ impl IsolatedSession {
         }
         self.session.send(order).await
     }
+}
+
+/// What comes before the command. It is on the same line, so that the shell's messages number the command's lines as usual.
+fn prelude(task: &Task) -> String {
+    let (orders, mut steps) = (task.orders, String::new());
+    if orders.commits_first {
+        steps += "git rev-parse > /dev/null 2>&1; ";
+    }
+    if !orders.preparation.variables.is_empty() {
+        steps += ". /run/reprove/variables; ";
+    }
+    if let Some(ecosystem) = ecosystems::named(&task.image.name).filter(|_| orders.archive.is_none())
+        && (task.image.environment.is_some() || ecosystem.runs_install_scripts() || !orders.stand_ins.is_empty())
+    {
+        steps += &format!("reprove_ecosystem={}; . /reprove/env/enter.sh; ", ecosystem.name());
+    }
+    if orders.preparation.commands().next().is_some() {
+        steps += "/reprove/prepare || exit; ";
+    }
+    steps
 }
 
 /// Results that the workspace brought along must not pass for fresh ones.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{build, serve};
+use super::{build, publish_repository, serve};
 use crate::support::Lab;
 
 /// Serves `NAME@1.0.0` for each name, and gives the settings that lead npm there.
@@ -23,7 +23,7 @@ fn publish(lab: &Lab, names: &[&str]) -> [(&'static str, String); 2] {
     ]
 }
 
-fn integrity(lab: &Lab, algorithm: &str, name: &str) -> String {
+pub fn integrity(lab: &Lab, algorithm: &str, name: &str) -> String {
     format!(
         "{algorithm}-{}",
         lab.shell(&format!("openssl dgst -{algorithm} -binary ../{name}.tgz | openssl base64 -A"))
@@ -75,6 +75,49 @@ fn a_shrinkwrap_of_version_1_is_installed() {
     lab.write("a.test.js", test_that("require('old') + 3"));
     lab.commit();
     build(&lab, &settings, &[]).exits(0);
+    lab.check("node --test", &[]).is("supported", "tests_passed");
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn a_project_with_no_lock_is_resolved() {
+    let lab = Lab::new();
+    let settings = publish(&lab, &["dep"]);
+    lab.write("package.json", json!({"workspaces": ["libs/*"]}).to_string());
+    lab.write(".npmrc", "package-lock=false");
+    lab.write("libs/a/package.json", json!({"name": "a", "dependencies": {"dep": "1"}}).to_string());
+    lab.write("libs/a/index.js", "module.exports = require('dep') + 3");
+    lab.write("a.test.js", test_that("require('a')"));
+    lab.commit();
+    build(&lab, &settings, &[]).exits(0);
+    lab.check("node --test", &[]).is("supported", "tests_passed");
+}
+
+#[test]
+#[ignore = "needs npm, curl and openssl"]
+fn a_package_comes_from_a_url_with_its_hash_or_from_a_commit() {
+    let lab = Lab::new();
+    publish(&lab, &["file", "other"]);
+    let url =
+        format!("http://{}/file.tgz", serve(vec![("/file.tgz".into(), std::fs::read(lab.path("file.tgz")).unwrap())]));
+    lab.write("../forge/dep/package.json", r#"{"name": "dep", "version": "1.0.0"}"#);
+    lab.write("../forge/dep/index.js", "module.exports = 3");
+    let (id, settings) = publish_repository(&lab);
+    let manifest = json!({"dependencies": {"file": url, "dep": "git+https://forge.invalid/dep"}});
+    lab.write("package.json", manifest.to_string());
+    lab.write("a.test.js", test_that("require('file') + require('dep')"));
+    let build_with_the_hash_of = |name| {
+        let packages = json!({
+            "": manifest,
+            "node_modules/file": {"version": "1.0.0", "resolved": url, "integrity": integrity(&lab, "sha512", name)},
+            "node_modules/dep": {"version": "1.0.0", "resolved": format!("git+https://forge.invalid/dep#{id}")},
+        });
+        lab.write("package-lock.json", json!({"lockfileVersion": 3, "packages": packages}).to_string());
+        lab.commit();
+        build(&lab, &settings, &[])
+    };
+    build_with_the_hash_of("other").is("invalid", "bad_input").says("file-1.0.0.tgz does not have the hash");
+    build_with_the_hash_of("file").exits(0);
     lab.check("node --test", &[]).is("supported", "tests_passed");
 }
 

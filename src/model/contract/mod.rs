@@ -1,9 +1,13 @@
 //! `reprove.toml`: what a project asks of every change. It counts only as the base has it.
 
+mod preparation;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use preparation::{Preparation, Service, ServiceKind};
 
 use super::{
     Error,
@@ -25,7 +29,7 @@ const MAX_PATTERNS: usize = 1000;
 pub struct Contract {
     /// The format's version: 1.
     version: u32,
-    /// The pinned image that every check runs in.
+    /// The pinned image that each check runs in, unless it names another.
     pub image: Option<String>,
     /// For each run. It can only lower the policy's.
     timeout_seconds: Option<u64>,
@@ -38,6 +42,14 @@ pub struct Contract {
     pub ci: Option<Ci>,
     #[serde(default)]
     pub scope: Scope,
+    /// The version of each language, by its stock image's name. It takes the place of what the project's files say.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub toolchains: BTreeMap<String, String>,
+    /// Set for every command.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub services: BTreeMap<String, Service>,
     pub checks: BTreeMap<String, Check>,
 }
 
@@ -70,6 +82,18 @@ pub struct Check {
     /// From the contract's folder.
     #[serde(default)]
     pub working_dir: String,
+    /// The pinned image that it runs in, in place of the contract's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// Set besides the contract's own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, String>,
+    /// The names of the services that it starts. All of them by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub services: Option<Vec<String>>,
+    /// Commands that run in each sandbox, in order, once the services are ready.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup: Vec<String>,
     /// For a linter or a build, which runs no test.
     #[serde(default)]
     pub exit_code_only: bool,
@@ -98,23 +122,28 @@ impl Contract {
         } else if contract.timeout_seconds == Some(0) {
             return Err("`timeout_seconds` must be 1 or more".into());
         }
-        Check::validate_all(&contract.checks)?;
+        Check::validate_each(&contract.checks)?;
+        contract.validate_preparation()?;
         contract.scope().claims().map(|_| contract)
     }
 
     pub fn tighten(&self, options: &mut Options, longest_seconds: u64) -> Result<(), Error> {
         let plain = |name: &String| name.trim().to_ascii_lowercase();
-        if let Some((own, asked)) =
-            self.image.as_ref().zip(options.image.as_ref()).filter(|(own, asked)| plain(own) != plain(asked))
+        let first = self.image_of(self.checks()[0].1);
+        if let Some((own, asked)) = first.zip(options.image.as_ref()).filter(|(own, asked)| plain(own) != plain(asked))
         {
             return Err(Error::not_permitted(format!(
                 "The base's {FILE} asks for the image {own:?}, not {asked:?}. Leave --image out, or give --no-contract."
             )));
         }
-        options.image = options.image.take().or(self.image.clone());
+        options.image = options.image.take().or(first.cloned());
         let own = self.timeout_seconds.filter(|own| *own < longest_seconds);
         options.timeout_seconds = options.timeout_seconds.into_iter().chain(own).min();
         Ok(())
+    }
+
+    pub fn image_of<'a>(&'a self, check: &'a Check) -> Option<&'a String> {
+        check.image.as_ref().or(self.image.as_ref())
     }
 
     /// A suppression that needed no approval would let the next change through.
@@ -155,7 +184,20 @@ impl Contract {
 }
 
 impl Check {
+    /// For checks that are in no contract, and so cannot have what only the base may choose.
     pub fn validate_all(checks: &BTreeMap<String, Self>) -> Result<(), String> {
+        let prepares = |check: &Self| {
+            check.image.is_some() || check.services.is_some() || !check.variables.is_empty() || !check.setup.is_empty()
+        };
+        match checks.iter().find(|(_, check)| prepares(check)) {
+            Some((name, _)) => {
+                Err(format!("the check {name:?} has `image`, `variables`, `services` or `setup`. Put those in {FILE}"))
+            }
+            None => Self::validate_each(checks),
+        }
+    }
+
+    fn validate_each(checks: &BTreeMap<String, Self>) -> Result<(), String> {
         if checks.len() > MAX_CHECKS {
             return Err(format!("it has more than {MAX_CHECKS} checks"));
         }
@@ -253,6 +295,16 @@ mod tests {
             (format!("version = 1{CHECK}require_red = true\nexit_code_only = true"), "needs tests"),
             (format!("version = 1\nscope.protected = ['/etc']{CHECK}"), "`scope.protected`"),
             (format!("version = 1\nscope.allowed = [' ']{CHECK}"), "blank"),
+            (format!("version = 1\nvariables.PATH = '.'{CHECK}"), "how the adapters load"),
+            (format!("version = 1{CHECK}variables.'A;B' = ''"), "needs a name"),
+            (
+                format!("version = 1\nservices.a = {{kind = 'redis', url_variables = ['LD_PRELOAD']}}{CHECK}"),
+                "adapters",
+            ),
+            (format!("version = 1\nservices.a.command = 'serve'{CHECK}"), "`command` and `ready`"),
+            (format!("version = 1\nservices = {{a.kind = 'redis', b.kind = 'redis'}}{CHECK}"), "has its port"),
+            (format!("version = 1{CHECK}services = ['db']"), "and there is none"),
+            (format!("version = 1{CHECK}[checks.b]\ncommand = 'pytest'\nimage = 'go'"), "another's command"),
             ("version = 1\nchecks.'a b'.command = 'c'".into(), "a name has"),
         ] {
             let problem = Contract::parse(text.as_bytes()).unwrap_err();

@@ -1,0 +1,67 @@
+# Installs a Node project's packages for install.sh, and puts them in place for enter.sh.
+# shellcheck shell=sh disable=SC2154
+
+# An addon is compiled against the headers of the Node that runs it.
+[ ! -d /opt/tools/nodejs ] || export npm_config_nodedir=/var/tmp/.tools/nodejs
+
+install_packages() {
+    mkdir "$env/tree"
+    # What the base tracks there must not stand in for the candidate.
+    find . -name node_modules -prune -exec rm -rf {} +
+    if [ -s "$packages/manager.txt" ]; then install_with_manager; else install_with_npm; fi
+    find . -name node_modules -prune -print0 | tar -c --null -T - | tar -x -C "$env/tree"
+}
+
+install_with_npm() {
+    # The one that was resolved for a project that has none.
+    [ ! -e "$packages/package-lock.json" ] || cp "$packages/package-lock.json" .
+    [ -e package-lock.json ] || [ -e npm-shrinkwrap.json ] || return 0
+    node /reprove/node/lock.mjs "$packages"
+    # Some releases of npm would copy a linked folder, which is the base's.
+    export npm_config_install_links=false
+    with_registry npm ci --package-lock --ignore-scripts --no-audit --no-fund --loglevel=error
+    npm rebuild --loglevel=error
+}
+
+install_with_manager() {
+    manager=$(cat "$packages/manager.txt")
+    mkdir "$env/manager" "$env/bin"
+    tar -xzf "$packages"/manager/*.tgz --strip-components=1 -C "$env/manager"
+    ln -s /reprove/env/manager "$env/bin/$manager"
+    cp "$packages/members.txt" "$env/members"
+    add_to_path "$env/bin"
+    node /reprove/node/manager-settings.mjs "$packages"
+    case $manager in
+        pnpm) with_registry pnpm install --frozen-lockfile --package-import-method=copy --reporter=append-only ;;
+        *) if grep -q '^__metadata:' yarn.lock; then
+            with_registry yarn install --immutable --inline-builds
+        else
+            with_registry yarn install --frozen-lockfile --non-interactive --ignore-engines --no-progress
+        fi ;;
+    esac
+}
+
+with_registry() {
+    node /reprove/node/registry.mjs "$packages" "$@"
+}
+
+enter_project() {
+    [ ! -d "$env/bin" ] || add_to_path "$env/bin"
+    mkdir -p "$root" && tar -c -C "$env/tree" . | tar -x --skip-old-files -C "$root" && (cd "$root" && run_own_scripts)
+}
+
+# The stock image is all that a project with no dependencies needs.
+enter_stock() (
+    until [ -e package.json ] || [ "$PWD" = /workspace ] || [ "$PWD" = / ]; do
+        cd ..
+    done
+    run_own_scripts
+)
+
+# Most projects have no such script, and are spared a start of Node.
+run_own_scripts() {
+    if [ -e binding.gyp ] || [ -e pnpm-workspace.yaml ] ||
+        grep -Eqs '"((pre|post)?(install|prepare)|prepublish|workspaces)"|"(file:|\.\.?/)' package.json; then
+        node /reprove/node/lifecycle.mjs
+    fi
+}

@@ -1,0 +1,102 @@
+"""Sets reprove up in real projects as a new user would, puts a bug into each, and prints a table.
+
+Usage: scripts/check projects REPROVE FOLDER [NAME...]
+
+FOLDER holds git clones, which stay as they are. A copy of each gets `init`, `env build` and `check`, and `contract
+baseline` if tests fail. Then the equalities in its largest source files are turned round. The check fails unless nine
+in ten are supported with under 5% of their tests set aside, and each of those is unsupported with the bug.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from clones import Clone, clones_in
+
+SOURCE = re.compile(r"\.(py|[cm]?[jt]s|go|rs|java)$")
+NOT_THE_PRODUCT = re.compile(r"test|spec|example|bench|docs?/|scripts/|vendor|dist/|frontend|\.d\.ts$|\.config\.")
+BROKEN_FILES = 5
+
+
+@dataclass
+class Row:
+    result: str
+    toolchain: str = ""
+    build_seconds: float = 0
+    passed: int = 0
+    set_aside: int = 0
+    with_a_bug: str = ""
+
+    def is_good(self) -> bool:
+        return self.result == "supported" and 20 * self.set_aside < self.passed + self.set_aside
+
+
+def run(reprove: Path, copy: Clone, *arguments: str) -> Any:
+    answer = json.loads(subprocess.run([reprove, *arguments, "--json"], cwd=copy.root, capture_output=True).stdout)
+    answer = answer.get("verification", answer)
+    if not answer["ok"]:
+        print(f"{copy.root.name}, {' '.join(arguments[:2])}: {answer['reason'][:1500]}", file=sys.stderr, flush=True)
+    return answer
+
+
+def commit(copy: Clone) -> None:
+    copy.git("add", "--all", "--force")
+    copy.git("-c", "user.name=a", "-c", "user.email=a@example.invalid", "commit", "--allow-empty", "--message=Set up")
+
+
+def put_a_bug_into(copy: Clone) -> None:
+    names = [name for name in copy.git("ls-files").splitlines() if SOURCE.search(name)]
+    files = [copy.root / name for name in names if not NOT_THE_PRODUCT.search(name.lower())]
+    for file in sorted(files, key=lambda file: -file.read_bytes().count(b" =="))[:BROKEN_FILES]:
+        file.write_bytes(re.sub(rb" ==(=?) ", rb" !=\1 ", file.read_bytes()))
+
+
+def attempt(reprove: Path, copy: Clone) -> Row:
+    if not run(reprove, copy, "init", "--ci=none")["ok"]:
+        return Row("`init` fails")
+    commit(copy)
+    started = time.monotonic()
+    built = run(reprove, copy, "env", "build", "--base=HEAD")
+    if not built["ok"]:
+        return Row("`env build` fails")
+    tools = [tool for image in built["images"] for tool in image["environment"].get("tools", [])]
+    row = Row("", ", ".join(tools) or "stock", time.monotonic() - started)
+    report = run(reprove, copy, "check", "--base=HEAD")
+    if not report["ok"] and run(reprove, copy, "contract", "baseline", "--base=HEAD")["ok"]:
+        commit(copy)
+        report = run(reprove, copy, "check", "--base=HEAD")
+    row.result = "supported" if report["ok"] else f"`{report['reason_code']}`"
+    for result in report["results"]:
+        for counts in (each["tests"]["counts"] for each in result["runs"][:1]):
+            row.passed, row.set_aside = row.passed + counts["passed"], row.set_aside + counts["failed"]
+    if report["ok"]:
+        put_a_bug_into(copy)
+        row.with_a_bug = run(reprove, copy, "check", "--base=HEAD")["verdict"]
+    return row
+
+
+def main(reprove: Path, folder: Path, names: list[str]) -> int:
+    print("| Project | Result | Toolchain and servers | `env build` | Passed | Set aside | With a bug |")
+    print("| --- " * 7 + "|")
+    rows = []
+    for clone in (clone for clone in clones_in(folder) if not names or clone.root.name in names):
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Clone(Path(scratch) / clone.root.name)
+            clone.git("clone", "--quiet", ".", str(copy.root))
+            row = attempt(reprove, copy)
+        rows.append(row)
+        figures = f"{row.build_seconds:.0f} s | {row.passed:,} | {row.set_aside}"
+        print(f"| {clone.root.name} | {row.result} | {row.toolchain} | {figures} | {row.with_a_bug} |", flush=True)
+    good = [row for row in rows if row.is_good()]
+    print(f"\n{len(good)} of {len(rows)} are supported")
+    return 0 if rows and 10 * len(good) >= 9 * len(rows) and all(row.with_a_bug == "unsupported" for row in good) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), sys.argv[3:]))

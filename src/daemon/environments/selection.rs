@@ -1,0 +1,87 @@
+//! Finds the project image that a command is to run in.
+
+use crate::{
+    daemon::images::ImageCatalog,
+    ecosystems::{self, Needs, needs::BUILD},
+    images::{Owner, ProjectRecord},
+    model::{
+        Error,
+        claim::RecordedCommand,
+        image::ImageSelection,
+        policy::Caller,
+        tree::{RelPath, Snapshot},
+    },
+    sandbox::docker::HeldImage,
+    snapshot::RequestBlobs,
+};
+
+/// A selection, with the project images that it leads to.
+#[derive(Default)]
+pub struct Selected {
+    pub selection: ImageSelection,
+    pub image: Option<HeldImage>,
+    /// The base's own, if the change only drops packages. The base's tests may still need those.
+    pub for_the_bases_tests: Option<HeldImage>,
+}
+
+impl ImageCatalog {
+    /// The caller's own, or else an administrator's.
+    pub(super) fn environment(&self, caller: &Caller, digest: &str) -> Result<Option<HeldImage>, Error> {
+        if !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(Error::bad_input("An environment's digest is in hexadecimal."));
+        }
+        for owner in [Owner::Caller(caller.uid), Owner::Everyone] {
+            let record = ProjectRecord::at(&self.state, owner, digest);
+            if let Some(image) = self.holder()?.hold_recorded(|| record.read())? {
+                record.mark_used();
+                return Ok(Some(image));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Only a stock image has environments. A candidate that asks for other packages runs only once a person has built them.
+    pub(in crate::daemon) fn select(
+        &self,
+        caller: &Caller,
+        image_name: &str,
+        command: &RecordedCommand,
+        snapshot: &Snapshot,
+        blobs: &RequestBlobs,
+    ) -> Result<Selected, Error> {
+        let (Some(ecosystem), Ok(directory)) = (ecosystems::named(image_name), RelPath::typed(&command.working_dir))
+        else {
+            return Ok(Selected::default());
+        };
+        let needs = |tree| Needs::of(ecosystem, tree, blobs, &directory);
+        let (asked, at_base) = (needs(&snapshot.candidate), snapshot.base.as_ref().and_then(|base| needs(base).ok()));
+        let (unread, asked) = (asked.as_ref().err().cloned(), asked.ok());
+        let built = |needs: Option<&Needs>| needs.map_or(Ok(None), |needs| self.environment(caller, &needs.digest()));
+        let stock = ImageSelection { is_stock: true, ..ImageSelection::default() };
+        if let Some((asked, image)) = asked.as_ref().zip(built(asked.as_ref())?) {
+            let has_more = |before: &&Needs| !before.changed_in(asked).is_empty() && asked.is_within(before);
+            return Ok(Selected {
+                selection: ImageSelection { image: Some(image.pin.clone()), ..stock },
+                image: Some(image),
+                for_the_bases_tests: built(at_base.as_ref().filter(has_more))?,
+            });
+        }
+        let image = built(at_base.as_ref())?;
+        let changed =
+            at_base.as_ref().zip(asked.as_ref()).into_iter().flat_map(|(before, after)| before.changed_in(after));
+        // Nothing in the run would read a broken lock file, and it could hide any change.
+        let changed =
+            changed.chain(unread.filter(|_| image.is_some()).map(|problem| format!("unknown ones, since {problem}")));
+        // A stock image does not install the project, so how it is built changes nothing there.
+        let changed_packages = changed.filter(|name| image.is_some() || !name.starts_with(BUILD)).collect();
+        let lacking = at_base.or(asked).filter(|_| image.is_none());
+        let missing_tools = lacking.into_iter().flat_map(|needs| needs.tools_in_words.into_values()).collect();
+        let selection = ImageSelection {
+            image: image.as_ref().map(|held| held.pin.clone()),
+            changed_packages,
+            missing_tools,
+            ..stock
+        };
+        Ok(Selected { selection, image, for_the_bases_tests: None })
+    }
+}
