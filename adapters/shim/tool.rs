@@ -9,7 +9,10 @@ use std::{
     thread,
 };
 
-use crate::{libtest, protocol::SHIM};
+use crate::{
+    libtest,
+    protocol::{SHIM, SHIM_FOLDER},
+};
 
 /// Longer lines arrive in pieces.
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -18,7 +21,12 @@ const KEPT_ERROR_BYTES: usize = 256 << 10;
 pub fn real(name: &str) -> Command {
     let path = env::var_os("PATH").unwrap_or_default();
     let places = env::split_paths(&path).chain(["/usr/local/bin".into(), "/usr/bin".into()]);
-    let is_real = |file: &PathBuf| fs::canonicalize(file).is_ok_and(|file| file.is_file() && file != Path::new(SHIM));
+    // Yarn puts a script on the PATH that leads back here.
+    let leads_back =
+        |file: &Path| file.metadata().is_ok_and(|own| own.len() < 1024) && text_of(file).contains(SHIM_FOLDER);
+    let is_real = |file: &PathBuf| {
+        fs::canonicalize(file).is_ok_and(|file| file.is_file() && file != Path::new(SHIM) && !leads_back(&file))
+    };
     Command::new(places.map(|folder| folder.join(name)).find(is_real).unwrap_or_else(|| Path::new("/bin").join(name)))
 }
 
