@@ -34,6 +34,14 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         cargo install --locked --path . --root "$RUNNER_TEMP/reprove"
         echo "$RUNNER_TEMP/reprove/bin" >> "$GITHUB_PATH"
+    - name: Install micromamba, for a project that has its own toolchain or services
+      shell: bash
+      run: |
+        command -v micromamba && exit
+        command -v conda || exit 0
+        cd "$RUNNER_TEMP"
+        conda create --quiet --yes --prefix "$PWD/micromamba" --override-channels --channel conda-forge micromamba
+        echo "$PWD/micromamba/bin" >> "$GITHUB_PATH"
     - name: Verify
       id: verify
       shell: bash

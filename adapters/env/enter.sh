@@ -1,6 +1,6 @@
 # Sourced before the command, in a project image or where a stock image has something to set up. It puts what
 # install.sh made back where it was made. `reprove_ecosystem` names the script that knows how.
-# shellcheck shell=sh disable=SC1090,SC1091,SC2154
+# shellcheck shell=sh disable=SC1090,SC1091,SC2034,SC2154
 
 . /reprove/env/tools.sh
 . "/reprove/env/$reprove_ecosystem.sh"

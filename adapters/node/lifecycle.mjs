@@ -32,12 +32,14 @@ function readIfWhole(path) {
 
 /** `npm rebuild` does for a link what `npm ci` does, and then links the programs that were built. @returns {Step[]} */
 function stepsOfMembers() {
-  const members = membersOf(readIfWhole(lockFile() ?? "node_modules/.package-lock.json")).filter(({ place, folder }) => {
-    /** @type {Manifest} */
-    const manifest = readIfWhole(join(folder, "package.json"));
-    const hasWork = hasAddon(folder, manifest) || MEMBER_EVENTS.some((event) => matters(manifest.scripts?.[event]));
-    return hasWork && existsSync(place);
-  });
+  const members = membersOf(readIfWhole(lockFile() ?? "node_modules/.package-lock.json")).filter(
+    ({ place, folder }) => {
+      /** @type {Manifest} */
+      const manifest = readIfWhole(join(folder, "package.json"));
+      const hasWork = hasAddon(folder, manifest) || MEMBER_EVENTS.some((event) => matters(manifest.scripts?.[event]));
+      return hasWork && existsSync(place);
+    },
+  );
   if (members.length === 0) return [];
   const places = members.map(({ place }) => `./${place}`);
   return [{ name: "npm rebuild", words: ["rebuild", "--foreground-scripts", "--install-links=false", ...places] }];

@@ -95,7 +95,9 @@ fn become_a_step(operands: &[PathBuf]) -> Option<io::Error> {
     let script = operands.first()?;
     let is_own = fs::canonicalize(script)
         .is_ok_and(|real| real.starts_with(WORKSPACE) && !real.iter().any(|folder| folder == "node_modules"));
-    let may_start_a_runner = is_own && names_a_runner(&tool::text_of(script));
+    // Yarn starts each script's programs with its own Node, which would go round the shim.
+    let is_a_manager = fs::canonicalize(script).is_ok_and(|real| real.starts_with("/opt/env/manager"));
+    let may_start_a_runner = is_a_manager || (is_own && names_a_runner(&tool::text_of(script)));
     let step = step_among(&env::var("npm_lifecycle_script").unwrap_or_default(), operands);
     if (!may_start_a_runner && step.is_none()) || records::depth() > 0 {
         return None;

@@ -1,5 +1,9 @@
 //! The projects in a repository, with what their tests are likely to need. `init` writes its checks from these.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{Ecosystem, Needs, conventions, needs::Project};
 use crate::{
     model::{
@@ -7,6 +11,7 @@ use crate::{
         tree::{RelPath, Tree},
     },
     snapshot::RequestBlobs,
+    text::pattern,
 };
 
 const MAX_DEPTH: usize = 2;
@@ -15,6 +20,8 @@ const MAX_PROJECTS: usize = 20;
 const APART: &str = "test tests testdata fixtures e2e example examples demo demos sample samples doc docs website site \
                      bench benches benchmark benchmarks fuzz vendor third_party node_modules tools scripts templates";
 const COMPOSE_FILES: [&str; 4] = ["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
+const TEST_SCRIPTS: [&str; 3] = ["scripts/test.sh", "scripts/test", "test.sh"];
+static ASSIGNMENTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([A-Z][A-Z0-9_]*=[\w./:-]* )+"));
 /// Each server, its word in a Compose file, and the starts of the names of its client packages.
 const SERVERS: [(ServiceKind, &str, &[&str]); 2] = [
     (
@@ -36,7 +43,7 @@ pub struct Found {
 
 /// Whether `projects` could read this file.
 pub fn is_read(path: &str) -> bool {
-    super::needs::is_a_manifest(path) || COMPOSE_FILES.iter().any(|name| path.ends_with(name))
+    super::needs::is_a_manifest(path) || COMPOSE_FILES.iter().chain(&TEST_SCRIPTS).any(|name| path.ends_with(name))
 }
 
 /// The outermost projects of each ecosystem, and a sentence for each thing that reprove cannot handle.
@@ -59,7 +66,7 @@ pub fn projects(tree: &Tree, blobs: &RequestBlobs) -> (Vec<Found>, Vec<String>) 
             }
             let services = servers(&project, &read.unwrap_or_default());
             let setup = if services.contains(&ServiceKind::Postgres) { ecosystem.migrations(&project) } else { None };
-            let command = ecosystem.default_command(&project);
+            let command = variables_for_tests(&project) + &ecosystem.default_command(&project);
             found.push(Found {
                 ecosystem,
                 folder,
@@ -84,6 +91,13 @@ pub fn has_own_test_files(ecosystem: &dyn Ecosystem, project: &Project) -> bool 
             ecosystem.manifests()[..2].iter().any(|name| Project { root: root.clone(), ..*project }.has(name))
         })
     })
+}
+
+/// The plain assignments that the project's own script puts in front of its runner.
+fn variables_for_tests(project: &Project) -> String {
+    let scripts: Vec<_> = TEST_SCRIPTS.iter().flat_map(|name| project.text(name)).collect();
+    let mut lines = scripts.iter().flat_map(|text| text.lines()).filter(|line| conventions::names_a_runner(line));
+    lines.find_map(|line| ASSIGNMENTS.find(line)).map(|found| found.as_str().into()).unwrap_or_default()
 }
 
 /// The outer ones first.

@@ -183,7 +183,6 @@ impl Ecosystem for Node {
             adapter!("env/manager"),
             adapter!("env/node.sh"),
             adapter!("node/lifecycle.mjs"),
-            adapter!("node/manager.mjs"),
             adapter!("node/manager-settings.mjs"),
             adapter!("node/registry.mjs"),
             adapter!("node/lock.mjs"),

@@ -62,6 +62,7 @@ fn the_projects_of_a_repository_are_found() {
         ("pyproject.toml", ""),
         ("api/pyproject.toml", "project.dependencies = ['psycopg[binary]']"),
         ("api/alembic.ini", ""),
+        ("api/scripts/test.sh", "A=1 lint\nMODE=test coverage run -m pytest"),
         ("api/tests/test_a.py", ""),
         ("compose.yml", "services:\n  db:\n    image: postgres:18"),
         ("examples/a/Cargo.toml", ""),
@@ -76,7 +77,7 @@ fn the_projects_of_a_repository_are_found() {
     let described =
         found.iter().map(|own| format!("{}: {} {:?} {:?}", own.folder, own.command, own.services, own.setup));
     let expected = [
-        r#"api: python -m pytest [Postgres] ["alembic upgrade head"]"#,
+        r#"api: MODE=test python -m pytest [Postgres] ["alembic upgrade head"]"#,
         "core: cargo test --workspace [] []",
         ".: go test ./one/... ./two/... [] []",
     ];

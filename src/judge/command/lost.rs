@@ -85,7 +85,7 @@ impl<'a> LostTests<'a> {
             }
         }
         doubts.extend(self.left_out.iter().filter_map(|id| self.harm_to_an_old_failure(id)));
-        let weakened = self.rewrites.doubted(|id| named.contains(id.text));
+        let weakened = self.rewrites.doubted(&named);
         // Measuring takes runs, which are spent only where they could spare a person the look.
         let is_all_unclear = weakened.iter().all(|(_, strength, _)| *strength == Strength::Unclear);
         if doubts.is_empty() && others.is_empty() && is_all_unclear && !weakened.is_empty() {

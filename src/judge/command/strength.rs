@@ -23,10 +23,10 @@ struct ByName<'a>(HashMap<&'a str, Vec<TestId<'a>>>);
 
 impl<'a> ByName<'a> {
     fn passes(diff: &TestDiff<'a>, run: &'a TestResults) -> Self {
-        Self::of(diff, run.with(|outcome| outcome == TestOutcome::Passed).map(|(id, _)| id))
+        Self::of(diff, run.with(|outcome| outcome == TestOutcome::Passed).map(|(id, _)| id.as_str()))
     }
 
-    fn of(diff: &TestDiff<'a>, ids: impl Iterator<Item = &'a String>) -> Self {
+    fn of(diff: &TestDiff<'a>, ids: impl Iterator<Item = &'a str>) -> Self {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for id in ids {
             let id = diff.conventions.test_id(id);
@@ -55,7 +55,7 @@ impl<'a> Rewrites<'a> {
         }
         let set_aside =
             diff.candidate.with(|outcome| matches!(outcome, TestOutcome::Skipped | TestOutcome::ExpectedFailure));
-        let set_aside = set_aside.map(|(id, _)| id).filter(|id| !diff.base.results.contains_key(*id));
+        let set_aside = set_aside.map(|(id, _)| id.as_str()).filter(|id| !diff.base.results.contains_key(*id));
         Self {
             diff,
             by_name,
@@ -105,8 +105,9 @@ impl<'a> Rewrites<'a> {
     }
 
     /// Each rewrite that may have cost something, with its test's id. A test that the command does not select has none.
-    pub fn doubted(&self, is_named: impl Fn(TestId) -> bool) -> Vec<(TestId<'a>, Strength, &'a Rewrite)> {
+    pub fn doubted(&self, named: &BTreeSet<&'a str>) -> Vec<(TestId<'a>, Strength, &'a Rewrite)> {
         let ran = ByName::passes(self.diff, self.diff.guarded);
+        let named = ByName::of(self.diff, named.iter().copied());
         let each = self.diff.comparison.rewrites.iter().filter_map(|rewrite| {
             let tests = || {
                 ran.0.get(rewrite.test.name.as_str()).into_iter().flatten().copied().filter(|id| rewrite.test.is(*id))
@@ -114,7 +115,7 @@ impl<'a> Rewrites<'a> {
             // A class elsewhere may inherit the test, or may only have one of the same name.
             let id =
                 tests().min_by_key(|id| (!id.may_be_in(&rewrite.test.file), !id.text.contains(&rewrite.test.class)))?;
-            Some((id, self.strength(rewrite), rewrite)).filter(|_| !tests().any(&is_named))
+            Some((id, self.strength(rewrite), rewrite)).filter(|_| named.first(&rewrite.test).is_none())
         });
         each.filter(|(_, strength, _)| *strength > Strength::Tightened).collect()
     }

@@ -1,6 +1,6 @@
 """Sets reprove up in real projects as a new user would, puts a bug into each, and prints a table.
 
-Usage: scripts/check projects REPROVE FOLDER [NAME...]
+Usage: scripts/check first-use REPROVE FOLDER [NAME...]
 
 FOLDER holds git clones, which stay as they are. A copy of each gets `init`, `env build` and `check`, and `contract
 baseline` if tests fail. Then the equalities in its largest source files are turned round. The check fails unless nine
