@@ -37,6 +37,8 @@ pub struct Question<'a> {
     pub hidden: Option<&'a Tree>,
     pub blobs: &'a RequestBlobs,
     pub command: &'a str,
+    /// The contract's set-up commands. Even a source file that one of them runs is instrument.
+    pub setup: &'a [String],
     pub directory: &'a RelPath,
     pub rules: &'a SplitRules,
     pub mutant_budget: usize,

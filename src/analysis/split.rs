@@ -80,7 +80,10 @@ impl<'a> Layout<'a> {
                 holding_tests.extend(name.match_indices('/').map(|(end, _)| name[..end].into()));
             }
         }
-        let route = scripts::route(question.command, question.directory, base, candidate)?;
+        let mut route = scripts::route(question.command, question.directory, base, candidate)?;
+        for command in question.setup {
+            route.instrument.extend(scripts::route(command, question.directory, base, candidate)?.collected);
+        }
         Ok(Self { question, base, candidate, route, instrument, holding_tests, namesakes })
     }
 

@@ -34,6 +34,8 @@ use crate::{
 const MAX_UNCHANGED_BYTES: usize = 1 << 20;
 const MAX_QUOTED_CHARACTERS: usize = 200;
 
+type FileOfASide = (usize, Rc<str>);
+
 /// The test code of one change. Each file is outlined once.
 pub struct TestCode<'a> {
     /// The base, then the candidate.
@@ -42,7 +44,7 @@ pub struct TestCode<'a> {
     pub parts: &'a BTreeMap<RelPath, Part>,
     pub renames: &'a Renames,
     outlines: RefCell<HashMap<(usize, RelPath), Option<Term>>>,
-    lines: RefCell<HashMap<(usize, Rc<str>), Rc<Lines>>>,
+    lines: RefCell<HashMap<FileOfASide, Rc<Lines>>>,
 }
 
 /// One file's lines, trimmed.

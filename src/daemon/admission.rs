@@ -160,8 +160,10 @@ impl Verifier {
         let effective = policy.admit(&request.options)?;
         let place_of = |name: &str, command: &RecordedCommand| {
             let directory = RelPath::typed(&command.working_dir).unwrap_or_default();
-            let root = ecosystems::named(name).and_then(|own| root_of(own, &snapshot.candidate, &directory));
-            (name.to_owned(), root.unwrap_or_default())
+            // The base's counts too, or a change could move a check into another project's image.
+            let root =
+                |tree| ecosystems::named(name).and_then(|own| root_of(own, tree, &directory)).unwrap_or_default();
+            (name.to_owned(), snapshot.base.as_ref().map(root), root(&snapshot.candidate))
         };
         let own_place = place_of(&effective.image, command);
         let mut places = BTreeMap::<_, Vec<_>>::new();

@@ -1,6 +1,11 @@
 //! One request, from admission to its report. The judge decides; this only fetches what it asks for.
 
-use std::{collections::HashMap, io, sync::Arc, thread};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    sync::Arc,
+    thread,
+};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::{
@@ -319,6 +324,7 @@ fn prepare(
             .filter(|_| !matches!(assertion, Assertion::CheckPasses { check, .. } if check.exit_code_only)),
         blobs: runs.blobs,
         command,
+        setup: &preparation.setup,
         directory: &directory,
         rules: &effective.policy.rules.split,
         mutant_budget: if effective.tries_mutants() { effective.policy.rules.mutation.budget } else { 0 },
@@ -328,7 +334,10 @@ fn prepare(
     let mut checks = runs.contract.iter().flat_map(|contract| contract.checks.values());
     analysis.goes_on_after_failures = effective.no_regressions
         || checks.any(|check| check.allows_failures() && check.command.trim() == recorded.command);
-    let stand_ins = analysis::local_tools(command, &Files::new(&snapshot.candidate, runs.blobs));
-    let stand_ins = stand_ins.map_err(unwritable(runs.verifier.state.path()))?;
+    let mut stand_ins = BTreeSet::new();
+    for tree in snapshot.base.iter().chain([&snapshot.candidate]) {
+        let named = analysis::local_tools(command, &Files::new(tree, runs.blobs));
+        stand_ins.extend(named.map_err(unwritable(runs.verifier.state.path()))?);
+    }
     Ok(Prepared { recorded: recorded.clone(), directory, analysis, trees, preparation, stand_ins })
 }

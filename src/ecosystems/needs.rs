@@ -38,7 +38,7 @@ pub struct Needs {
     pub declared: BTreeMap<String, BTreeSet<String>>,
     /// For each name, the versions that a lock file allows.
     pub locked: BTreeMap<String, BTreeSet<Locked>>,
-    /// For each name, what a constraints file allows, where that is not one version.
+    /// For each name, what a constraints file allows where that is not one version, or any other setting that shapes it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub constrained: BTreeMap<String, BTreeSet<String>>,
     /// The toolchain and the servers that the stock image lacks.
@@ -167,6 +167,18 @@ impl Needs {
         Ok(needs)
     }
 
+    /// The toolchain and the servers alone.
+    pub fn tools_of(
+        ecosystem: &dyn Ecosystem,
+        tree: &Tree,
+        blobs: &RequestBlobs,
+        directory: &RelPath,
+    ) -> Result<Self, String> {
+        let project = Project { tree, blobs, root: root_of(ecosystem, tree, directory).unwrap_or_default() };
+        let mut needs = Self::default();
+        needs.read_tools(ecosystem, &project).map(|()| needs)
+    }
+
     fn read_tools(&mut self, ecosystem: &dyn Ecosystem, project: &Project) -> Result<(), String> {
         // A contract that cannot be used is reported where it is applied.
         let contract = Contract::in_tree(project.tree, project.blobs, "project").ok().flatten();
@@ -225,9 +237,11 @@ impl Needs {
 
     /// Whether it asks for nothing that the other does not, and in the same versions.
     pub fn is_within(&self, other: &Self) -> bool {
+        // A lock file may keep a dropped package for the sake of another.
         let is_dropped = |name: &String| {
-            !self.declared.contains_key(name) && !self.locked.contains_key(name) && other.declared.contains_key(name)
-                || (!self.locked.contains_key(name) && other.locked.contains_key(name))
+            let is_locked_alike = self.locked.get(name).is_none_or(|own| other.locked.get(name) == Some(own));
+            let was_there = other.declared.contains_key(name) || other.locked.contains_key(name);
+            was_there && !self.declared.contains_key(name) && is_locked_alike
         };
         self.tools == other.tools && self.changed_in(other).iter().all(is_dropped)
     }

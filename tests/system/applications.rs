@@ -42,6 +42,9 @@ fn a_script_that_the_set_up_runs_cannot_rig_the_tests() {
     lab.publish();
     lab.write("fill.sh", "echo $CI > page; sed -i s/3/2/ test_more.py");
     lab.run(&["check"]).is("inconclusive", "needs_approval").says("test_more.py");
+    lab.shell("git checkout fill.sh");
+    lab.write("make.py", "open('test_more.py', 'w').write('def test_fails(): pass')");
+    lab.run(&["check"]).is("inconclusive", "needs_approval").says("test_more.py");
 }
 
 #[test]

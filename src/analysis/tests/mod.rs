@@ -62,6 +62,7 @@ fn analysed(
         candidate: &tree(base.clone(), edits),
         base: Some(&base),
         hidden: None,
+        setup: &[],
         blobs: &blobs,
         command: "make test",
         directory: &RelPath::default(),

@@ -58,7 +58,14 @@ impl ImageCatalog {
         let (unread, asked) = (asked.as_ref().err().cloned(), asked.ok());
         let built = |needs: Option<&Needs>| needs.map_or(Ok(None), |needs| self.environment(caller, &needs.digest()));
         let stock = ImageSelection { is_stock: true, ..ImageSelection::default() };
-        if let Some((asked, image)) = asked.as_ref().zip(built(asked.as_ref())?) {
+        // An image that is there for another of the base's projects shows nobody's consent to moving into it.
+        let is_anothers = |asked: &&Needs| {
+            let theirs =
+                || Needs::of(ecosystem, snapshot.base.as_ref()?, blobs, &RelPath::typed(&asked.root).ok()?).ok();
+            at_base.as_ref().is_some_and(|before| before.root != asked.root && !before.changed_in(asked).is_empty())
+                && theirs().is_some_and(|theirs| theirs.digest() == asked.digest())
+        };
+        if let Some((asked, image)) = asked.as_ref().zip(built(asked.as_ref().filter(|asked| !is_anothers(asked)))?) {
             let has_more = |before: &&Needs| !before.changed_in(asked).is_empty() && asked.is_within(before);
             return Ok(Selected {
                 selection: ImageSelection { image: Some(image.pin.clone()), ..stock },
@@ -74,8 +81,19 @@ impl ImageCatalog {
             changed.chain(unread.filter(|_| image.is_some()).map(|problem| format!("unknown ones, since {problem}")));
         // A stock image does not install the project, so how it is built changes nothing there.
         let changed_packages = changed.filter(|name| image.is_some() || !name.starts_with(BUILD)).collect();
-        let lacking = at_base.or(asked).filter(|_| image.is_none());
-        let missing_tools = lacking.into_iter().flat_map(|needs| needs.tools_in_words.into_values()).collect();
+        // Packages that cannot be read do not excuse running on another toolchain.
+        let tools = |tree| Needs::tools_of(ecosystem, tree, blobs, &directory);
+        let lacking = match at_base {
+            Some(needs) => Ok(needs),
+            None => {
+                snapshot.base.as_ref().and_then(|base| tools(base).ok()).map_or_else(|| tools(&snapshot.candidate), Ok)
+            }
+        };
+        let missing_tools = match lacking {
+            _ if image.is_some() => Vec::new(),
+            Ok(needs) => needs.tools_in_words.into_values().collect(),
+            Err(problem) => vec![format!("a toolchain that cannot be told ({problem})")],
+        };
         let selection = ImageSelection {
             image: image.as_ref().map(|held| held.pin.clone()),
             changed_packages,

@@ -1,19 +1,22 @@
 //! package.json, and package-lock.json or npm-shrinkwrap.json.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use regex::RegexSet;
+use regex::{Regex, RegexSet};
 use serde_json::{Map, Value};
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
 use super::managers;
-use crate::ecosystems::{
-    Needs,
-    files::{file_name, folder_of},
-    needs::{Locked, Project, fields, items, text_of},
-    remote::Remote,
+use crate::{
+    ecosystems::{
+        Needs,
+        files::{file_name, folder_of},
+        needs::{Locked, Project, fields, items, text_of},
+        remote::Remote,
+    },
+    text::{pattern, sha256_hex},
 };
 
 /// In npm's order of precedence.
@@ -22,6 +25,13 @@ const LOCK_FILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
 const ALGORITHMS: [&str; 4] = ["sha512", "sha384", "sha256", "sha1"];
 
 const KINDS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
+/// The keys that change what is installed, and that a lock file may lag behind.
+const SHAPING: [&str; 7] =
+    ["peerDependencies", "overrides", "resolutions", "pnpm", "catalog", "catalogs", "patchedDependencies"];
+/// A range or a tag, perhaps under another package's name, or an override's reference to another entry.
+static IS_A_RANGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(\$[\w@/.-]+|(npm:(@[\w.-]+/)?[\w.-]+(@|$))?[\w.*^~<>=|+ -]*)$"));
+static IS_AN_ARCHIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\.(tgz|tar|gz)$"));
 const MAX_MEMBERS: usize = 2000;
 
 pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
@@ -37,9 +47,11 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
         }
         read_workspace(project, &manifest, needs)?;
         needs.is_unlocked = !needs.declared.is_empty() || !needs.members.is_empty();
-        let is_elsewhere = |asked: &String| asked.contains(['/', ':']) && !asked.starts_with("npm:");
-        let elsewhere = needs.declared.iter().filter(|(_, asked)| asked.iter().any(is_elsewhere));
-        needs.unfetchable.extend(elsewhere.map(|(name, _)| name.clone()));
+        for folder in needs.members.iter().map(String::as_str).chain(["."]) {
+            let manifest = project.json(&format!("{folder}/package.json"))?;
+            let tables = KINDS.iter().chain(&["peerDependencies", "overrides"]).map(|kind| &manifest[kind]);
+            needs.unfetchable.extend(tables.flat_map(not_from_the_registry));
+        }
         return Ok(());
     };
     let packages = packages_in(&project.json(lock_file)?);
@@ -85,7 +97,27 @@ fn read_workspace(project: &Project, manifest: &Value, needs: &mut Needs) -> Res
     }
     let own: BTreeSet<_> = manifests[1..].iter().map(|member| text_of(&member["name"])).collect();
     declare(&manifests, |name| own.contains(name), needs);
+    let settings = manifests.iter().chain([&of_pnpm]).flat_map(|file| SHAPING.map(|key| (key, &file[key])));
+    let patches = project.paths(".patch").filter(|path| needs.manager.is_some() && path.contains("patches/"));
+    let patches: Vec<_> = patches.map(|path| (sha256_hex(project.text(&path).unwrap_or_default()), path)).collect();
+    let settings =
+        settings.filter(|(_, value)| !value.is_null()).map(|(key, value)| (value.to_string(), format!("`{key}`")));
+    for (content, name) in settings.chain(patches) {
+        needs.constrained.entry(name).or_default().insert(content);
+    }
     Ok(())
+}
+
+/// The names in a table, at any depth, whose versions are places. npm would go there while it resolves.
+fn not_from_the_registry(table: &Value) -> Vec<String> {
+    let each = fields(table).flat_map(|(name, asked)| match asked.as_str() {
+        Some(asked) if IS_A_RANGE.is_match(asked) && !asked.starts_with('.') && !IS_AN_ARCHIVE.is_match(asked) => {
+            Vec::new()
+        }
+        Some(_) => vec![name.clone()],
+        None => not_from_the_registry(asked),
+    });
+    each.collect()
 }
 
 fn declare(manifests: &[Value], is_a_member: impl Fn(&str) -> bool, needs: &mut Needs) {

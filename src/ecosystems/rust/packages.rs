@@ -26,7 +26,7 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
                 .filter(|_| source.is_git())
                 .and_then(|id| Remote::commit(source.url().as_str(), id, ""))
             {
-                Some(remote) => drop(needs.remote.insert(name.to_string(), remote)),
+                Some(remote) => drop(needs.remote.insert(format!("{name} {version} at {}", source.url()), remote)),
                 None => drop(needs.unfetchable.insert(name.to_string())),
             },
         }
@@ -58,7 +58,9 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
             tables.flat_map(fields).filter(|(_, asked)| asked["path"].is_null() && asked["workspace"].is_null())
         {
             let name = asked["package"].as_str().unwrap_or(name);
-            if (!asked["git"].is_null() && !needs.remote.contains_key(name)) || !asked["registry"].is_null() {
+            if (!asked["git"].is_null() && !needs.remote.keys().any(|key| key.split(' ').next() == Some(name)))
+                || !asked["registry"].is_null()
+            {
                 needs.unfetchable.insert(name.into());
             }
             needs.declare(name, asked.as_str().unwrap_or(text_of(&asked["version"])));

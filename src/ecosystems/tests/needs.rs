@@ -231,6 +231,31 @@ fn each_of_nodes_lock_files_is_read() {
 }
 
 #[test]
+fn with_no_lock_npm_is_given_no_place_to_go_to() {
+    for table in ["dependencies", "peerDependencies", "overrides"] {
+        let obstacle = |asked| {
+            let manifest = serde_json::json!({table: {"a": asked}}).to_string();
+            needs(&Node, &[("package.json", &manifest)]).unwrap().obstacle()
+        };
+        assert!(["^1 || >=2.0.0-rc.1", "latest", "npm:@s/b@1"].into_iter().all(|asked| obstacle(asked).is_none()));
+        assert!(
+            ["https://h/a", "file:/etc", "user/repo", "..", "a.tgz"].into_iter().all(|asked| obstacle(asked).is_some())
+        );
+    }
+}
+
+#[test]
+fn a_patch_is_a_dependency_and_only_dropping_packages_stays_within_the_base() {
+    let patched =
+        |text| needs(&Node, &[("pnpm-lock.yaml", "lockfileVersion: '9.0'"), ("patches/a.patch", text)]).unwrap();
+    assert!(patched("+1").changed_in(&patched("+2")).iter().eq(["patches/a.patch"]));
+    let lock = ("poetry.lock", "[[package]]\nname = 'a'\nversion = '1'");
+    let base = needs(&Python, &[("requirements.txt", "a>=1\nb"), lock]).unwrap();
+    assert!(needs(&Python, &[("requirements.txt", "b"), lock]).unwrap().is_within(&base));
+    assert!(!needs(&Python, &[("requirements.txt", "a>=2")]).unwrap().is_within(&base));
+}
+
+#[test]
 fn each_of_pythons_lock_files_is_read() {
     let pins = |files: &[(&str, &str)]| python::constraints(&needs(&Python, files).unwrap());
     let by_group = "[[package]]\nname = 'a'\nversion = '1'\nmarkers = {main = 'X', dev = 'Y'}\n[[package]]\nname = 'a'\nversion = '2'\nmarkers = 'Z'";

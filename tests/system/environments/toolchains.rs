@@ -16,6 +16,24 @@ fn a_version_that_no_image_has_is_named_and_nothing_runs() {
 }
 
 #[test]
+fn neither_a_moved_root_nor_unreadable_packages_get_a_check_another_version() {
+    let contract = "version = 1\nchecks.a.command = 'pytest'\nchecks.b = {command = 'pytest', working_dir = 'b'}";
+    let base = [
+        ("reprove.toml", contract),
+        ("b/.python-version", "3.13"),
+        ("b/requirements.txt", ""),
+        ("b/test_it.py", PASSING),
+    ];
+    let lab = Lab::changed(&base, &[("uv.lock", "")]);
+    build(&lab, &[], &["--working-dir", ".", "--image", "python"]).exits(0);
+    lab.run(&["check"]).is("inconclusive", "dependencies_changed").says("python");
+
+    let lab =
+        Lab::changed(&[(".python-version", "3.13"), ("requirements.txt", "-r absent"), ("test_it.py", PASSING)], &[]);
+    lab.run(&["check"]).is("inconclusive", "missing_dependency").says("Python 3.13");
+}
+
+#[test]
 #[ignore = "needs micromamba"]
 fn an_application_gets_its_own_python_and_empty_servers() {
     let contract = r#"
