@@ -87,7 +87,11 @@ pub struct Project<'a> {
     pub root: RelPath,
 }
 
-impl Project<'_> {
+impl<'a> Project<'a> {
+    fn around(directory: &RelPath, ecosystem: &dyn Ecosystem, tree: &'a Tree, blobs: &'a RequestBlobs) -> Self {
+        Self { tree, blobs, root: root_of(ecosystem, tree, directory).unwrap_or_default() }
+    }
+
     /// The path in the workspace that a name leads to.
     pub fn locate(&self, name: &str) -> Result<RelPath, String> {
         self.tree.resolve(&RelPath::typed(&format!("{}/{name}", self.root))?)
@@ -149,7 +153,7 @@ impl Needs {
         blobs: &RequestBlobs,
         directory: &RelPath,
     ) -> Result<Self, String> {
-        let project = Project { tree, blobs, root: root_of(ecosystem, tree, directory).unwrap_or_default() };
+        let project = Project::around(directory, ecosystem, tree, blobs);
         let mut needs = Self { ecosystem: ecosystem.name(), root: project.root.to_string(), ..Self::default() };
         ecosystem.read_needs(&project, &mut needs)?;
         needs.read_tools(ecosystem, &project)?;
@@ -174,7 +178,7 @@ impl Needs {
         blobs: &RequestBlobs,
         directory: &RelPath,
     ) -> Result<Self, String> {
-        let project = Project { tree, blobs, root: root_of(ecosystem, tree, directory).unwrap_or_default() };
+        let project = Project::around(directory, ecosystem, tree, blobs);
         let mut needs = Self::default();
         needs.read_tools(ecosystem, &project).map(|()| needs)
     }
