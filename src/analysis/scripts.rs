@@ -8,7 +8,7 @@ use crate::{
     ecosystems::{
         self,
         conventions::{self, ASSERTS, CALLS_GIT, DOCUMENT, NAMES_A_SCRIPT, NAMES_A_TEST, SOURCE, only_checks_or_lists},
-        files::{Files, file_name, folder_of},
+        files::{Files, file_name, folder_of, stem},
     },
     model::{
         shell,
@@ -80,6 +80,21 @@ pub fn route(command: &str, directory: &RelPath, base: &Files, candidate: &Files
         }
     }
     Ok(route)
+}
+
+/// The source files that a command runs. A bare word, such as a table's name, means a module only after `-m`.
+pub fn run_by(command: &str, directory: &RelPath, base: &Files, candidate: &Files) -> io::Result<BTreeSet<RelPath>> {
+    let words: Vec<_> = shell::words(command).collect();
+    let is_only_a_word = |path: &RelPath| {
+        let path = path.text();
+        let is_its = |word: &&str| word.rsplit('.').next() == Some(stem(&path));
+        words.iter().any(is_its)
+            && !command.contains(file_name(&path))
+            && !words.windows(2).any(|pair| pair[0] == "-m" && is_its(&pair[1]))
+    };
+    let mut files = route(command, directory, base, candidate)?.collected;
+    files.retain(|path| !is_only_a_word(path));
+    Ok(files)
 }
 
 /// Going by the command, the tests, and the scripts that a command usually goes through.

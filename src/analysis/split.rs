@@ -82,7 +82,7 @@ impl<'a> Layout<'a> {
         }
         let mut route = scripts::route(question.command, question.directory, base, candidate)?;
         for command in question.setup {
-            route.instrument.extend(scripts::route(command, question.directory, base, candidate)?.collected);
+            route.instrument.extend(scripts::run_by(command, question.directory, base, candidate)?);
         }
         Ok(Self { question, base, candidate, route, instrument, holding_tests, namesakes })
     }

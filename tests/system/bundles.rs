@@ -304,7 +304,7 @@ fn nothing_that_is_held_out_is_in_a_bundle() {
     let lab = project();
     lab.write(
         "../hidden/test_sesame.py",
-        "def test_sesame():\n    print('sesame')\n    assert open('code.txt').read() != '3'",
+        "def test_sesame():\n    print('sesame')\n    import value\n    assert value.get() != 3",
     );
     let case = json!({"id": "sesame", "type": "command", "expected": {"command": "pytest test_sesame.py"}});
     lab.write("../suite.json", json!({"suite_id": "s", "run_id": "r", "cases": [case]}).to_string());
@@ -313,8 +313,9 @@ fn nothing_that_is_held_out_is_in_a_bundle() {
     lab.run(&["key", "new", "--out", "../key"]).exits(0);
     let (check, evaluate) = (["check", "--command", PYTEST], ["evaluate", "--run", "../run.json"]);
     let given = ["--hidden-tests", "../hidden", "--suite", "../suite.json"];
-    for (code, exit) in [("3", 1), ("2", 0)] {
-        lab.write("code.txt", code);
+    for (code, exit) in [(3, 1), (2, 0)] {
+        lab.shell("git checkout -q code.txt");
+        lab.write("value.py", format!("def get():\n    return 1 + {code} - 1\n"));
         for (command, flags) in [
             (check, &given[..2]),
             (check, &["--held-out", "exam"]),
