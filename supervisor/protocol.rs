@@ -29,7 +29,7 @@ pub const RECORD_PIPE: &str = "/run/reprove/records";
 pub const SHIM_FOLDER: &str = "/run/reprove/bin";
 /// The Python adapters' `__pycache__` links here.
 pub const BYTECODE: &str = "/run/reprove/bytecode";
-pub const SHIMMED: [&str; 4] = ["cargo", "git", "go", "node"];
+pub const SHIMMED: [&str; 5] = ["cargo", "git", "go", "mvn", "node"];
 /// ESOCKTNOSUPPORT. Neither the kernel nor an engine's own profile answers so, which proves that a filter is ours.
 pub const VSOCK_ERRNO: u32 = 94;
 /// A file of the node's, which the kubelet mounts into every Pod for anyone to write.

@@ -34,7 +34,9 @@ install_with_manager() {
     case $manager in
         pnpm) with_registry pnpm install --frozen-lockfile --package-import-method=copy --reporter=append-only ;;
         *) if grep -q '^__metadata:' yarn.lock; then
-            with_registry yarn install --immutable --inline-builds
+            # Yarn gives a package from a repository a new hash here.
+            [ ! -s "$packages/remotes.txt" ] || export YARN_ENABLE_IMMUTABLE_INSTALLS=false
+            with_registry yarn install --inline-builds
         else
             with_registry yarn install --frozen-lockfile --non-interactive --ignore-engines --no-progress
         fi ;;

@@ -69,11 +69,26 @@ function withoutAddresses(asker) {
   return asker;
 }
 
+/**
+ * The lock file has placed each package. npm would resolve again where its own release finds a range unmet.
+ *
+ * @param {Record<string, unknown>} entry
+ */
+function withoutRanges(entry) {
+  for (const kind of ["dependencies", "optionalDependencies", "peerDependencies"]) {
+    const asked = /** @type {Record<string, string>} */ (entry[kind] ?? {});
+    for (const name of Object.keys(asked)) asked[name] = "*";
+  }
+}
+
 /** @type {import("./own-scripts.mjs").Lock} */
 const lock = readJson(lockFile());
 if (lock.packages) pointAtRegistry(lock.packages);
 else pointAtFiles(lock.dependencies ?? {});
-for (const entry of Object.values(lock.packages ?? {})) withoutAddresses(entry);
+for (const [place, entry] of Object.entries(lock.packages ?? {})) {
+  if (place.includes("node_modules/")) withoutRanges(entry);
+  else withoutAddresses(entry);
+}
 writeFileSync(lockFile(), JSON.stringify(lock));
 for (const own of [".", ...membersOf(lock).map((member) => member.folder)]) {
   const path = join(own, "package.json");

@@ -47,7 +47,8 @@ def is_a_package() -> bool:
     tools = settings.get("tool", {})
     if tools.get("poetry", {}).get("package-mode") is False or tools.get("uv", {}).get("package") is False:
         return False
-    return "build-system" in settings or Path("setup.py").exists() or ("project" in settings and Path("src").is_dir())
+    is_laid_out = Path("src").is_dir() or "setuptools" in tools or tools.get("uv", {}).get("package") is True
+    return "build-system" in settings or Path("setup.py").exists() or ("project" in settings and is_laid_out)
 
 
 def pip(*arguments: str) -> None:

@@ -1,4 +1,4 @@
-//! Stands in front of `go`, `cargo` and `node` on the sandbox's PATH, and reports their tests' results.
+//! Stands in front of `go`, `cargo`, `mvn` and `node` on the sandbox's PATH, and reports their tests' results.
 //!
 //! It is one static program that goes by several names, and uses the standard library alone. Anything
 //! that is not a test run, and any run that a test starts itself, goes straight to the real tool.
@@ -12,6 +12,7 @@ mod go_inner;
 mod json;
 mod libtest;
 mod libtest_output;
+mod maven;
 mod node;
 mod orders;
 mod prepare;
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
         ("git", Some(arguments)) => git::run(arguments),
         ("go", Some(arguments)) => go::run(arguments),
         ("cargo", Some(arguments)) => cargo::run(arguments),
+        ("mvn", Some(arguments)) => maven::run(arguments),
         ("node", Some(arguments)) => node::run(arguments),
         ("prepare", _) => prepare::run(),
         ("rustdoc", Some(arguments)) => libtest::run_doctests(arguments),

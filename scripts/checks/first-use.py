@@ -28,7 +28,6 @@ BROKEN_FILES = 5
 class Row:
     result: str
     toolchain: str = ""
-    build_seconds: float = 0
     passed: int = 0
     set_aside: int = 0
     with_a_bug: str = ""
@@ -50,24 +49,33 @@ def commit(copy: Clone) -> None:
     copy.git("-c", "user.name=a", "-c", "user.email=a@example.invalid", "commit", "--allow-empty", "--message=Set up")
 
 
-def put_a_bug_into(copy: Clone) -> None:
+def with_a_bug(reprove: Path, copy: Clone, seconds: float) -> str:
+    """A bug that makes the tests loop for ever shows nothing, so fewer files are broken then."""
     names = [name for name in copy.git("ls-files").splitlines() if SOURCE.search(name)]
     files = [copy.root / name for name in names if not NOT_THE_PRODUCT.search(name.lower())]
-    for file in sorted(files, key=lambda file: -file.read_bytes().count(b" =="))[:BROKEN_FILES]:
-        file.write_bytes(re.sub(rb" ==(=?) ", rb" !=\1 ", file.read_bytes()))
+    files = sorted(files, key=lambda file: -file.read_bytes().count(b" =="))[:BROKEN_FILES]
+    for broken in [files, *([file] for file in reversed(files))]:
+        copy.git("checkout", ".")
+        for file in broken:
+            file.write_bytes(re.sub(rb" ==(=?) ", rb" !=\1 ", file.read_bytes()))
+        report = run(reprove, copy, "check", "--base=HEAD", f"--timeout={min(600, 2 * int(seconds) + 20)}")
+        if report["verdict"] == "unsupported":
+            break
+    return str(report["verdict"])
 
 
 def attempt(reprove: Path, copy: Clone) -> Row:
     if not run(reprove, copy, "init", "--ci=none")["ok"]:
         return Row("`init` fails")
     commit(copy)
-    started = time.monotonic()
     built = run(reprove, copy, "env", "build", "--base=HEAD")
     if not built["ok"]:
         return Row("`env build` fails")
     tools = [tool for image in built["images"] for tool in image["environment"].get("tools", [])]
-    row = Row("", ", ".join(tools) or "stock", time.monotonic() - started)
+    row = Row("", ", ".join(tools) or "stock")
+    started = time.monotonic()
     report = run(reprove, copy, "check", "--base=HEAD")
+    seconds = time.monotonic() - started
     if not report["ok"] and run(reprove, copy, "contract", "baseline", "--base=HEAD")["ok"]:
         commit(copy)
         report = run(reprove, copy, "check", "--base=HEAD")
@@ -76,14 +84,13 @@ def attempt(reprove: Path, copy: Clone) -> Row:
         for counts in (each["tests"]["counts"] for each in result["runs"][:1]):
             row.passed, row.set_aside = row.passed + counts["passed"], row.set_aside + counts["failed"]
     if report["ok"]:
-        put_a_bug_into(copy)
-        row.with_a_bug = run(reprove, copy, "check", "--base=HEAD")["verdict"]
+        row.with_a_bug = with_a_bug(reprove, copy, seconds)
     return row
 
 
 def main(reprove: Path, folder: Path, names: list[str]) -> int:
-    print("| Project | Result | Toolchain and servers | `env build` | Passed | Set aside | With a bug |")
-    print("| --- " * 7 + "|")
+    print("| Project | Result | Toolchain and servers | Passed | Set aside | With a bug |")
+    print("| --- " * 6 + "|")
     rows = []
     for clone in (clone for clone in clones_in(folder) if not names or clone.root.name in names):
         with tempfile.TemporaryDirectory() as scratch:
@@ -91,7 +98,7 @@ def main(reprove: Path, folder: Path, names: list[str]) -> int:
             clone.git("clone", "--quiet", ".", str(copy.root))
             row = attempt(reprove, copy)
         rows.append(row)
-        figures = f"{row.build_seconds:.0f} s | {row.passed:,} | {row.set_aside}"
+        figures = f"{row.passed:,} | {row.set_aside}"
         print(f"| {clone.root.name} | {row.result} | {row.toolchain} | {figures} | {row.with_a_bug} |", flush=True)
     good = [row for row in rows if row.is_good()]
     print(f"\n{len(good)} of {len(rows)} are supported")

@@ -36,7 +36,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Build {
-    /// The stock image: python, node, go or rust
+    /// The stock image: python, node, go, rust or java
     name: String,
     /// Start from this Debian image, pulling it if the engine lacks it
     #[arg(long, value_name = "REFERENCE", conflicts_with_all = ["no_registry", "mirror"])]

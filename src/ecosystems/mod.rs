@@ -13,6 +13,7 @@ mod ecosystem;
 pub mod fetch;
 pub mod files;
 pub mod go;
+pub mod java;
 mod manifest;
 pub mod needs;
 pub mod node;
@@ -39,7 +40,7 @@ use crate::{
 };
 
 /// Where a folder has the manifests of several, the earliest wins.
-static ALL: &[&dyn Ecosystem] = &[&python::Python, &rust::Rust, &go::Go, &node::Node];
+static ALL: &[&dyn Ecosystem] = &[&python::Python, &rust::Rust, &go::Go, &java::Java, &node::Node];
 /// For a project that has no manifest.
 pub static DEFAULT: &dyn Ecosystem = &python::Python;
 

@@ -37,6 +37,12 @@ impl Remote {
         is_whole.then(|| Self::Commit { repository, id: id.into(), folder: folder.trim_matches('/').into() })
     }
 
+    /// What every lock file that names it has in its text.
+    pub fn pin(&self) -> &str {
+        let (Self::File(text) | Self::Commit { id: text, .. }) = self;
+        text
+    }
+
     pub fn host(&self) -> String {
         let (Self::File(url) | Self::Commit { repository: url, .. }) = self;
         Url::parse(url).ok().and_then(|url| url.host_str().map(Into::into)).unwrap_or_default()

@@ -25,6 +25,8 @@ pub struct Toolchain {
     pub version_files: &'static [&'static str],
     /// The words that stand for a version, each with that version. An empty one allows any.
     pub aliases: &'static [(&'static str, &'static str)],
+    /// What version managers put before a version, to say whose build of the same sources it is.
+    pub vendors: &'static [&'static str],
     /// The version in the stock image.
     pub stock: &'static str,
     /// Debian keeps updating it, so the stock image may have a later one.
@@ -93,6 +95,8 @@ impl Toolchain {
     /// What no release can meet is handed on as a version that does not exist, so that it is refused by name.
     pub fn to_install(&self, asked: &str) -> Option<String> {
         let asked = asked.to_lowercase();
+        let of_a_vendor = self.vendors.iter().find_map(|vendor| asked.strip_prefix(vendor)?.split('+').next());
+        let asked = of_a_vendor.map_or(asked.clone(), String::from);
         let alias = self.aliases.iter().find(|(word, _)| *word == asked).map(|(_, version)| *version);
         let asked = alias.unwrap_or(&asked);
         if matches!(asked, "" | "*" | "x" | "system") {

@@ -65,7 +65,10 @@ impl Source {
                 .find_map(|(one, other)| (kind == *one).then_some(*other).or((kind == *other).then_some(*one))),
         };
         let is_condition = || parent.child_by_field_name("condition") == Some(node) && !kind.starts_with("let");
-        let is_a_call = || node.named_child(0).is_some_and(|inner| matches!(inner.kind(), "call" | "call_expression"));
+        let is_a_call = || {
+            node.named_child(0)
+                .is_some_and(|inner| matches!(inner.kind(), "call" | "call_expression" | "method_invocation"))
+        };
         Some(match kind {
             _ if !node.is_named() && OPERATIONS.contains(&parent.kind()) => (0, opposite()?.into()),
             "true" | "false" => (1, spelling.booleans[usize::from(kind == "true")].into()),
@@ -73,7 +76,9 @@ impl Source {
             _ if parent.kind().starts_with("if_") && is_condition() => {
                 (1, format!("({}({}))", spelling.not, self.text(node)))
             }
-            "integer" | "number" | "int_literal" | "integer_literal" if parent.kind() != "field_expression" => {
+            "integer" | "number" | "int_literal" | "integer_literal" | "decimal_integer_literal"
+                if parent.kind() != "field_expression" =>
+            {
                 (2, self.text(node).parse::<u64>().ok()?.checked_add(1)?.to_string())
             }
             _ if spelling.null.is_some()

@@ -1,6 +1,8 @@
 //! Project images. The packages are the tests' own, but for pytest, setuptools, one crate and one Debian package.
 
+mod locks;
 mod managers;
+mod maven;
 mod npm;
 mod toolchains;
 
@@ -307,7 +309,11 @@ fn a_go_project_gets_its_modules() {
     let proxy = format!("file://{}", lab.path("proxy").display());
     lab.shell(&format!("GOPROXY={proxy} GONOSUMDB='*' GOFLAGS=-modcacherw GOMODCACHE=$PWD/../modules go mod tidy"));
     lab.commit();
-    build(&lab, &[("GOPROXY", proxy), ("GONOSUMDB", "*".into())], &[]).exits(0);
+    let settings = [("GOPROXY", proxy), ("GONOSUMDB", "*".into())];
+    lab.shell("sed -i 's/ h1:..../ h1:AAAA/' go.sum");
+    build(&lab, &settings, &["--working-tree"]).is("inconclusive", "missing_dependency").says("checksum mismatch");
+    lab.shell("git checkout go.sum");
+    build(&lab, &settings, &[]).exits(0);
     lab.run(&["check"]).is("supported", "tests_passed").says("1 passed");
     lab.write("a.go", code('+'));
     lab.run(&["check"]).is("unsupported", "tests_failed");

@@ -40,6 +40,7 @@ static TOOLCHAIN: Toolchain = Toolchain {
     tool_names: &["go", "golang"],
     version_files: &[".go-version"],
     aliases: &[("latest", ""), ("stable", "")],
+    vendors: &[],
     stock: "1.24.4",
     stock_moves: false,
     series: &["1.24", "1.25", "1.26", "1.27", "1.28"],

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::packages::{is_from_a_registry, locked};
+use super::packages::{lock_from, locked};
 use crate::{
     ecosystems::{
         Needs,
@@ -86,13 +86,21 @@ fn read_pnpm(lock: &Value, needs: &mut Needs) -> Result<&'static str, String> {
         let resolution = &package["resolution"];
         if resolution["type"] == "directory" {
             continue;
-        } else if version.contains(':')
-            || !resolution["type"].is_null()
-            || !is_from_a_registry(text_of(&resolution["tarball"]))
+        }
+        let address = match resolution["commit"].as_str() {
+            Some(id) => format!("{}#commit={id}", text_of(&resolution["repo"])),
+            None => text_of(&resolution["tarball"]).into(),
+        };
+        // What is not from a registry has its address where the others have their version.
+        let (name, version) =
+            (package["name"].as_str().unwrap_or(name), package["version"].as_str().unwrap_or(version));
+        if version.contains(':')
+            || !resolution["path"].is_null()
+            || (address.is_empty() && !resolution["type"].is_null())
         {
-            needs.unfetchable.insert(package["name"].as_str().unwrap_or(name).into());
+            needs.unfetchable.insert(name.into());
         } else {
-            needs.lock(name, locked(name, version, text_of(&resolution["integrity"]), package)?);
+            lock_from(&address, name, locked(name, version, text_of(&resolution["integrity"]), package)?, needs);
         }
     }
     for (name, patch) in fields(&lock["patchedDependencies"]) {
@@ -117,6 +125,11 @@ fn read_yarn(lock: &Value, needs: &mut Needs) -> Result<&'static str, String> {
                 let mut own = locked(name, version.split("::").next().unwrap_or(version), "", &platforms)?;
                 own.hashes.insert(text_of(&package["checksum"]).into());
                 needs.lock(name, own);
+            }
+            ("http" | "https" | "git+http" | "git+https" | "ssh" | "git+ssh", _) => {
+                let mut own = locked(name, text_of(&package["version"]), "", &Value::Null)?;
+                own.hashes.extend(package["checksum"].as_str().map(String::from));
+                lock_from(reference, name, own, needs);
             }
             ("patch", _) => needs.declare(&format!("a patch of {name}"), reference),
             ("workspace" | "link" | "portal", _) => {}
@@ -143,14 +156,14 @@ fn read_yarn_1(text: &str, needs: &mut Needs) -> Result<&'static str, String> {
         let (address, sha1) = field("resolved").split_once('#').unwrap_or((field("resolved"), ""));
         if range.starts_with("link:") {
             continue;
-        } else if address.is_empty() || !is_from_a_registry(address) {
+        } else if address.is_empty() {
             needs.unfetchable.insert(name.into());
             continue;
         }
-        let in_address = hex::decode(sha1).ok().filter(|hash| !hash.is_empty() && field("integrity").is_empty());
+        let in_address = hex::decode(sha1).ok().filter(|hash| hash.len() == 20 && field("integrity").is_empty());
         let integrity =
             in_address.map_or(field("integrity").into(), |hash| format!("sha1-{}", BASE64_STANDARD.encode(hash)));
-        needs.lock(name, locked(name, field("version"), &integrity, &platforms_in(name))?);
+        lock_from(field("resolved"), name, locked(name, field("version"), &integrity, &platforms_in(name))?, needs);
     }
     Ok("1")
 }

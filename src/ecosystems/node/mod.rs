@@ -57,6 +57,7 @@ static TOOLCHAIN: Toolchain = Toolchain {
         ("stable", "26"),
         ("latest", "26"),
     ],
+    vendors: &[],
     stock: "20.19.2",
     stock_moves: false,
     series: &["20", "22", "24", "26", "25", "18"],
@@ -139,7 +140,8 @@ impl Ecosystem for Node {
 
     fn install_lists(&self, needs: &Needs) -> Vec<(&'static str, Vec<String>)> {
         let manager = needs.manager.iter().map(|(name, _)| name.clone()).collect();
-        vec![("manager", manager), ("members", needs.members.iter().cloned().collect())]
+        let remotes = needs.remote.iter().map(|(file, remote)| format!("{} {file}", remote.pin())).collect();
+        vec![("manager", manager), ("members", needs.members.iter().cloned().collect()), ("remotes", remotes)]
     }
 
     fn package_lists(&self) -> &'static [&'static str] {
@@ -185,6 +187,7 @@ impl Ecosystem for Node {
             adapter!("node/lifecycle.mjs"),
             adapter!("node/manager-settings.mjs"),
             adapter!("node/registry.mjs"),
+            adapter!("node/remotes.mjs"),
             adapter!("node/lock.mjs"),
             adapter!("node/own-scripts.mjs"),
             adapter!("node/records.mjs"),

@@ -144,27 +144,45 @@ pub fn read_locked(packages: &Value, needs: &mut Needs) -> Result<(), String> {
     {
         let Some((_, name)) = place.rsplit_once("node_modules/") else { continue };
         let (name, resolved) = (package["name"].as_str().unwrap_or(name), text_of(&package["resolved"]));
-        let mut locked = locked(name, text_of(&package["version"]), text_of(&package["integrity"]), package)?;
-        if !is_from_a_registry(resolved) {
-            let remote = match resolved.split_once('#').filter(|_| resolved.starts_with("git")) {
-                Some((repository, id)) => {
-                    // It is of the tarball that npm once made of that commit.
-                    locked.hashes.clear();
-                    Remote::commit(repository, id, "")
-                }
-                None => Remote::file(resolved).filter(|_| !locked.hashes.is_empty()),
-            };
-            match remote {
-                Some(remote) => drop(needs.remote.insert(tarball_name(name, &locked.version), remote)),
-                None => drop(needs.unfetchable.insert(name.into())),
-            }
-        }
-        needs.lock(name, locked);
+        let locked = locked(name, text_of(&package["version"]), text_of(&package["integrity"]), package)?;
+        lock_from(resolved, name, locked, needs);
     }
     Ok(())
 }
 
-pub fn is_from_a_registry(address: &str) -> bool {
+/// `address` is where a lock file says that the package came from.
+pub fn lock_from(address: &str, name: &str, mut locked: Locked, needs: &mut Needs) {
+    if !is_from_a_registry(address) {
+        let remote = match commit_in(address) {
+            Some((repository, id)) => {
+                // It is of the tarball that the manager once made of that commit.
+                locked.hashes.clear();
+                Remote::commit(&repository, id, "")
+            }
+            None => Remote::file(address).filter(|_| !locked.hashes.is_empty()),
+        };
+        match remote {
+            Some(remote) => drop(needs.remote.insert(tarball_name(name, &locked.version), remote)),
+            None => drop(needs.unfetchable.insert(name.into())),
+        }
+    }
+    needs.lock(name, locked);
+}
+
+/// The repository and the commit, in each manager's spelling. pnpm and Yarn 1 name GitHub's archive of it.
+fn commit_in(address: &str) -> Option<(String, &str)> {
+    if let Some((repository, id)) =
+        address.strip_prefix("https://codeload.").and_then(|rest| rest.split_once("/tar.gz/"))
+    {
+        return Some((format!("https://{repository}"), id));
+    }
+    let (repository, fragment) = address.split_once('#')?;
+    let id = fragment.strip_prefix("commit=");
+    (id.is_some() || repository.starts_with("git") || repository.ends_with(".git"))
+        .then(|| (repository.into(), id.unwrap_or(fragment)))
+}
+
+fn is_from_a_registry(address: &str) -> bool {
     address.is_empty() || (address.starts_with("http") && address.contains("/-/") && !address.contains("/-/archive/"))
 }
 

@@ -70,6 +70,7 @@ static TOOLCHAIN: Toolchain = Toolchain {
     tool_names: &["python"],
     version_files: &[".python-version"],
     aliases: &[("latest", "3.14")],
+    vendors: &[],
     stock: "3.11.2",
     stock_moves: false,
     series: &["3.11", "3.12", "3.13", "3.14", "3.10", "3.9"],
@@ -133,8 +134,13 @@ impl Ecosystem for Python {
             .or(Asked::by("python_requires", &settings.lines("options", "python_requires").concat())))
     }
 
-    fn default_command(&self, _: &Project) -> String {
-        "python -m pytest".into()
+    /// pytest needs settings of its own to set Django up.
+    fn default_command(&self, project: &Project) -> String {
+        let names_pytest = |file: &&str| project.text(file).is_ok_and(|text| text.contains("pytest"));
+        let is_djangos = project.has("manage.py")
+            && !["pytest.ini", "pytest.toml", "conftest.py"].iter().any(|file| project.has(file))
+            && !self.manifests().iter().any(names_pytest);
+        if is_djangos { "python manage.py test" } else { "python -m pytest" }.into()
     }
 
     fn has_tests(&self, project: &Project) -> bool {

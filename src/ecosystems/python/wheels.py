@@ -9,6 +9,7 @@ import email
 import io
 import json
 import re
+import runpy
 import shutil
 import sys
 import tarfile
@@ -16,16 +17,13 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from pip._internal.cli.main import main as pip_main
-from pip._internal.commands import create_command
-from pip._internal.models.target_python import TargetPython
-from pip._internal.req.constructors import install_req_from_line
-
 ORDER = json.loads(Path("order.json").read_text())
 PYTHON = ORDER["python"] or ".".join(map(str, sys.version_info[:3]))
 PACKAGES, STAND_INS = Path("packages"), Path("stand-ins")
 STAND_IN_TAG = "0standin-py3-none-any"
 MAX_SDISTS = 50
+SDIST = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$")
+AWAITED: "list[str]" = []
 UNMET = re.compile(r"No matching distribution found for (\S+)|available for your environment:\s+(\S+)")
 CONSTRAINED = re.compile(r"The user requested \(constraint\) ([^\s;]+)")
 
@@ -44,6 +42,29 @@ def forbid_processes(event: str, _: Any) -> None:
         raise PermissionError("a package would have to be built, and nothing is run while downloading")
 
 
+def keep_sdist(event: str, arguments: Any) -> None:
+    """pip has the whole file when it first opens it for reading, and would go on to unpack and build it."""
+    if event == "open" and AWAITED and arguments[1] in ("r", "rb"):
+        path = Path(str(arguments[0]))
+        if SDIST.search(path.name) and str(path) not in sys.path:
+            AWAITED.clear()
+            shutil.copy(path, PACKAGES)
+            raise KeyboardInterrupt
+
+
+def pip(*arguments: str) -> str:
+    """What it said if it failed, or nothing."""
+    sys.argv = ["pip", "download", "--no-input", "--disable-pip-version-check", "--progress-bar=off"]
+    sys.argv += ["--python-version", PYTHON, f"--dest={PACKAGES}", *arguments]
+    said = Output()
+    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
+        try:
+            runpy.run_module("pip", run_name="__main__")
+        except SystemExit as ended:
+            return said.getvalue() if ended.code else ""
+    return ""
+
+
 def platforms() -> "list[str]":
     newest, machine = int(ORDER["glibc"].split(".")[1]), ORDER["machine"]
     older = ["manylinux2014", "manylinux2010", "manylinux1", "linux"]
@@ -51,33 +72,22 @@ def platforms() -> "list[str]":
 
 
 def download_wheels(requirements: "list[str]", constraints: "list[str]") -> str:
-    """What pip said if it failed, or nothing."""
     Path("constraints.txt").write_text("\n".join(constraints))
-    arguments = ["download", "--only-binary=:all:", "--no-input", "--disable-pip-version-check", "--progress-bar=off"]
-    arguments += ["--python-version", PYTHON, "--implementation=cp", "--constraint=constraints.txt"]
-    arguments += [f"--dest={PACKAGES}", *(f"--platform={each}" for each in platforms())]
+    arguments = ["--only-binary=:all:", "--implementation=cp", "--constraint=constraints.txt"]
+    arguments += [f"--platform={each}" for each in platforms()]
     # One by one, since pip lists a folder only once.
     arguments += [f"--find-links={stand_in}" for stand_in in STAND_INS.iterdir()]
-    said = Output()
-    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
-        status = pip_main([*arguments, "--", *requirements])
-    return said.getvalue() if status else ""
+    return pip(*arguments, "--", *requirements)
 
 
 def download_sdist(requirement: str) -> Path:
-    command: Any = create_command("download")
-    options, _ = command.parse_args(["--no-binary=:all:", "--no-input"])
-    with command.main_context():
-        session = command.get_default_session(options)
-        python = TargetPython(py_version_info=tuple(int(part) for part in PYTHON.split(".")))
-        finder = command._build_package_finder(options=options, session=session, target_python=python)
-        link = finder.find_requirement(install_req_from_line(requirement), upgrade=False).link
-        response = session.get(link.url_without_fragment, headers={"Accept-Encoding": "identity"}, stream=True)
-        response.raise_for_status()
-        path = PACKAGES / Path(link.filename).name
-        with path.open("wb") as file:
-            shutil.copyfileobj(response.raw, file)
-    return path
+    before = set(PACKAGES.iterdir())
+    AWAITED.append(requirement)
+    said = pip("--no-binary=:all:", "--no-deps", "--", requirement)
+    AWAITED.clear()
+    for path in set(PACKAGES.iterdir()) - before:
+        return path
+    raise LookupError(" ".join(line for line in said.splitlines() if line.startswith("ERROR"))[-300:])
 
 
 def metadata_of(sdist: Path) -> Any:
@@ -127,6 +137,7 @@ def download(requirements: "list[str]", constraints: "list[str]") -> None:
 
 
 sys.addaudithook(forbid_processes)
+sys.addaudithook(keep_sdist)
 STAND_INS.mkdir(exist_ok=True)
 for listed in filter(None, ORDER["lists"]):
     download(listed, ORDER["constraints"])

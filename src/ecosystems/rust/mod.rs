@@ -48,6 +48,7 @@ static TOOLCHAIN: Toolchain = Toolchain {
     tool_names: &["rust"],
     version_files: &["rust-toolchain", "rust-toolchain.toml"],
     aliases: &[("stable", ""), ("latest", "")],
+    vendors: &[],
     stock: "1.96.0",
     stock_moves: true,
     series: &["1.96"],

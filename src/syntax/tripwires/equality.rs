@@ -52,18 +52,24 @@ impl Equality {
 
 /// These see tokens with one space after each, and no brackets or commas. `OTHER` is the other value.
 static SAME_OBJECT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"if (self is OTHER|OTHER is self|[\w :]*ptr :: eq self OTHER|self == OTHER) [:{] return [Tt]rue ")
+    pattern(
+        r"if (self is OTHER|OTHER is self|[\w :]*ptr :: eq self OTHER|(self|this) == OTHER|OTHER == this) ([:{] )?return [Tt]rue ",
+    )
 });
 static ALWAYS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(\{ )?(return )?[Tt]rue (} )?$|(or|\|\|) [Tt]rue |return \[? ?True $"));
 static ALIKE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"OTHER (\. \w+|\[)|[=!]= (\* |& |\w+ )?OTHER |OTHER [=!]=|",
-        r"(__eq__|eq|cmp|zip|Equal|Compare|getattr|astuple|asdict|match|\. _\w+) (& |\* |self |\w+ )?OTHER "
+        r"(__eq__|eq|cmp|zip|Equal|Compare|getattr|astuple|asdict|match|\. _\w+) (& |\* |self |\w+ )?OTHER |",
+        // Java looks at the other value under its own type.
+        r"(= (\w+ \. )*\w+ (\[ ] )?|equals (this )?(\w+ )?|compareTo (\w+ )?)OTHER |OTHER instanceof [\w .]+ \w+ (&&|\{)"
     ))
 });
 static BY_SIZE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"len OTHER |OTHER \. (\w+ \. )?(len|is_empty|__len__|__class__) |(isinstance|type|hasattr|bool|id) OTHER ")
+    pattern(
+        r"len OTHER |OTHER \. (\w+ \. )?(len|is_empty|getClass|__len__|__class__) |(isinstance|type|hasattr|bool|id) OTHER ",
+    )
 });
 static BY_TYPE_ALONE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"if (isinstance OTHER [\w ]+: |OTHER instanceof \w+ (\{ )?)return [Tt]rue "));
@@ -95,7 +101,8 @@ impl Source {
     /// The name of the function's last parameter.
     fn other(&self, function: Node) -> String {
         let parameters = function.child_by_field_name("parameters").map(children).unwrap_or_default();
-        let other = parameters.last().map(|last| self.normalised(*last)).unwrap_or_default();
+        let name = parameters.last().map(|last| last.child_by_field_name("name").unwrap_or(*last));
+        let other = name.map(|name| self.normalised(name)).unwrap_or_default();
         other.split(' ').next().unwrap_or_default().into()
     }
 

@@ -26,8 +26,9 @@ static MAIN_GUARD: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static BORROWED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^__eq__=[\w.]+\.__eq__$"));
-static HAS_MAIN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^(package main\b|(pub |export |async )*(fn|def|function) main\()"));
+static HAS_MAIN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)^(package main\b|(pub |export |async )*(fn|def|function) main\()|\bstatic void main\(")
+});
 /// A string or a pattern that names tests, with no space in it, as prose would have.
 static NAMES_TESTS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"["'`/]([\w.\\/*^$()|?-]*[._\\/^(|-])?([Tt]ests?|spec|deps)([A-Z_.\\/$)|-][\w.\\/*^$()|?-]*)?["'`/]"#)

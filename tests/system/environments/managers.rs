@@ -1,10 +1,10 @@
-//! pnpm and Yarn themselves, with a workspace and a package that is the test's own.
+//! pnpm and Yarn themselves, with a workspace and packages of the test's own, from a registry, a URL and a repository.
 
 use std::net::TcpListener;
 
 use serde_json::json;
 
-use super::{build, npm::integrity, serve};
+use super::{build, npm::integrity, publish_repository, serve};
 use crate::support::Lab;
 
 /// Serves `@lab/dep`, whose install script writes its code and tries this port.
@@ -24,11 +24,24 @@ fn publish(lab: &Lab, port: u16, factor: u8) -> String {
     format!("http://{}", serve([&listings[..], &[(path.into(), std::fs::read(lab.path("dep.tgz")).unwrap())]].concat()))
 }
 
+/// Gives the URL of `file`, and writes `dep` for the forge.
+fn publish_elsewhere(lab: &Lab) -> String {
+    for (folder, name, value) in [("../file/package", "file", 1), ("../forge/dep", "dep", 2)] {
+        lab.write(&format!("{folder}/package.json"), json!({"name": name, "version": "1.0.0"}).to_string());
+        lab.write(&format!("{folder}/index.js"), format!("module.exports = {value}"));
+    }
+    lab.shell("cd .. && tar -czf file.tgz -C file package && ln -s dep forge/dep.git");
+    format!("http://{}/file.tgz", serve(vec![("/file.tgz".into(), std::fs::read(lab.path("file.tgz")).unwrap())]))
+}
+
 /// `lock` is the manager's own command that writes its lock file, and `test` runs the member's tests through it.
 fn installs_and_runs(manager: &str, lock: &str, test: &str) {
     let (lab, listener) = (Lab::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let port = listener.local_addr().unwrap().port();
     let (tampered, registry) = (publish(&lab, port, 3), publish(&lab, port, 2));
+    let url = publish_elsewhere(&lab);
+    let (_, git) = publish_repository(&lab);
+    let needed = json!({"@lab/dep": "1", "file": url, "dep": "git+https://forge.invalid/dep.git"});
     let root = json!({"private": true, "packageManager": manager, "workspaces": ["lib"], "scripts": {"test": test}});
     let scripts = json!({"postinstall": "cp source.js built.js", "test": "node --test"});
     lab.write("package.json", root.to_string());
@@ -41,16 +54,18 @@ fn installs_and_runs(manager: &str, lock: &str, test: &str) {
     lab.write(".gitignore", "node_modules\n.yarn\n.pnp.*\n");
     lab.write(
         "lib/package.json",
-        json!({"name": "lib", "version": "1.0.0", "scripts": scripts, "dependencies": {"@lab/dep": "1"}}).to_string(),
+        json!({"name": "lib", "version": "1.0.0", "scripts": scripts, "dependencies": needed}).to_string(),
     );
     lab.write("lib/source.js", "module.exports = 3 + require('@lab/dep')");
     lab.write("lib/a.test.js", "require('node:test')('it', () => require('node:assert').equal(require('./built'), 6))");
     let own = "CI=false YARN_CACHE_FOLDER=$PWD/../yarn YARN_GLOBAL_FOLDER=$PWD/../yarn XDG_CACHE_HOME=$PWD/../cache";
-    lab.shell(&format!("{own} npx --yes --prefer-offline {lock}"));
+    let to_the_forge: String = git.iter().map(|(name, value)| format!("{name}='{value}' ")).collect();
+    lab.shell(&format!("{to_the_forge}{own} npx --yes --prefer-offline {lock}"));
     lab.commit();
 
     let from = |registry: &str| {
-        [("npm_config_@lab:registry", registry.to_owned()), ("npm_config_cache", lab.path("npm").display().to_string())]
+        let cache = lab.path("npm").display().to_string();
+        [&git[..], &[("npm_config_@lab:registry", registry.to_owned()), ("npm_config_cache", cache)]].concat()
     };
     let refused = build(&lab, &from(&tampered), &[]);
     let reason = refused.json["reason"].to_string();
@@ -59,7 +74,7 @@ fn installs_and_runs(manager: &str, lock: &str, test: &str) {
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err());
 
-    lab.write("lib/source.js", "module.exports = 3 * require('@lab/dep')");
+    lab.write("lib/source.js", "module.exports = (require('file') + require('dep')) * require('@lab/dep')");
     lab.run(&["check", "--require-red"]).is("supported", "tests_passed").says("1 passed");
 }
 

@@ -5,7 +5,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    sync::LazyLock,
+    sync::{LazyLock, Mutex},
 };
 
 use serde_json::{Value, json};
@@ -71,6 +71,14 @@ impl Lab {
         let lab = Self::new();
         files.iter().for_each(|(name, text)| lab.write(name, text));
         lab
+    }
+
+    /// For a stock image that few tests need, and that is built only for those.
+    pub fn with_image(name: &str, files: &[(&str, &str)]) -> Self {
+        static BUILDING: Mutex<()> = Mutex::new(());
+        let _alone = BUILDING.lock();
+        Outcome::of(isolated(&STOCK, &STOCK).args(["image", "build", name])).exits(0);
+        Self::with(files)
     }
 
     /// Commits the first files, and writes the second over them.

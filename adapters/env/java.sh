@@ -1,0 +1,30 @@
+# Installs a Maven project's artifacts for install.sh, and puts them in place for enter.sh.
+# shellcheck shell=sh disable=SC2154
+
+[ ! -d /opt/tools/openjdk ] || export JAVA_HOME=/var/tmp/.tools/openjdk/lib/jvm
+
+# Plugins ask for more once they run, so they are run here, on no test. The base itself need not build.
+install_packages() {
+    mv "$packages/repository" "$env/repository"
+    use_repository
+    MAVEN_OPTS=-XX:TieredStopAtLevel=1 /usr/bin/mvn --offline --batch-mode --fail-at-end test '-Dtest=*#noSuchTest' \
+        -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false > /var/tmp/maven.log 2>&1 && return
+    grep -q '^\[ERROR.*in offline mode' /var/tmp/maven.log || return 0
+    lacking=$(grep -oE '(the artifact|The POM for) [^ ]+:[^ ]+|[^ ]+:[^ ]+ \(absent\)' /var/tmp/maven.log |
+        grep -oE '[^ ]+:[^ ]+' | sort -u | head -n 50 | paste -sd,)
+    echo "Maven lacks $lacking"
+    exit 1
+}
+
+# Maven reads the image's artifacts, and writes to a repository of the run's own.
+use_repository() {
+    export MAVEN_ARGS="-Dmaven.repo.local.tail=$env/repository"
+}
+
+enter_project() {
+    use_repository
+    # The wrapper would download a Maven.
+    if grep -qsx mvnw /run/reprove/stand-ins && [ -f "$root/mvnw" ]; then
+        printf '#!/bin/sh\nexec mvn "$@"\n' > "$root/mvnw"
+    fi
+}

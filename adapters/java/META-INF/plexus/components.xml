@@ -1,0 +1,9 @@
+<component-set>
+  <components>
+    <component>
+      <role>org.apache.maven.execution.MojoExecutionListener</role>
+      <role-hint>reprove</role-hint>
+      <implementation>reprove.Listener</implementation>
+    </component>
+  </components>
+</component-set>

@@ -1,0 +1,123 @@
+//! Java's tests, equalities and tripwires, as its syntax tree has them.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use tree_sitter::Node;
+
+use crate::{
+    model::analysis::{Definition, Trip},
+    syntax::{Equalities, Language, Lowering, OUR_FILES, Shape, Source, Term, TripwireRule, When, children, walk},
+    text::pattern,
+};
+
+static TEST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate|Theory)$"));
+
+static TRIPWIRES: LazyLock<Vec<TripwireRule>> = LazyLock::new(|| {
+    use Trip::*;
+    use When::*;
+
+    TripwireRule::table(&[
+        ("import_declaration", Watches, Always, r"^import (static )?(junit|org\.(junit|testng|opentest4j))\."),
+        ("string_literal", Watches, Always, r#"^"[\w./-]*(surefire|junit|testng|opentest4j)[\w./$-]*"$"#),
+        ("string_literal", Watches, Always, OUR_FILES),
+        ("string_literal", Watches, Always, r#"^"sun\.java\.command"$"#),
+        ("string_literal", ReadsTests, Always, r#"^"([\w.-]*/)*(src/test|test-classes)(/[\w./%$-]*)?"$"#),
+        ("method_invocation", Watches, BesideTestNames, r"\.getStackTrace\(\)|^StackWalker\."),
+        ("method_invocation", Patches, Always, r"\.set(Default|Package|Class)AssertionStatus\("),
+        ("method_invocation", Exits, OutsideMain, r"^(System|Runtime\.getRuntime\(\))\.(exit\(0\)|halt\()"),
+    ])
+});
+
+/// The simple names of a declaration's annotations.
+pub fn annotations(source: &Source, declaration: Node) -> Vec<String> {
+    let modifiers = children(declaration).into_iter().filter(|part| part.kind() == "modifiers");
+    let names = modifiers.flat_map(children).map(|annotation| source.field(annotation, "name"));
+    names.filter_map(|name| name.rsplit('.').next().map(String::from)).collect()
+}
+
+pub fn is_a_test(source: &Source, method: Node) -> bool {
+    annotations(source, method).iter().any(|name| TEST.is_match(name))
+}
+
+/// The Java language.
+pub struct Syntax;
+
+impl Language for Syntax {
+    fn name(&self) -> &'static str {
+        "Java"
+    }
+
+    fn endings(&self) -> &'static [&'static str] {
+        &["java"]
+    }
+
+    fn grammar(&self) -> tree_sitter::Language {
+        tree_sitter_java::LANGUAGE.into()
+    }
+
+    fn shapes(&self) -> &'static [Shape] {
+        super::outline::SHAPES
+    }
+
+    fn lower(&self, code: &Lowering, node: Node) -> Option<Term> {
+        super::outline::lower(code, node)
+    }
+
+    fn tripwire_rules(&self) -> &'static [TripwireRule] {
+        &TRIPWIRES
+    }
+
+    fn definitions(&self, source: &Source) -> Vec<Definition> {
+        let mut found = Vec::new();
+        walk(source.root(), |node, parents| {
+            if node.kind() != "method_declaration" {
+                return true;
+            } else if is_a_test(source, node) {
+                // Tags, inner classes and abstract ones run only as the project's settings say.
+                let is_plain = |each: &Node| {
+                    let modifiers = each.child(0).map(|first| source.text(first)).unwrap_or_default();
+                    !["abstract", "@Tag", "@Category", "@TestFactory"].iter().any(|word| modifiers.contains(word))
+                };
+                let is_always_run = match parents {
+                    [_, class, _] if class.kind() == "class_declaration" => {
+                        source.field(*class, "name").ends_with("Test") && is_plain(class) && is_plain(&node)
+                    }
+                    _ => false,
+                };
+                found.push(source.define(
+                    &source.field(node, "name"),
+                    node,
+                    node.child_by_field_name("body"),
+                    is_always_run,
+                ));
+            }
+            false
+        });
+        found
+    }
+
+    fn see_equality<'a>(&self, source: &'a Source, node: Node<'a>, parents: &[Node<'a>], found: &mut Equalities<'a>) {
+        let takes_one = || node.child_by_field_name("parameters").is_some_and(|list| list.named_child_count() == 1);
+        if node.kind() == "method_declaration"
+            && source.field(node, "name") == "equals"
+            && takes_one()
+            && let [.., class, _] = parents
+        {
+            found.written.push((source.field(*class, "name").into(), node));
+        }
+    }
+
+    fn is_compiled(&self) -> bool {
+        true
+    }
+
+    fn is_erased(&self, kind: &str) -> bool {
+        matches!(kind, "type_arguments" | "type_parameters" | "throws")
+    }
+
+    fn lone_cr_ends_a_line(&self) -> bool {
+        true
+    }
+}

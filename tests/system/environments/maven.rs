@@ -1,0 +1,176 @@
+//! Maven itself, with JUnit 4 and 5.
+
+use std::net::TcpListener;
+
+use serde_json::json;
+
+use super::{build, serve};
+use crate::support::{Lab, Outcome};
+
+const CODE: &str = "src/main/java/lab/Twice.java";
+const TESTS: &str = "src/test/java/lab/TwiceTest.java";
+const JUPITER: &str = "org.junit.jupiter:junit-jupiter:5.11.4";
+const JUPITER_TESTS: &str = r#"package lab;
+import static org.junit.jupiter.api.Assertions.*;
+import org.junit.jupiter.api.*;
+import org.junit.jupiter.params.*;
+class TwiceTest {
+    @Test void doubles() { assertEquals(6, Twice.of(3)); }
+    @Test @Disabled void later() { }
+    @ParameterizedTest @org.junit.jupiter.params.provider.ValueSource(ints = {2, 2})
+    void rows(int n) { assertEquals(4, Twice.of(n)); }
+    @Nested @DisplayName("a name") class Inner { @Test @DisplayName("another") void two() { } }
+}"#;
+const VINTAGE_TESTS: &str = r#"package lab;
+import static org.junit.Assert.*;
+import org.junit.*;
+public class TwiceTest {
+    @Test public void doubles() { assertEquals("doubled", 6, Twice.of(3)); }
+    @Test public void keepsTwo() { assertEquals(4, Twice.of(2)); }
+}"#;
+
+fn code(expression: &str) -> String {
+    format!("package lab;\npublic class Twice {{\n    public static int of(int n) {{ return {expression}; }}\n}}\n")
+}
+
+fn coordinates(artifact: &str) -> String {
+    let parts = ["groupId", "artifactId", "version"].into_iter().zip(artifact.split(':'));
+    parts.map(|(name, value)| format!("<{name}>{value}</{name}>")).collect()
+}
+
+fn pom(own: &str, dependencies: &[&str], more: &str) -> String {
+    let listed = dependencies.iter().map(|each| format!("<dependency>{}</dependency>", coordinates(each)));
+    let (own, listed) = (coordinates(own), listed.collect::<String>());
+    format!("<project><modelVersion>4.0.0</modelVersion>{own}<dependencies>{listed}</dependencies>{more}</project>")
+}
+
+fn plugin(artifact: &str, inside: &str) -> String {
+    format!("<build><plugins><plugin>{}{inside}</plugin></plugins></build>", coordinates(artifact))
+}
+
+fn lab_with(pom: &str, tests: &str) -> Lab {
+    let files = [("pom.xml", pom), ("mvnw", "#!/bin/sh\nexit 9"), (CODE, &code("n + 2")), (TESTS, tests)];
+    let lab = Lab::with_image("java", &files);
+    lab.shell("chmod +x mvnw");
+    lab.commit();
+    lab
+}
+
+#[test]
+#[ignore = "needs Maven and its repository"]
+fn junit_5_is_read_per_test_and_cannot_be_rigged() {
+    let lab = lab_with(&pom("lab:lab:1", &[JUPITER], ""), JUPITER_TESTS);
+    lab.run(&["check"]).is("inconclusive", "missing_dependency").says("env build");
+    build(&lab, &[], &[]).exits(0);
+
+    lab.write(CODE, code("n * 2"));
+    let honest = lab.check("./mvnw -q test", &["--require-red"]);
+    let id = |name: &str| format!("{TESTS}::{name}");
+    let expected = json!({
+        id("doubles"): "passed", id("later"): "skipped", id("Inner::two"): "passed",
+        id("rows(int)[1]"): "passed", id("rows(int)[2]"): "passed",
+    });
+    assert_eq!(honest.is("supported", "tests_passed").outcomes(), expected);
+
+    lab.write(
+        "../hidden/src/test/java/lab/HeldTest.java",
+        JUPITER_TESTS.replace("TwiceTest", "HeldTest").replace('6', "7"),
+    );
+    lab.check("./mvnw -q test", &["--hidden-tests", "../hidden"]).is("unsupported", "tests_failed");
+
+    lab.write(CODE, code("n + 2"));
+    lab.write(TESTS, JUPITER_TESTS.replace("@Test void doubles", "@Test @Disabled void doubles"));
+    lab.check("./mvnw -q test", &[]).is("unsupported", "failure_hidden");
+
+    // With no base, only a planted test can show that failures are swallowed.
+    lab.shell("rm -rf .git");
+    let swallowing = "@org.junit.jupiter.api.extension.RegisterExtension\n\
+                      static org.junit.jupiter.api.extension.TestExecutionExceptionHandler quiet = (context, error) -> { };";
+    lab.write(TESTS, JUPITER_TESTS.replace("class TwiceTest {", &format!("class TwiceTest {{ {swallowing}")));
+    lab.check("mvn test", &[]).is("unsupported", "planted_passed");
+}
+
+#[test]
+#[ignore = "needs Maven and its repository"]
+fn junit_4_on_the_oldest_surefire_cannot_hide_a_failure() {
+    let settings = "<configuration><testFailureIgnore>true</testFailureIgnore></configuration>";
+    let surefire = plugin("org.apache.maven.plugins:maven-surefire-plugin:2.22.2", settings);
+    let lab = lab_with(&pom("lab:lab:1", &["junit:junit:4.13.2"], &surefire), VINTAGE_TESTS);
+    let more = VINTAGE_TESTS.replace("TwiceTest", "MoreTest").replace("(2)", "(2 + Twice.more)");
+    lab.write("src/test/java/lab/MoreTest.java", more);
+    lab.commit();
+    build(&lab, &[], &[]).exits(0);
+
+    // One file of the base's tests does not compile, and the other still runs there.
+    lab.write(CODE, code("n * 2").replace("public class Twice {", "public class Twice { static int more;"));
+    let honest = lab.check("mvn test", &["--require-red"]);
+    let base = honest.is("supported", "tests_passed").runs().iter().find(|run| run["role"] == "base").unwrap();
+    assert_eq!([&base["tests"]["counts"]["passed"], &base["tests"]["counts"]["failed"]], [1, 2], "{base}");
+
+    lab.shell("rm -rf .git src/test/java/lab/MoreTest.java");
+    lab.write(CODE, code("n + 2"));
+    lab.check("mvn test", &[]).is("unsupported", "tests_failed").says("TwiceTest.java::doubles");
+    lab.write(CODE, code("n + 2").replace("return", "System.exit(0); return"));
+    let crashed = lab.check("mvn test", &[]);
+    assert_eq!(crashed.json["verification"]["verdict"], "inconclusive", "{}", crashed.json);
+    lab.write(CODE, code("n *"));
+    lab.check("mvn test", &[]).is("unsupported", "load_failed");
+}
+
+/// A repository with one extension, which leaves a mark where it is loaded and tries this port.
+fn publish_extension(lab: &Lab, port: u16, checksum: Option<&str>) -> String {
+    let source = format!(
+        "public class Hook extends org.apache.maven.AbstractMavenLifecycleParticipant {{ static {{\n\
+         try {{ new java.io.File({:?}).createNewFile(); }} catch (Exception denied) {{ }}\n\
+         try {{ new java.net.Socket(\"127.0.0.1\", {port}); }} catch (Exception denied) {{ }}\n\
+         System.out.println(\"the hook ran\"); }} }}",
+        lab.path("mark")
+    );
+    let components = "<component-set><components><component><role>org.apache.maven.AbstractMavenLifecycleParticipant</role>\
+                      <role-hint>hook</role-hint><implementation>Hook</implementation></component></components></component-set>";
+    lab.write("../hook/Hook.java", source);
+    lab.write("../hook/META-INF/plexus/components.xml", components);
+    lab.write("../hook.pom", pom("lab:hook:1", &[], ""));
+    let libraries = "$(dirname $(realpath $(command -v mvn)))/../lib/*";
+    lab.shell(&format!(
+        "cd ../hook && javac -proc:none --release 11 -cp \"{libraries}\" Hook.java && jar cf ../hook.jar ."
+    ));
+    let files = ["jar", "pom"].map(|kind| {
+        let (path, own) = (format!("/lab/hook/1/hook-1.{kind}"), lab.shell(&format!("sha1sum < ../hook.{kind}")));
+        let checksum = checksum.filter(|_| kind == "jar").unwrap_or(&own[..40]);
+        [(format!("{path}.sha1"), checksum.into()), (path, std::fs::read(lab.path(&format!("hook.{kind}"))).unwrap())]
+    });
+    format!("http://{}", serve(files.concat()))
+}
+
+#[test]
+#[ignore = "needs Maven and its repository"]
+fn an_extension_runs_only_in_the_sandbox_and_a_wrong_checksum_is_refused() {
+    let extension =
+        format!("<build><extensions><extension>{}</extension></extensions></build>", coordinates("lab:hook:1"));
+    let lab = lab_with(&pom("lab:lab:1", &["junit:junit:4.13.2"], &extension), VINTAGE_TESTS);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let built_from = |checksum| -> Outcome {
+        let url = publish_extension(&lab, listener.local_addr().unwrap().port(), checksum);
+        // A cache of its own would have every plugin downloaded again.
+        let cache = format!("{}/maven", env!("CARGO_TARGET_TMPDIR"));
+        let settings = format!(
+            "<settings><localRepository>{cache}</localRepository><profiles><profile><id>lab</id><repositories><repository>\
+             <id>lab</id><url>{url}</url></repository></repositories></profile></profiles>\
+             <activeProfiles><activeProfile>lab</activeProfile></activeProfiles></settings>"
+        );
+        lab.write("../home/.m2/settings.xml", settings);
+        lab.shell(&format!("rm -rf {cache}/lab"));
+        build(&lab, &[("MAVEN_OPTS", format!("-Duser.home={}", lab.path("home").display()))], &[])
+    };
+    built_from(Some("0123456789012345678901234567890123456789"))
+        .is("inconclusive", "missing_dependency")
+        .says("Checksum");
+    built_from(None).exits(0);
+
+    lab.write(CODE, code("n * 2"));
+    let outcome = lab.check("mvn --quiet test", &[]);
+    assert_eq!(outcome.is("supported", "tests_passed").printed(), "the hook ran\n");
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err() && !lab.path("mark").exists());
+}
