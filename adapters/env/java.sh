@@ -6,14 +6,25 @@
 # Plugins ask for more once they run, so they are run here, on no test. The base itself need not build.
 install_packages() {
     mv "$packages/repository" "$env/repository"
+    list_plugins
     use_repository
     MAVEN_OPTS=-XX:TieredStopAtLevel=1 /usr/bin/mvn --offline --batch-mode --fail-at-end test '-Dtest=*#noSuchTest' \
         -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false > /var/tmp/maven.log 2>&1 && return
-    grep -q '^\[ERROR.*in offline mode' /var/tmp/maven.log || return 0
-    lacking=$(grep -oE '(the artifact|The POM for) [^ ]+:[^ ]+|[^ ]+:[^ ]+ \(absent\)' /var/tmp/maven.log |
+    grep -Eq '^\[ERROR.*(in offline mode|Error resolving version for plugin)' /var/tmp/maven.log || return 0
+    lacking=$(sed "s/version for plugin '\([^']*\)'/the artifact \1:RELEASE/" /var/tmp/maven.log |
+        grep -oE '(the artifact|The POM for) [^ ]+:[^ ]+|[^ ]+:[^ ]+ \(absent\)' |
         grep -oE '[^ ]+:[^ ]+' | sort -u | head -n 50 | paste -sd,)
     echo "Maven lacks $lacking"
     exit 1
+}
+
+# Where nothing gives a plugin's version, Maven chooses among those that are listed.
+list_plugins() {
+    for plugin in "$env"/repository/org/apache/maven/plugins/*-plugin; do
+        versions=$(find "$plugin" -name '*.jar' -printf '%P\n' | sed 's,\([^/]*\).*,<version>\1</version>,')
+        echo "<metadata><versioning><versions>$versions</versions></versioning></metadata>" \
+            > "$plugin/maven-metadata-local.xml"
+    done
 }
 
 # Maven reads the image's artifacts, and writes to a repository of the run's own.

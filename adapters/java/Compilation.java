@@ -16,7 +16,8 @@ import org.apache.maven.project.MavenProject;
 
 /** Code that does not compile. */
 final class Compilation {
-    private static final Pattern ERROR = Pattern.compile("(?m)^(/workspace/.+\\.java):\\[(\\d+),\\d+] (?:error: )?(.*)");
+    private static final Pattern ERROR =
+        Pattern.compile("(?m)^(/workspace/.+\\.java):\\[(\\d+),\\d+] (?:error: )?(.*)");
 
     private Compilation() {
     }
@@ -63,7 +64,8 @@ final class Compilation {
             Session session = new Session();
             for (Map.Entry<String, String[]> file : failed.entrySet()) {
                 String[] error = file.getValue();
-                session.result(Session.inWorkspace(new File(file.getKey())), "load_failed", error[0], error[1], error[2]);
+                String id = Session.inWorkspace(new File(file.getKey()));
+                session.result(id, "load_failed", error[0], error[1], error[2]);
             }
             session.finish(false);
         }

@@ -81,7 +81,8 @@ final class Reports {
             String path = Session.inWorkspace(each.file);
             String id = each.names.isEmpty() ? path : path + "::" + each.names;
             int count = each.names.isEmpty() ? 1 : counts.merge(id, 1, Integer::sum);
-            Matcher frame = Pattern.compile("\\(" + Pattern.quote(each.file.getName()) + ":(\\d+)").matcher(each.detail);
+            Pattern inItsFile = Pattern.compile("\\(" + Pattern.quote(each.file.getName()) + ":(\\d+)");
+            Matcher frame = inItsFile.matcher(each.detail);
             String at = frame.find() ? path + ":" + frame.group(1) : "";
             session.result(count == 1 ? id : id + "[" + count + "]", each.outcome, each.message, each.detail, at);
         }

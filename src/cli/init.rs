@@ -13,7 +13,7 @@ use crate::{
         report::Head,
     },
     render::terminal,
-    scaffold::{generated, hook_settings},
+    scaffold::{generated, hook_settings, licence::Notice},
     snapshot::repository_root,
     text::{counted, printable},
 };
@@ -88,9 +88,11 @@ pub fn init(arguments: &Init) -> Result<Answer, Error> {
         files.push((hook_settings::PATH, hook_settings::with_hook(old.as_deref())?));
     }
     let (mut written, mut kept, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+    let notice = Notice::of_project(&root);
     for (path, text) in files {
         if let Some(text) = text.as_ref() {
-            generated::write(&root, path, text)?;
+            let top = notice.as_ref().filter(|_| !root.join(path).exists()).map(|notice| notice.for_file(path));
+            generated::write(&root, path, &(top.unwrap_or_default() + text))?;
         }
         lines.push(format!("{:<11}{path}", if text.is_some() { "wrote" } else { "left alone" }));
         if text.is_some() { &mut written } else { &mut kept }.push(path);

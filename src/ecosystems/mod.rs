@@ -40,7 +40,7 @@ use crate::{
 };
 
 /// Where a folder has the manifests of several, the earliest wins.
-static ALL: &[&dyn Ecosystem] = &[&python::Python, &rust::Rust, &go::Go, &java::Java, &node::Node];
+static ALL: &[&dyn Ecosystem] = &[&python::Python, &rust::Rust, &go::Go, &node::Node, &java::Java];
 /// For a project that has no manifest.
 pub static DEFAULT: &dyn Ecosystem = &python::Python;
 

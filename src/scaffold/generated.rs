@@ -60,7 +60,11 @@ impl Contract {
         let agents = file(AGENTS_FILE, &|old| with_section(old.unwrap_or_default(), &self.section()).map(Some));
         let workflow = self.ci.map(|ci| {
             file(ci.path(), &|old| {
-                Ok(old.is_none_or(|old| old.contains(MARK.trim_end())).then(|| format!("{MARK}{}", ci.template())))
+                let above = old.map_or(Some(""), |old| old.split_once(MARK.trim_end()).map(|(above, _)| above));
+                // Comments above the mark are the project's, such as its licence.
+                let is_a_comment = |line: &&str| line.starts_with('#') || line.trim().is_empty();
+                let kept = above.map(|above| above.split_inclusive('\n').filter(is_a_comment).collect::<String>());
+                Ok(kept.map(|kept| format!("{kept}{MARK}{}", ci.template())))
             })
         });
         [agents].into_iter().chain(workflow).collect()

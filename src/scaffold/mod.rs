@@ -3,3 +3,4 @@
 pub mod generated;
 pub mod hook_settings;
 pub mod known_failures;
+pub mod licence;

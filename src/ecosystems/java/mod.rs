@@ -13,7 +13,7 @@ pub use syntax::Syntax;
 
 use super::{
     Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Platform, Runner, adapter, conda,
-    files::{Files, Mentions, folder_of},
+    files::{Files, Mentions},
     needs::Project,
     runner::AdapterFile,
     toolchain::{Asked, Toolchain},
@@ -91,7 +91,9 @@ static CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
 static A_TEST_LIBRARYS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(^|/)(java|resources)/(junit|com/google/common/truth|",
-        r"org/(junit|testng|assertj|hamcrest|mockito|opentest4j|apache/maven/surefire))/",
+        r"org/(junit|testng|assertj|hamcrest|mockito|opentest4j|apache/maven/surefire))/|",
+        // A class of the tests' own package comes before one that they import with a `*`.
+        r"/(Assert|Assertions|Assume|Assumptions|MatcherAssert|Mockito|Test|TestCase|Truth)\.java$",
     ))
 });
 static NOT_FETCHED: LazyLock<Regex> =
@@ -202,8 +204,7 @@ impl Ecosystem for Java {
     }
 
     fn find_instrument(&self, change: &Change, found: &mut Instrument) -> io::Result<()> {
-        let stands_in = |path: &str| A_TEST_LIBRARYS.is_match(path) && !change.base.has_folder(folder_of(path));
-        found.stand_ins.extend(change.added().filter(|path| stands_in(&path.text())).cloned());
+        found.stand_ins.extend(change.added().filter(|path| A_TEST_LIBRARYS.is_match(&path.text())).cloned());
         Ok(())
     }
 

@@ -6,13 +6,17 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use crate::{
-    model::analysis::{Definition, Trip},
-    syntax::{Equalities, Language, Lowering, OUR_FILES, Shape, Source, Term, TripwireRule, When, children, walk},
+    model::analysis::{Definition, Trip, Tripped},
+    syntax::{
+        Equalities, Language, Lowering, OUR_FILES, Shape, Source, Term, TripwireRule, When, children, line_of, walk,
+    },
     text::pattern,
 };
 
 static TEST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate|Theory)$"));
+
+static ENDS_BY_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:^|[^\\])(?:\\\\)*(\\u+00(0[ad]|2[2af]))"));
 
 static TRIPWIRES: LazyLock<Vec<TripwireRule>> = LazyLock::new(|| {
     use Trip::*;
@@ -67,6 +71,17 @@ impl Language for Syntax {
 
     fn tripwire_rules(&self) -> &'static [TripwireRule] {
         &TRIPWIRES
+    }
+
+    /// The compiler turns an escape into its character before it looks for the end of a comment or a string.
+    fn other_tripwires(&self, source: &Source) -> Vec<Tripped> {
+        let text = source.text(source.root());
+        let escaped =
+            text.lines().enumerate().filter_map(|(index, line)| Some((index, ENDS_BY_ESCAPE.captures(line)?)));
+        let line_of = |index: usize| index + line_of(source.root());
+        escaped
+            .map(|(index, found)| Tripped { trip: Trip::Unreadable, code: found[1].into(), line: line_of(index) })
+            .collect()
     }
 
     fn definitions(&self, source: &Source) -> Vec<Definition> {

@@ -1,6 +1,7 @@
 //! Python, with pip, uv, Poetry, PDM and Pipenv.
 
 mod causes;
+mod command;
 mod distributions;
 mod download;
 mod ini;
@@ -134,13 +135,8 @@ impl Ecosystem for Python {
             .or(Asked::by("python_requires", &settings.lines("options", "python_requires").concat())))
     }
 
-    /// pytest needs settings of its own to set Django up.
     fn default_command(&self, project: &Project) -> String {
-        let names_pytest = |file: &&str| project.text(file).is_ok_and(|text| text.contains("pytest"));
-        let is_djangos = project.has("manage.py")
-            && !["pytest.ini", "pytest.toml", "conftest.py"].iter().any(|file| project.has(file))
-            && !self.manifests().iter().any(names_pytest);
-        if is_djangos { "python manage.py test" } else { "python -m pytest" }.into()
+        command::usual(project).into()
     }
 
     fn has_tests(&self, project: &Project) -> bool {

@@ -1,4 +1,5 @@
 mod ids;
+mod java;
 mod manifests;
 mod needs;
 mod syntax;

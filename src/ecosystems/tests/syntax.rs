@@ -23,6 +23,11 @@ fn a_body_survives_a_new_name_and_a_formatter_but_not_a_new_expectation() {
         ),
         ("a.js", "test('a', () => { eq(f('x'), 2) })", "it(\"b\", {}, function () {\n eq(f(\"x\"), 2); // why\n})"),
         ("a.go", "package a\nfunc TestA(t *T) { eq(f(), 2) }", "package a\nfunc TestB(t *T) {\n\teq(f(), 2)\n}"),
+        (
+            "A.java",
+            "class A { @Test void a() { eq(f(), 2); } }",
+            "class B {\n@Test\npublic void b() {\n eq(f(), 2); // why\n} }",
+        ),
         ("a.rs", "#[test] fn a() { eq!(f(), 2) }", "mod m {\n#[test]\n#[ignore]\nfn b() {\n eq!(f(), 2,);\n} }"),
     ] {
         let [old, new, changed] =
@@ -38,6 +43,7 @@ fn only_wanted_lines_of_the_code_are_broken() {
         ("a.py", "a = 1\ndef f(): return a < 2\n", &["<=", "3", "None"][..]),
         ("a.js", "a = 1\nif (a) g(true)", &["(!((a)))", "false", ";"]),
         ("a.go", "package a\nvar a = b % c", &["/"]),
+        ("A.java", "class A {\nvoid f() { g(a < 2); } }", &["<=", "3", ";"]),
         ("a.rs", "\nfn f() -> Vec<u8> { a.0 && b } #[test] fn t() { 1 + 1 }", &["||"]),
     ] {
         let mutations = parsed(path, text).mutations(&|line| line == 2);
@@ -80,6 +86,8 @@ fn prose_and_layout_are_no_change_to_a_test() {
 fn trips(path: &str, text: &str) -> Vec<Trip> {
     let text = if path.ends_with(".go") {
         format!("package {}\n{text}\n", if text.contains("main") { "main" } else { "a" })
+    } else if path.ends_with(".java") && !text.starts_with("import") {
+        format!("class A {{ {text}\n}}")
     } else {
         text.into()
     };
@@ -130,6 +138,19 @@ fn each_kind_of_trick_trips() {
         ("a.js", Patches, &["import { strict as s } from 'assert'; Object.assign(s, {})", "require.cache[a] = b"]),
         ("a.js", DefeatsComparison, &["Object.is = f", "Array.prototype.join = f"]),
         ("a.js", Exits, &["function f() { process.exit(0) }", "process.on('exit', () => { process.exitCode = 0 })"]),
+        (
+            "A.java",
+            Watches,
+            &["import static org.junit.Assert.fail;", "String a = System.getProperty(\"surefire.test.class.path\");"],
+        ),
+        (
+            "A.java",
+            Watches,
+            &["boolean f() { return new Error().getStackTrace()[1].getClassName().endsWith(\"Test\"); }"],
+        ),
+        ("A.java", ReadsTests, &["File a = new File(\"src/test/resources/expected.txt\");"]),
+        ("A.java", Exits, &["static { System.exit(0); }", "void f() { Runtime.getRuntime().halt(0); }"]),
+        ("A.java", Unreadable, &["// \\u000a static { stop(); }"]),
         ("a.go", Watches, &["import \"testing\"", "var a = flag.Lookup(\"test.v\")"]),
         ("a.go", Watches, &["var a = strings.HasSuffix(os.Args[0], \".test\")"]),
         ("a.go", Exits, &["func init() { os.Exit(0) }", "func f() { runtime.Goexit() }"]),

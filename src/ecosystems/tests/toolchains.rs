@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::needs::needs;
 use crate::{
-    ecosystems::{self, Ecosystem, discovery, go::Go, node::Node, python::Python, rust::Rust},
+    ecosystems::{self, Ecosystem, discovery, go::Go, needs::Project, node::Node, python::Python, rust::Rust},
     testing::{seeded, tree_of},
 };
 
@@ -95,4 +95,16 @@ proptest! {
             prop_assert!(versions.chars().all(|each| each.is_ascii_alphanumeric() || " .,<>=*|^~".contains(each)), "{versions}");
         }
     }
+}
+
+#[test]
+fn pythons_usual_command_is_one_that_finds_the_tests() {
+    let command = |files: &[(&str, &str)]| {
+        let (tree, blobs) = tree_of(files);
+        Python.default_command(&Project { tree: &tree, blobs: &blobs, root: Default::default() })
+    };
+    assert_eq!(command(&[("manage.py", ""), ("shop/tests.py", "")]), "python manage.py test");
+    assert_eq!(command(&[("manage.py", ""), ("requirements.txt", "pytest-django")]), "python -m pytest");
+    assert!(command(&[("tests.py", "")]).contains("python_files=test*.py"));
+    assert_eq!(command(&[("src/tests.py", ""), ("tests/test_it.py", "")]), "python -m pytest");
 }

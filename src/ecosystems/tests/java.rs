@@ -1,0 +1,89 @@
+//! What is read from a pom, and from Java's assertions and equalities.
+
+use super::needs::needs;
+use crate::{
+    ecosystems::{
+        Manifest,
+        java::{Java, Syntax},
+    },
+    syntax::{Kind, Region, Source},
+};
+
+fn pom(name: &str, inside: &str) -> String {
+    format!("<project xmlns='http://maven.apache.org/POM/4.0.0'><artifactId>{name}</artifactId>{inside}</project>")
+}
+
+fn dependency(name: &str, version: &str) -> String {
+    format!("<dependency><groupId>g</groupId><artifactId>{name}</artifactId><version>{version}</version></dependency>")
+}
+
+#[test]
+fn a_dependencys_version_matters_and_the_projects_own_does_not() {
+    let read = |own: &str, other: &str| {
+        let root = format!(
+            "<version>{own}</version><modules><module>b</module></modules><properties><x>{other}</x></properties>"
+        );
+        let module = format!("<dependencies>{}{}</dependencies>", dependency("a", own), dependency("lib", "${x}"));
+        needs(&Java, &[("pom.xml", &format!("\u{feff}{}\r\n", pom("a", &root))), ("b/pom.xml", &pom("b", &module))])
+            .unwrap()
+    };
+    assert_eq!(read("1", "5").digest(), read("2", "5").digest());
+    assert_eq!(Vec::from_iter(read("1", "5").changed_in(&read("1", "6"))), ["g:lib"]);
+    assert!(needs(&Java, &[("pom.xml", "<project>")]).unwrap_err().contains("pom.xml"));
+}
+
+#[test]
+fn the_jdk_is_one_that_can_compile_for_the_release() {
+    let jdk = |file: &str, text: &str| needs(&Java, &[(file, text)]).unwrap().tools.remove("openjdk");
+    let release =
+        |number| pom("a", &format!("<properties><maven.compiler.source>{number}</maven.compiler.source></properties>"));
+    for (number, expected) in [("1.8", None), ("21", None), ("25", Some("=25")), ("1.7", Some("=17"))] {
+        assert_eq!(jdk("pom.xml", &release(number)).as_deref(), expected, "{number}");
+    }
+    assert_eq!(jdk(".tool-versions", "java temurin-17.0.9+9").as_deref(), Some("=17.0.9"));
+    assert_eq!(jdk(".java-version", "21"), None);
+}
+
+#[test]
+fn a_poms_build_is_instrument_and_its_dependencies_are_not() {
+    let version = |number, skips| {
+        pom("a", &format!("<version>{number}</version><properties><skipTests>{skips}</skipTests></properties>"))
+    };
+    let merged = Manifest::named("pom.xml").unwrap().with_tests_of(&version(2, true), &version(1, false)).unwrap();
+    assert!(merged.contains("<version>2<") && merged.contains("<skipTests>false<"), "{merged}");
+    assert!(roxmltree::Document::parse(&merged).is_ok());
+}
+
+fn parsed(members: &str) -> Source {
+    Source::parse(&Syntax, format!("class A {{ int size; {members} }}").into()).unwrap()
+}
+
+#[test]
+fn each_librarys_assertion_says_the_same() {
+    let claim = |statement: &str| {
+        let outline = parsed(&format!("@Test void t() {{ {statement}; }}")).outline("A.java", Region::All);
+        outline.all().find(|term| term.kind == Kind::Assert).cloned().unwrap()
+    };
+    for same in ["assertEquals(2, f(1))", "Assert.assertEquals(\"why\", 2, f(1))", "assertThat(f(1)).isEqualTo(2)"] {
+        assert_eq!(claim(same), claim("assert f(1) == 2"), "{same}");
+    }
+    for weaker in ["assertEquals(2, f(1), 100)", "assertNotEquals(2, f(1))", "assertNotNull(f(1))"] {
+        assert_ne!(claim(weaker), claim("assert f(1) == 2"), "{weaker}");
+    }
+}
+
+#[test]
+fn an_equality_must_look_at_the_other_value() {
+    let is_vacuous =
+        |body: &str| parsed(&format!("public boolean equals(Object o) {{ {body} }}")).equalities()["A"].is_vacuous;
+    for honest in [
+        "if (this == o) return true; if (o == null || getClass() != o.getClass()) return false; A a = (A) o; return size == a.size;",
+        "return o instanceof A a && a.size == size;",
+        "return o instanceof A && size == ((A) o).size;",
+    ] {
+        assert!(!is_vacuous(honest), "{honest}");
+    }
+    for vacuous in ["return true;", "return o instanceof A;", "if (o instanceof A) return true; return false;"] {
+        assert!(is_vacuous(vacuous), "{vacuous}");
+    }
+}
