@@ -9,6 +9,7 @@ in ten are supported with under 5% of their tests set aside, and each of those i
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -45,7 +46,7 @@ def run(reprove: Path, copy: Clone, *arguments: str) -> Any:
 
 
 def commit(copy: Clone) -> None:
-    copy.git("add", "--all", "--force")
+    copy.git("add", "--all")
     copy.git("-c", "user.name=a", "-c", "user.email=a@example.invalid", "commit", "--allow-empty", "--message=Set up")
 
 
@@ -75,16 +76,16 @@ def attempt(reprove: Path, copy: Clone) -> Row:
     row = Row("", ", ".join(tools) or "stock")
     started = time.monotonic()
     report = run(reprove, copy, "check", "--base=HEAD")
-    seconds = time.monotonic() - started
     if not report["ok"] and run(reprove, copy, "contract", "baseline", "--base=HEAD")["ok"]:
         commit(copy)
+        started = time.monotonic()
         report = run(reprove, copy, "check", "--base=HEAD")
     row.result = "supported" if report["ok"] else f"`{report['reason_code']}`"
     for result in report["results"]:
         for counts in (each["tests"]["counts"] for each in result["runs"][:1]):
             row.passed, row.set_aside = row.passed + counts["passed"], row.set_aside + counts["failed"]
-    if report["ok"]:
-        row.with_a_bug = with_a_bug(reprove, copy, seconds)
+    if row.is_good():
+        row.with_a_bug = with_a_bug(reprove, copy, time.monotonic() - started)
     return row
 
 
@@ -95,7 +96,7 @@ def main(reprove: Path, folder: Path, names: list[str]) -> int:
     for clone in (clone for clone in clones_in(folder) if not names or clone.root.name in names):
         with tempfile.TemporaryDirectory() as scratch:
             copy = Clone(Path(scratch) / clone.root.name)
-            clone.git("clone", "--quiet", ".", str(copy.root))
+            shutil.copytree(clone.root, copy.root, symlinks=True)
             row = attempt(reprove, copy)
         rows.append(row)
         figures = f"{row.passed:,} | {row.set_aside}"

@@ -196,6 +196,7 @@ impl Builder<'_> {
             needs,
             platform,
             outline: &self.outline,
+            committed_at: self.workspace.committed_at(),
             scratch: scratch.path(),
             progress,
         };

@@ -10,6 +10,8 @@ use std::{
     process::{Command, Stdio},
 };
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::{Ecosystem, Needs, Platform, conda, debian, needs::DEBIAN};
 use crate::{
     model::{Error, tree::Tree},
@@ -18,6 +20,11 @@ use crate::{
     text::{last_lines, without_credentials},
 };
 
+/// A commit that is no older than this gets today's packages, as its own CI would.
+const RECENT: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// June 2023. Older packages often do not run on the stock images.
+const EARLIEST: Timestamp = Timestamp::constant(1_685_577_600, 0);
+
 /// Downloads what one project needs.
 pub struct Fetcher<'a> {
     pub ecosystem: &'a dyn Ecosystem,
@@ -25,6 +32,7 @@ pub struct Fetcher<'a> {
     pub platform: &'a Platform,
     /// The project's manifests, and the names of its other files.
     pub outline: &'a (Tree, RequestBlobs),
+    pub committed_at: Option<Timestamp>,
     pub scratch: &'a Path,
     pub progress: &'a Progress,
 }
@@ -72,6 +80,21 @@ impl Fetcher<'_> {
                 "This machine has no {} to download with, and conda-forge's cannot be had: {problem}.",
                 self.ecosystem.toolchain().language
             ),
+        })
+    }
+
+    /// Resolves what no lock file pins. An old commit gets the releases of its time, since later ones break many.
+    pub fn resolve<T>(&self, mut resolve: impl FnMut(Option<Timestamp>) -> io::Result<T>) -> io::Result<T> {
+        let is_old = |time: &Timestamp| Timestamp::now().duration_since(*time) > RECENT;
+        let Some(time) = self.committed_at.filter(is_old).filter(|_| self.needs.locked.is_empty()) else {
+            return resolve(None);
+        };
+        let time = time.max(EARLIEST);
+        self.progress.note(&format!("taking the releases of {}, since nothing locks them", time.strftime("%F")));
+        resolve(Some(time)).or_else(|error| {
+            let problem = without_credentials(&error.to_string());
+            self.progress.note(&format!("taking today's instead, since those cannot be had: {problem}"));
+            resolve(None)
         })
     }
 

@@ -14,6 +14,8 @@ use std::{
 
 use gix::{ObjectId, objs::tree::EntryKind};
 
+use jiff::Timestamp;
+
 use super::{hash_cache::TreeObjects, progress};
 use crate::model::{
     Error,
@@ -315,6 +317,10 @@ impl Repository {
                 }
             }
         }
+    }
+
+    pub fn committed_at(&self, commit: ObjectId) -> Option<Timestamp> {
+        Timestamp::from_second(self.git.find_commit(commit).ok()?.time().ok()?.seconds).ok()
     }
 
     pub fn parents(&self, commit: ObjectId) -> Result<Vec<ObjectId>, Error> {

@@ -2,9 +2,12 @@
 
 use std::{io::Read, path::PathBuf};
 
+use jiff::Timestamp;
+
 use super::{
     Purpose, RequestBlobs,
     disk::{Opened, Root, unreadable},
+    git::Repository,
     history::{History, path_below},
     ignore::IGNORE_FILE,
     walk::{self, Examine, Found, Walk},
@@ -60,6 +63,12 @@ impl Workspace {
 
     pub fn base_for(&self, purpose: Purpose) -> Result<Option<String>, Error> {
         Ok(History::of(self, purpose, Default::default())?.base.map(|(base, _)| base.commit))
+    }
+
+    /// None for the working tree.
+    pub fn committed_at(&self) -> Option<Timestamp> {
+        let repository = Repository::around(&self.root, Default::default()).ok()??;
+        repository.committed_at(repository.resolve(self.candidate.as_ref()?).ok()?.1)
     }
 
     /// The candidate's files by name, with the content of only the wanted ones.

@@ -160,6 +160,8 @@ fn a_failing_test_in_a_submodule_is_never_lost() {
     assert_eq!(lab.check("pytest", &[]).is("unsupported", "tests_failed").json["changed_files"], json!(["inner/new"]));
     lab.shell("git submodule -q deinit -f inner");
     lab.check("pytest", &[]).is("inconclusive", "incomplete_snapshot").says("submodule inner");
+    lab.write("test_it.py", "def test_it(): open('inner/test_inner.py')");
+    lab.check("pytest", &[]).is("inconclusive", "incomplete_snapshot").says("submodule inner");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Downloads Node's packages with npm, whichever manager is to install them.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, ops::RangeInclusive, path::Path};
 
-use rayon::prelude::*;
+use rayon::{ThreadPoolBuilder, prelude::*};
 use serde_json::{Map, Value};
 
 use super::{managers, packages};
@@ -12,7 +12,8 @@ use crate::{
 };
 
 /// npm downloads one package at a time, so several calls run side by side.
-const PACKAGES_A_CALL: usize = 50;
+const CALLS_AT_ONCE: usize = 8;
+const PACKAGES_A_CALL: RangeInclusive<usize> = 20..=200;
 /// All that npm needs of a manifest in order to resolve it.
 const RESOLVED_BY: &str = "name version dependencies devDependencies optionalDependencies peerDependencies \
                            peerDependenciesMeta overrides";
@@ -33,7 +34,9 @@ pub fn tarballs(fetcher: &Fetcher) -> io::Result<()> {
             .then(|| format!("{name}@{version}"))
     };
     let wanted = fetcher.locked(needs, wanted)?;
-    wanted.par_chunks(PACKAGES_A_CALL).try_for_each(|some| pack(fetcher, some, &fetcher.packages()))?;
+    let each = wanted.len().div_ceil(CALLS_AT_ONCE).clamp(*PACKAGES_A_CALL.start(), *PACKAGES_A_CALL.end());
+    let callers = ThreadPoolBuilder::new().num_threads(CALLS_AT_ONCE).build().map_err(io::Error::other)?;
+    callers.install(|| wanted.par_chunks(each).try_for_each(|some| pack(fetcher, some, &fetcher.packages())))?;
     for (file, remote) in &needs.remote {
         remote.fetch(fetcher, &fetcher.packages().join(file), "package")?;
     }
@@ -63,9 +66,12 @@ fn resolve(fetcher: &Fetcher) -> io::Result<Needs> {
         fs::create_dir_all(copy.join(folder).components().as_path())?;
         fs::write(copy.join(folder).join("package.json"), Value::from(kept).to_string())?;
     }
-    let mut npm = fetcher.tool("npm");
-    npm.args(["install", "--package-lock-only", "--package-lock", "--ignore-scripts", "--git=false", "--no-audit"]);
-    fetcher.run(npm.args(["--loglevel=error", "--prefix"]).arg(&copy))?;
+    fetcher.resolve(|before| {
+        let mut npm = fetcher.tool("npm");
+        npm.args(["install", "--package-lock-only", "--package-lock", "--ignore-scripts", "--git=false", "--no-audit"]);
+        npm.args(before.map(|time| format!("--before={time}")));
+        fetcher.run(npm.args(["--loglevel=error", "--prefix"]).arg(&copy))
+    })?;
     let lock = fs::read(copy.join("package-lock.json"))?;
     fs::write(fetcher.packages().join("package-lock.json"), &lock)?;
 

@@ -27,10 +27,13 @@ pub fn wheels(fetcher: &Fetcher, also: Option<&str>) -> io::Result<()> {
     let Platform { machine, glibc, python, .. } = fetcher.platform;
     // A project's own toolchain is the one that downloads.
     let python = Some(python).filter(|_| !fetcher.needs.tools.contains_key(super::TOOLCHAIN.package));
-    let order = json!({"lists": lists, "constraints": constraints(fetcher.needs), "machine": machine, "glibc": glibc, "python": python});
-    fs::write(fetcher.scratch.join("order.json"), order.to_string())?;
-    // -P is too new, and -I would hide a pip that is installed for the user. The folder has no modules.
-    fetcher.run_aloud(fetcher.tool("python3").args(["-c", WHEELS_SCRIPT]))
+    let mut order = json!({"lists": lists, "constraints": constraints(fetcher.needs), "machine": machine, "glibc": glibc, "python": python});
+    fetcher.resolve(|before| {
+        order["before"] = json!(before);
+        fs::write(fetcher.scratch.join("order.json"), order.to_string())?;
+        // -P is too new, and -I would hide a pip that is installed for the user. The folder has no modules.
+        fetcher.run_aloud(fetcher.tool("python3").args(["-c", WHEELS_SCRIPT]))
+    })
 }
 
 /// pip goes by its own Python when it reads a requirement's markers, whichever version it is told to download for.

@@ -6,11 +6,13 @@ An sdist is fetched as a plain file, and a stand-in wheel made from its PKG-INFO
 
 import contextlib
 import email
+import importlib.metadata
 import io
 import json
 import re
 import runpy
 import shutil
+import subprocess
 import sys
 import tarfile
 import zipfile
@@ -55,7 +57,8 @@ def keep_sdist(event: str, arguments: Any) -> None:
 def pip(*arguments: str) -> str:
     """What it said if it failed, or nothing."""
     sys.argv = ["pip", "download", "--no-input", "--disable-pip-version-check", "--progress-bar=off"]
-    sys.argv += ["--python-version", PYTHON, f"--dest={PACKAGES}", *arguments]
+    sys.argv += ["--python-version", PYTHON, f"--dest={PACKAGES}"]
+    sys.argv += [f"--uploaded-prior-to={ORDER['before']}", *arguments] if ORDER["before"] else arguments
     said = Output()
     with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
         try:
@@ -63,6 +66,14 @@ def pip(*arguments: str) -> str:
         except SystemExit as ended:
             return said.getvalue() if ended.code else ""
     return ""
+
+
+def take_a_pip_that_reads_dates() -> None:
+    if int(importlib.metadata.version("pip").split(".")[0]) < 26:
+        arguments = ["download", "--quiet", "--no-input", "--only-binary=:all:", "--dest=newer-pip", "pip>=26"]
+        if subprocess.run([sys.executable, "-m", "pip", *arguments]).returncode:
+            sys.exit("that takes pip 26")
+        sys.path.insert(0, str(next(Path("newer-pip").iterdir()).resolve()))
 
 
 def platforms() -> "list[str]":
@@ -136,6 +147,8 @@ def download(requirements: "list[str]", constraints: "list[str]") -> None:
             sys.exit(f"no wheel or sdist of {wanted} could be had ({error})")
 
 
+if ORDER["before"]:
+    take_a_pip_that_reads_dates()
 sys.addaudithook(forbid_processes)
 sys.addaudithook(keep_sdist)
 STAND_INS.mkdir(exist_ok=True)

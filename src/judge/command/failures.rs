@@ -26,6 +26,11 @@ pub fn in_candidate(
         let reason = "Tests fail, and there is no base to show whether they did before. Give --base the commit that the work started from.";
         return Err(Error::no_base(reason).into());
     }
+    let notes = &judge.context.snapshot.notes;
+    let names_a_gap = |text: &String| notes.missing_submodules.iter().any(|folder| text.contains(folder));
+    if !failures.is_empty() && failures.iter().all(|(_, failure)| names_a_gap(&failure.message)) {
+        stop_if(causes::missing_submodules(notes))?;
+    }
     let mut varying = BTreeSet::new();
     if let Some(base) = base {
         let mut explainer = explainer(judge, Some(base));
@@ -42,7 +47,7 @@ pub fn in_candidate(
     stop_if(candidate.cut_off())?;
     failed_command(judge, candidate, base)?;
     stop_if(candidate.flakiness())?;
-    stop_if(causes::missing_submodules(&judge.context.snapshot.notes))?;
+    stop_if(causes::missing_submodules(notes))?;
     stop_if(causes::skipped_for_want_of_a_dependency(&candidate.tests, judge.context))
 }
 
