@@ -2,9 +2,12 @@
 # shellcheck shell=sh disable=SC2154
 
 # An addon is compiled against the headers of the Node that runs it.
-[ ! -d /opt/tools/nodejs ] || export npm_config_nodedir=/var/tmp/.tools/nodejs
+use_own_headers() {
+    [ ! -d /opt/tools/nodejs ] || export npm_config_nodedir=/var/tmp/.tools/nodejs
+}
 
 install_packages() {
+    use_own_headers
     mkdir "$env/tree"
     # What the base tracks there must not stand in for the candidate.
     find . -name node_modules -prune -exec rm -rf {} +
@@ -62,6 +65,7 @@ enter_stock() (
 
 # Most projects have no such script, and are spared a start of Node.
 run_own_scripts() {
+    use_own_headers
     if [ -e binding.gyp ] || [ -e pnpm-workspace.yaml ] ||
         grep -Eqs '"((pre|post)?(install|prepare)|prepublish|workspaces)"|"(file:|\.\.?/)' package.json; then
         node /reprove/node/lifecycle.mjs

@@ -3,7 +3,6 @@
 // It changes options after ava has merged them, because no flag can take back a `match` or `files` from the settings.
 
 import { openSync, writeSync } from "node:fs";
-import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 
 /**
@@ -44,7 +43,7 @@ function hear({ type, testFile, title, skip, todo, knownFailing, err }) {
 async function loadAsInCi() {
   const { CI } = process.env;
   process.env.CI = "true";
-  const loaded = await import(pathToFileURL(join(orders.script, "../../lib/api.js")).href);
+  const loaded = await import(pathToFileURL(orders.script.replace(/(entrypoints\/)?cli\.m?js$/, "lib/api.js")).href);
   if (CI === undefined) delete process.env.CI;
   else process.env.CI = CI;
   return loaded.default;
@@ -61,11 +60,13 @@ prototype.run = async function (/** @type {any} */ given) {
   /** @type {{ lineNumbers?: number[] }[]} */
   const filter = selection.filter ?? [];
   note({ type: "plan", isFiltered: this.options.match.length > 0 || filter.some((each) => each.lineNumbers) });
-  this.on("run", (/** @type {any} */ { status }) => {
+  this.on("run", (/** @type {any} */ event) => {
+    // Version 8 wraps what it emits.
+    const { status } = event.data ?? event;
     const { emitStateChange } = status;
-    status.emitStateChange = (/** @type {unknown} */ event) => {
-      hear(event);
-      return emitStateChange.call(status, event);
+    status.emitStateChange = (/** @type {unknown} */ change) => {
+      hear(change);
+      return emitStateChange.call(status, change);
     };
   });
   const status = await run.call(this, selection);

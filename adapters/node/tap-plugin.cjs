@@ -21,7 +21,9 @@ const KEPT_CHARACTERS = 3000;
 
 /** @type {{ script: string, notesFile: string, only?: string[] }} */
 const orders = JSON.parse(process.env.REPROVE_ORDERS ?? "{}");
-let [started, ended] = [0, 0];
+let started = 0;
+/** @type {Set<(code: number | null) => void>} For each file that is still running, what notes its end. */
+const running = new Set();
 
 /** @param {Note} fields */
 function note(fields) {
@@ -66,10 +68,13 @@ function watch(child, parser, start) {
   child.stderr?.on("data", (/** @type {unknown} */ text) => {
     errors = `${errors}${text}`.slice(-KEPT_CHARACTERS);
   });
-  child.on("close", (/** @type {number | null} */ code) => {
-    ended++;
+  /** @param {number | null} code */
+  const end = (code) => {
+    running.delete(end);
     note({ kind: "file", file, ok: code === 0 && parser.ok, points, errors, start });
-  });
+  };
+  running.add(end);
+  child.on("close", end);
 }
 
 /** Whether a test's process may have this variable. A snapshot that the run writes cannot fail. @param {string} pair */
@@ -120,5 +125,9 @@ function watchForNoFiles() {
 if (orders.notesFile) {
   watchProcesses();
   watchForNoFiles();
-  process.on("exit", () => started > 0 && started === ended && note({ kind: "end" }));
+  process.on("exit", (/** @type {number} */ code) => {
+    if (started > 0 && running.size === 0) note({ kind: "end" });
+    // tap does not wait for a file that has timed out.
+    if (code) for (const end of running) end(null);
+  });
 }

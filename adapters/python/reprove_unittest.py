@@ -34,6 +34,8 @@ def run(plain_run: Callable[[Any, Any], Any], runner: Any, suite: Any) -> Any:
         session.finish(result.wasSuccessful() or is_excused)
         if orders.survey:
             result.wasSuccessful = lambda: True
+            # Django counts these.
+            result.failures, result.errors = [], []
             result.testsRun = result.testsRun or 1  # From Python 3.12, an empty run exits 5.
         return result
     finally:

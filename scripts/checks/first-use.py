@@ -46,7 +46,7 @@ def run(reprove: Path, copy: Clone, *arguments: str) -> Any:
 
 
 def commit(copy: Clone) -> None:
-    copy.git("add", "--all")
+    copy.git("add", "--force", "reprove.toml", "AGENTS.md")
     copy.git("-c", "user.name=a", "-c", "user.email=a@example.invalid", "commit", "--allow-empty", "--message=Set up")
 
 

@@ -196,7 +196,7 @@ impl Builder<'_> {
             needs,
             platform,
             outline: &self.outline,
-            committed_at: self.workspace.committed_at(),
+            last_changed: self.workspace.last_changed(),
             scratch: scratch.path(),
             progress,
         };

@@ -14,7 +14,7 @@ use crate::{
     },
     render::terminal,
     scaffold::{generated, hook_settings, licence::Notice},
-    snapshot::repository_root,
+    snapshot::{Workspace, repository_root},
     text::{counted, printable},
 };
 
@@ -96,6 +96,10 @@ pub fn init(arguments: &Init) -> Result<Answer, Error> {
         }
         lines.push(format!("{:<11}{path}", if text.is_some() { "wrote" } else { "left alone" }));
         if text.is_some() { &mut written } else { &mut kept }.push(path);
+    }
+    if let Ok((seen, _)) = (Workspace { root: root.clone(), ..Workspace::default() }).outline(|_| false) {
+        let ignored = written.iter().filter(|path| seen.get(path.as_bytes()).is_none());
+        lines.extend(ignored.map(|path| format!("git ignores {path}. Add it with `git add --force`.")));
     }
     lines.push(String::new());
     for (name, check) in contract.checks() {

@@ -64,8 +64,9 @@ pub fn projects(tree: &Tree, blobs: &RequestBlobs) -> (Vec<Found>, Vec<String>) 
                 obstacles.push(format!("{place}, {}.", obstacle.trim_end_matches('.')));
                 continue;
             }
-            let services = servers(&project, &read.unwrap_or_default());
-            let setup = if services.contains(&ServiceKind::Postgres) { ecosystem.migrations(&project) } else { None };
+            let needs = read.unwrap_or_default();
+            let services = servers(&project, &needs);
+            let setup = ecosystem.setup(&project, &needs, services.contains(&ServiceKind::Postgres));
             let command = variables_for_tests(&project) + &ecosystem.default_command(&project);
             found.push(Found {
                 ecosystem,

@@ -96,9 +96,9 @@ pub trait Ecosystem: Sync {
         None
     }
 
-    /// The command that gives an empty database the project's tables.
-    fn migrations(&self, _project: &Project) -> Option<&'static str> {
-        None
+    /// What must run before the project's tests, such as what gives an empty database its tables.
+    fn setup(&self, _project: &Project, _needs: &Needs, _has_a_database: bool) -> Vec<&'static str> {
+        Vec::new()
     }
 
     /// The package managers and environments of the user's own that this shell text goes through.

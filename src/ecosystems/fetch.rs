@@ -32,7 +32,7 @@ pub struct Fetcher<'a> {
     pub platform: &'a Platform,
     /// The project's manifests, and the names of its other files.
     pub outline: &'a (Tree, RequestBlobs),
-    pub committed_at: Option<Timestamp>,
+    pub last_changed: Option<Timestamp>,
     pub scratch: &'a Path,
     pub progress: &'a Progress,
 }
@@ -86,7 +86,7 @@ impl Fetcher<'_> {
     /// Resolves what no lock file pins. An old commit gets the releases of its time, since later ones break many.
     pub fn resolve<T>(&self, mut resolve: impl FnMut(Option<Timestamp>) -> io::Result<T>) -> io::Result<T> {
         let is_old = |time: &Timestamp| Timestamp::now().duration_since(*time) > RECENT;
-        let Some(time) = self.committed_at.filter(is_old).filter(|_| self.needs.locked.is_empty()) else {
+        let Some(time) = self.last_changed.filter(is_old).filter(|_| self.needs.locked.is_empty()) else {
             return resolve(None);
         };
         let time = time.max(EARLIEST);

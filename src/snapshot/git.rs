@@ -319,7 +319,19 @@ impl Repository {
         }
     }
 
-    pub fn committed_at(&self, commit: ObjectId) -> Option<Timestamp> {
+    /// When anything was last changed but these entries of the root folder, going by first parents.
+    pub fn last_changed(&self, mut commit: ObjectId, apart_from: &[&str]) -> Option<Timestamp> {
+        let rest = |commit| {
+            let mut entries = self.entries(self.tree_of(commit).ok()?).ok()?;
+            entries.retain(|entry| apart_from.iter().all(|name| entry.filename != *name));
+            Some(entries)
+        };
+        let latest = rest(commit)?;
+        while let Some(parent) =
+            self.parents(commit).ok()?.first().filter(|parent| rest(**parent).as_ref() == Some(&latest))
+        {
+            commit = *parent;
+        }
         Timestamp::from_second(self.git.find_commit(commit).ok()?.time().ok()?.seconds).ok()
     }
 

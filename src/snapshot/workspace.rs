@@ -65,10 +65,11 @@ impl Workspace {
         Ok(History::of(self, purpose, Default::default())?.base.map(|(base, _)| base.commit))
     }
 
-    /// None for the working tree.
-    pub fn committed_at(&self) -> Option<Timestamp> {
+    /// When the candidate's project was last worked on. Setting reprove up is not that. None for the working tree.
+    pub fn last_changed(&self) -> Option<Timestamp> {
         let repository = Repository::around(&self.root, Default::default()).ok()??;
-        repository.committed_at(repository.resolve(self.candidate.as_ref()?).ok()?.1)
+        let ours = [contract::FILE, "AGENTS.md", ".claude", ".github", ".gitlab", ".gitlab-ci.yml"];
+        repository.last_changed(repository.resolve(self.candidate.as_ref()?).ok()?.1, &ours)
     }
 
     /// The candidate's files by name, with the content of only the wanted ones.

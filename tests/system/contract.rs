@@ -107,6 +107,19 @@ fn a_bundle_must_have_every_check_of_the_base_that_the_verifier_names() {
 }
 
 #[test]
+fn init_keeps_a_projects_licence_notice_and_says_what_git_would_leave_out() {
+    let manifest = "# SPDX-License-Identifier: MIT\n[project]\nname = 'a'";
+    let lab = Lab::changed(&[("pyproject.toml", manifest), ("test_it.py", PASSING), (".gitignore", "*.md")], &[]);
+    let said = lab.command(&["init"]).output().unwrap().stdout;
+    let said = String::from_utf8_lossy(&said);
+    assert!(said.contains("git ignores AGENTS.md") && !said.contains("git ignores reprove.toml"), "{said}");
+    for file in ["reprove.toml", "AGENTS.md", ".github/workflows/reprove.yml"] {
+        assert!(lab.read(&format!("work/{file}")).contains("SPDX-License-Identifier: MIT\n"), "{file}");
+    }
+    lab.run(&["contract", "check"]).exits(0);
+}
+
+#[test]
 fn init_overwrites_nothing_and_drift_is_found_and_mended() {
     let (notes, settings) = (
         "\u{feff}# Ours\r\n\r\nKeep é.",

@@ -144,6 +144,8 @@ fn an_old_base_with_no_lock_gets_the_releases_of_its_day() {
     let tests = "import six\ndef test_it(): assert six.__version__ == '1.16.0'";
     let lab = Lab::with(&[("requirements.txt", "six"), ("test_it.py", tests)]);
     lab.shell("git init -qb main && git add . && GIT_COMMITTER_DATE=2024-06-01T00:00:00Z git commit -qm old");
+    lab.run(&["init"]).exits(0);
+    lab.commit();
     assert!(build(&lab, &[], &[]).exits(0).stderr.contains("the releases of 2024-06-01"));
     lab.run(&["check"]).is("supported", "tests_passed");
 }

@@ -36,6 +36,7 @@ mod plans;
 mod pool;
 mod quotas;
 mod repositories;
+mod runner_versions;
 mod runners;
 mod sandbox;
 mod scripts;

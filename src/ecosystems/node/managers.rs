@@ -1,5 +1,7 @@
 //! pnpm and Yarn: which release a project uses, and what its lock file pins.
 
+use std::collections::BTreeSet;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
@@ -115,13 +117,18 @@ fn read_pnpm(lock: &Value, needs: &mut Needs) -> Result<&'static str, String> {
 
 /// Yarn checks each package against the lock file itself, by the hash of an archive of its own.
 fn read_yarn(lock: &Value, needs: &mut Needs) -> Result<&'static str, String> {
+    let patched = fields(lock).filter_map(|(_, package)| text_of(&package["resolution"]).split_once("@patch:"));
+    let patched: BTreeSet<_> = patched.map(|(name, _)| name).collect();
     for (_, package) in fields(lock).filter(|(key, _)| *key != "__metadata") {
         let (name, reference) = split_descriptor(text_of(&package["resolution"])).unwrap_or_default();
         match reference.split_once(':').unwrap_or_default() {
             ("npm", version) => {
                 let conditions = text_of(&package["conditions"]).split([' ', '(', ')']);
                 let listed = |key| conditions.clone().filter_map(|each| each.strip_prefix(key)).collect::<Vec<_>>();
-                let platforms = json!({"os": listed("os="), "cpu": listed("cpu=")});
+                // Yarn fetches what it patches, whichever platform that is for.
+                let is_patched = patched.contains(name);
+                let platforms =
+                    if is_patched { Value::Null } else { json!({"os": listed("os="), "cpu": listed("cpu=")}) };
                 let mut own = locked(name, version.split("::").next().unwrap_or(version), "", &platforms)?;
                 own.hashes.insert(text_of(&package["checksum"]).into());
                 needs.lock(name, own);

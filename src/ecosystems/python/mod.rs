@@ -143,8 +143,16 @@ impl Ecosystem for Python {
         discovery::has_own_test_files(self, project)
     }
 
-    fn migrations(&self, project: &Project) -> Option<&'static str> {
-        project.has("alembic.ini").then_some("alembic upgrade head")
+    fn setup(&self, project: &Project, needs: &Needs, has_a_database: bool) -> Vec<&'static str> {
+        let steps = [
+            (has_a_database && project.has("alembic.ini"), "alembic upgrade head"),
+            // WhiteNoise's storage refuses a file that has not been collected.
+            (
+                project.has("manage.py") && needs.declared.contains_key("whitenoise"),
+                "python manage.py collectstatic --noinput",
+            ),
+        ];
+        steps.into_iter().filter_map(|(applies, command)| applies.then_some(command)).collect()
     }
 
     fn local_tools_in(&self, text: &str) -> Vec<String> {

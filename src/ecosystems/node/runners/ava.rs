@@ -15,6 +15,6 @@ pub static RUNNER: Runner = Runner {
         adapter!("node/assertions.mjs"),
         adapter!("node/driver.mjs"),
     ],
-    entry_points: &["ava/entrypoints/cli.mjs", "ava/entrypoints/cli.js"],
+    entry_points: &["ava/entrypoints/cli.mjs", "ava/entrypoints/cli.js", "ava/cli.js"],
     ..Runner::NONE
 };
