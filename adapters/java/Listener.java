@@ -80,6 +80,7 @@ public final class Listener implements MojoExecutionListener {
         File projectsOwn = (File) goal.get("reportsDirectory");
         // A crash is otherwise only logged, and display names need not be the same in two runs.
         goal.set("testFailureIgnore", false).set("disableXmlReport", false).set("statelessTestsetReporter", null);
+        goal.set("reportNameSuffix", null);
         Reports reports = Reports.of(goal, project);
         reports.send(session);
         reports.copyTo(projectsOwn.toPath());

@@ -3,6 +3,8 @@
 // It changes options after ava has merged them, because no flag can take back a `match` or `files` from the settings.
 
 import { openSync, writeSync } from "node:fs";
+import Module from "node:module";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 
 /**
@@ -43,36 +45,50 @@ function hear({ type, testFile, title, skip, todo, knownFailing, err }) {
 async function loadAsInCi() {
   const { CI } = process.env;
   process.env.CI = "true";
-  const loaded = await import(pathToFileURL(orders.script.replace(/(entrypoints\/)?cli\.m?js$/, "lib/api.js")).href);
+  const loaded = await import(pathToFileURL(join(orders.script, "../../lib/api.js")).href);
   if (CI === undefined) delete process.env.CI;
   else process.env.CI = CI;
   return loaded.default;
 }
 
-const { prototype } = await loadAsInCi();
-const { run } = prototype;
-prototype.run = async function (/** @type {any} */ given) {
-  const { only, token, isSurvey } = orders;
-  this.options.updateSnapshots = false;
-  if (isSurvey || token) this.options.failFast = false;
-  if (only) Object.assign(this.options, { match: token ? [`${token} *`] : [], parallelRuns: null });
-  const selection = only ? { files: only } : given;
-  /** @type {{ lineNumbers?: number[] }[]} */
-  const filter = selection.filter ?? [];
-  note({ type: "plan", isFiltered: this.options.match.length > 0 || filter.some((each) => each.lineNumbers) });
-  this.on("run", (/** @type {any} */ event) => {
-    // Version 8 wraps what it emits.
-    const { status } = event.data ?? event;
-    const { emitStateChange } = status;
-    status.emitStateChange = (/** @type {unknown} */ change) => {
-      hear(change);
-      return emitStateChange.call(status, change);
-    };
-  });
-  const status = await run.call(this, selection);
-  note({ type: "done" });
-  return status;
-};
+/** @param {any} Api */
+function watch({ prototype }) {
+  const { run } = prototype;
+  prototype.run = async function (/** @type {any} */ given) {
+    const { only, token, isSurvey } = orders;
+    this.options.updateSnapshots = false;
+    if (isSurvey || token) this.options.failFast = false;
+    if (only) Object.assign(this.options, { match: token ? [`${token} *`] : [], parallelRuns: null });
+    const selection = only ? { files: only } : given;
+    /** @type {{ lineNumbers?: number[] }[]} */
+    const filter = selection.filter ?? [];
+    note({ type: "plan", isFiltered: this.options.match.length > 0 || filter.some((each) => each.lineNumbers) });
+    this.on("run", (/** @type {any} */ event) => {
+      // Version 8 wraps what it emits.
+      const { status } = event.data ?? event;
+      const { emitStateChange } = status;
+      status.emitStateChange = (/** @type {unknown} */ change) => {
+        hear(change);
+        return emitStateChange.call(status, change);
+      };
+    });
+    const status = await run.call(this, selection);
+    note({ type: "done" });
+    return status;
+  };
+}
+
+if (orders.script.endsWith("/ava/cli.js")) {
+  // Version 3 cannot load this module before it has read its settings.
+  const { require } = Module.prototype;
+  Module.prototype.require = function (/** @type {string} */ name) {
+    const loaded = require.call(this, name);
+    if (name === "./api" && this.filename.endsWith("/ava/lib/cli.js")) watch(loaded);
+    return loaded;
+  };
+} else {
+  watch(await loadAsInCi());
+}
 
 process.argv.splice(1, 1);
 await import(pathToFileURL(orders.script).href);

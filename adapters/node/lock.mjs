@@ -4,7 +4,7 @@
 
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { lockFile, membersOf, REGISTRY, readJson, removeScripts } from "./own-scripts.mjs";
 
 /** @typedef {import("./own-scripts.mjs").Entry} Entry */
@@ -72,12 +72,16 @@ function withoutAddresses(asker) {
 /**
  * The lock file has placed each package. npm would resolve again where its own release finds a range unmet.
  *
- * @param {Record<string, unknown>} entry
+ * @param {Record<string, unknown>} entry @param {(name: string) => boolean} isPlaced
  */
-function withoutRanges(entry) {
+function withoutRanges(entry, isPlaced) {
   for (const kind of ["dependencies", "optionalDependencies", "peerDependencies"]) {
     const asked = /** @type {Record<string, string>} */ (entry[kind] ?? {});
-    for (const name of Object.keys(asked)) asked[name] = "*";
+    for (const name of Object.keys(asked)) {
+      // `--legacy-peer-deps` leaves peers out.
+      if (kind === "peerDependencies" && !isPlaced(name)) delete asked[name];
+      else asked[name] = "*";
+    }
   }
 }
 
@@ -85,8 +89,15 @@ function withoutRanges(entry) {
 const lock = readJson(lockFile());
 if (lock.packages) pointAtRegistry(lock.packages);
 else pointAtFiles(lock.dependencies ?? {});
+
+/** @param {string} place @param {string} name @returns {boolean} */
+function isFoundFrom(place, name) {
+  const isHere = join(place, "node_modules", name) in (lock.packages ?? {});
+  return isHere || (dirname(place) !== place && isFoundFrom(dirname(place), name));
+}
+
 for (const [place, entry] of Object.entries(lock.packages ?? {})) {
-  if (place.includes("node_modules/")) withoutRanges(entry);
+  if (place.includes("node_modules/")) withoutRanges(entry, (name) => isFoundFrom(place, name));
   else withoutAddresses(entry);
 }
 writeFileSync(lockFile(), JSON.stringify(lock));

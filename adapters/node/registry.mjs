@@ -27,6 +27,9 @@ function install() {
     NPM_CONFIG_OFFLINE: "false",
     npm_config_registry: REGISTRY,
     pnpm_config_registry: REGISTRY,
+    // pnpm 11 would ask the registry about each locked release.
+    pnpm_config_minimum_release_age: "0",
+    pnpm_config_trust_policy: "off",
     YARN_NPM_REGISTRY_SERVER: REGISTRY,
     YARN_UNSAFE_HTTP_WHITELIST: hostname,
   };

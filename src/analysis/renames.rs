@@ -12,7 +12,7 @@ use super::split::Part;
 use crate::{
     ecosystems::{
         self,
-        files::{Files, stem},
+        files::{Files, folder_of, stem},
     },
     model::{
         analysis::Split,
@@ -62,7 +62,19 @@ impl Defined {
         let mut votes = BTreeMap::<String, BTreeMap<String, usize>>::new();
         let sources = parts.keys().filter(|path| ecosystems::language_of(&path.text()).is_some());
         for path in sources.filter(|_| !gone.is_empty() && !new.is_empty()) {
-            let (before, after) = (base.text(path)?, candidate.text(path)?);
+            let (before, mut after) = (base.text(path)?, candidate.text(path)?);
+            // A file that is named after its class is renamed with it.
+            let name = path.text();
+            if candidate.entry(path).is_none()
+                && at_base.get(stem(&name)).is_some_and(|kinds| kinds.contains("class_declaration"))
+            {
+                for beside in parts
+                    .keys()
+                    .filter(|other| base.entry(other).is_none() && folder_of(&other.text()) == folder_of(&name))
+                {
+                    after += &candidate.text(beside)?;
+                }
+            }
             let newer: HashMap<_, _> = after.lines().filter_map(|line| shape(line, &new)).collect();
             for (shape, old_names) in before.lines().filter_map(|line| shape(line, &gone)) {
                 for (old, new) in old_names.into_iter().zip(newer.get(&shape).into_iter().flatten()) {

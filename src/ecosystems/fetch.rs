@@ -167,7 +167,7 @@ impl Fetcher<'_> {
 
 fn complaint(tool: &Command, said: &[u8]) -> io::Error {
     let name = Path::new(tool.get_program()).file_name().unwrap_or_default().display();
-    io::Error::other(format!("{name} said: {}", last_lines(&String::from_utf8_lossy(said), 6).replace('\n', " / ")))
+    io::Error::other(format!("{name} said: {}", last_lines(&String::from_utf8_lossy(said), 8).replace('\n', " / ")))
 }
 
 pub fn failed(error: io::Error) -> Error {

@@ -106,8 +106,9 @@ impl Source {
         walk(self.root(), |node, parents| {
             let is_named_by = |parent: &Node| {
                 let is_its = |field| parent.child_by_field_name(field) == Some(node);
-                let is_a_use =
-                    ["argument", "scoped", "import", "specifier"].iter().any(|word| parent.kind().contains(word));
+                let is_a_use = ["annotation", "argument", "import", "invocation", "scoped", "specifier"]
+                    .iter()
+                    .any(|word| parent.kind().contains(word));
                 !is_a_use && (parent.kind().contains("parameter") || ["name", "pattern", "key"].into_iter().any(is_its))
             };
             let is_assigned = |parent: &Node| {

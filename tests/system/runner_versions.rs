@@ -46,7 +46,7 @@ fn each_is_read_per_test(lab: &Lab, mut manifest: serde_json::Value, runners: &[
 #[ignore = "needs npm and its registry"]
 fn the_oldest() {
     let manifest = json!({
-        "devDependencies": {"jest": "29", "vitest": "1", "mocha": "10", "ava": "5", "tap": "16"},
+        "devDependencies": {"jest": "29", "vitest": "1", "mocha": "10", "ava": "3", "tap": "16"},
         "ava": {"extensions": ["ts"], "require": ["sucrase/register/ts"]},
         "tap": {"coverage": false, "node-arg": ["--require=sucrase/register/ts"]},
     });

@@ -61,6 +61,7 @@ public final class Download extends AbstractMavenLifecycleParticipant {
     private static final String[] DEFAULT_PLUGINS = {
         "maven-clean-plugin:3.2.0", "maven-resources-plugin:3.3.1", "maven-compiler-plugin:3.13.0",
         "maven-surefire-plugin:3.2.5", "maven-jar-plugin:3.4.1", "maven-install-plugin:3.1.2",
+        "maven-war-plugin:3.4.0",
     };
     private static final String APACHE = "org.apache.maven.plugins:";
     private static final int CONNECTIONS = 8;
@@ -147,6 +148,9 @@ public final class Download extends AbstractMavenLifecycleParticipant {
         List<Plugin> plugins = new ArrayList<>(model.getBuild().getPlugins());
         plugins.removeIf(plugin -> !plugin.isExtensions() && plugin.getExecutions().isEmpty());
         for (String coordinates : DEFAULT_PLUGINS) {
+            if (coordinates.startsWith("maven-war") && !model.getPackaging().equals("war")) {
+                continue;
+            }
             String key = APACHE + coordinates.split(":")[0];
             Plugin plugin = model.getBuild().getPluginsAsMap().get(key);
             if (plugin == null) {

@@ -1,6 +1,7 @@
 //! Java, with Maven.
 
 mod download;
+mod instrument;
 mod outline;
 mod pom;
 mod syntax;
@@ -72,28 +73,18 @@ static IDS: IdFormat = IdFormat {
 
 static MANIFESTS: &[&Manifest] = &[&Manifest {
     file_name: "pom.xml",
-    // A plugin's settings can refer to any property.
-    instrument_keys: "build modules packaging profiles properties",
+    instrument_keys: "build packaging profiles",
+    other_instrument: pom::settings_among_properties,
     parse: pom::sections,
     print: pom::from_sections,
     needs_a_package: true,
-    ..Manifest::TOML
 }];
 
 /// What Maven reads before the project, services that a runner loads, and classes that would be taken as compiled.
 static CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(^|/)(\.mvn/.*|mvnw|target/((test-)?classes|generated-[\w-]+|maven-status)/.*|",
+        r"(^|/)(\.mvn/.*|mvnw|[^/]*\.(class|jar)|target/((test-)?classes|generated-[\w-]+|maven-status)/.*|",
         r"META-INF/services/(org\.(junit|testng|apache\.maven)\..*|javax\.annotation\.processing\.Processor))$",
-    ))
-});
-/// The project's classes come before its dependencies on the class path.
-static A_TEST_LIBRARYS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(^|/)(java|resources)/(junit|com/google/common/truth|",
-        r"org/(junit|testng|assertj|hamcrest|mockito|opentest4j|apache/maven/surefire))/|",
-        // A class of the tests' own package comes before one that they import with a `*`.
-        r"/(Assert|Assertions|Assume|Assumptions|MatcherAssert|Mockito|Test|TestCase|Truth)\.java$",
     ))
 });
 static NOT_FETCHED: LazyLock<Regex> =
@@ -204,13 +195,12 @@ impl Ecosystem for Java {
     }
 
     fn find_instrument(&self, change: &Change, found: &mut Instrument) -> io::Result<()> {
-        found.stand_ins.extend(change.added().filter(|path| A_TEST_LIBRARYS.is_match(&path.text())).cloned());
+        found.stand_ins.extend(instrument::stand_ins(change)?);
         Ok(())
     }
 
-    /// Maven keeps the tests' helpers with the tests.
-    fn helper(&self, _: &str, _: &str, _: &Files) -> io::Result<Helper> {
-        Ok(Helper::No)
+    fn helper(&self, path: &str, text: &str, _: &Files) -> io::Result<Helper> {
+        Ok(instrument::helper(path, text))
     }
 
     fn runs_with_the_tests(&self, _: &Tripwire, _: &Files, _: &Mentions) -> bool {

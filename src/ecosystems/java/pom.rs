@@ -10,11 +10,12 @@ use roxmltree::{Document, Node, ParsingOptions};
 use serde_json::Value;
 
 use crate::{
-    ecosystems::{Needs, manifest::Sections, needs::Project, toolchain::Asked},
+    ecosystems::{Manifest, Needs, manifest::Sections, needs::Project, toolchain::Asked},
     text::pattern,
 };
 
 const FILE: &str = "pom.xml";
+const PROPERTIES: &str = "properties";
 const MAX_MODULES: usize = 2000;
 /// The key of a pom's text up to its first element.
 const HEAD: &str = "";
@@ -36,13 +37,16 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
         let is_used = |node: &Node| !node.ancestors().any(|outer| outer.has_tag_name("reporting"));
         for node in pom.descendants().filter(|node| node.is_element()).filter(is_used) {
             let (name, artifact) = (node.tag_name().name(), text_in(node, "artifactId"));
-            let is_a_property = node.parent().is_some_and(|parent| parent.has_tag_name("properties"));
-            if is_a_property && name.to_lowercase().contains("version") {
+            let is_a_property = node.parent().is_some_and(|parent| parent.has_tag_name(PROPERTIES));
+            if is_a_property && names_a_version(name) {
                 // It may choose a version for the parent.
                 let value = node.text().unwrap_or_default().trim();
                 if value != text_in(pom.root_element(), "version") {
                     needs.constrained.entry(name.into()).or_default().insert(value.into());
                 }
+            } else if name == "relativePath" {
+                // A parent decides how the tests run, and this can make any file one.
+                needs.declare("a parent pom's path", node.text().unwrap_or_default().trim());
             } else if !artifact.is_empty() && !own.contains(artifact) {
                 let group = Some(text_in(node, "groupId")).filter(|group| !group.is_empty());
                 let parts = ["version", "type", "classifier", "scope"].map(|part| expanded(text_in(node, part), &poms));
@@ -93,22 +97,43 @@ pub fn versions_allowed(project: &Project) -> Result<Option<Asked>, String> {
     }))
 }
 
-/// The elements directly inside `<project>`, each as its own text.
+/// The elements directly inside `<project>`, and those inside its `<properties>`, each as its own text.
 pub fn sections(text: &str) -> Option<Sections> {
     let pom = parse(".", text).ok()?;
-    let elements = || pom.root_element().children().filter(Node::is_element);
-    let mut sections = Sections::from_iter([(HEAD.into(), text[..elements().next()?.range().start].into())]);
-    for element in elements() {
-        // Maven refuses a second element of one name.
-        sections.insert(element.tag_name().name().into(), text[element.range()].into()).is_none().then_some(())?;
+    let elements_in = |parent: Node| {
+        let mut found = Sections::new();
+        for element in parent.children().filter(Node::is_element) {
+            // Of two with one name, the later would be lost.
+            found.insert(element.tag_name().name().into(), text[element.range()].into()).is_none().then_some(())?;
+        }
+        Some(found)
+    };
+    let mut sections = elements_in(pom.root_element())?;
+    if let Some(properties) = pom.root_element().children().find(|child| child.has_tag_name(PROPERTIES)) {
+        sections.insert(PROPERTIES.into(), elements_in(properties)?.into());
     }
+    sections.insert(HEAD.into(), text[..pom.root_element().first_element_child()?.range().start].into());
     Some(sections)
 }
 
 pub fn from_sections(sections: &Sections) -> Option<String> {
-    let elements = sections.iter().filter(|(name, _)| *name != HEAD).filter_map(|(_, text)| text.as_str());
+    let element = |value: &Value| match value.as_object() {
+        Some(inner) => Some(format!("<{PROPERTIES}>{}</{PROPERTIES}>\n", Manifest::print_lines(inner)?)),
+        None => Some(format!("{}\n", value.as_str()?)),
+    };
+    let elements = sections.iter().filter(|(name, _)| *name != HEAD).map(|(_, value)| element(value));
     let head = sections.get(HEAD).and_then(Value::as_str).unwrap_or("<project>");
-    Some(format!("{head}{}\n</project>\n", elements.collect::<Vec<_>>().join("\n")))
+    Some(format!("{head}{}</project>\n", elements.collect::<Option<String>>()?))
+}
+
+/// A plugin's settings can refer to any property. One that names a version is a dependency instead.
+pub fn settings_among_properties(one: &Sections, other: &Sections) -> Vec<Vec<String>> {
+    let names = [one, other].into_iter().filter_map(|pom| pom.get(PROPERTIES)?.as_object()).flat_map(Sections::keys);
+    names.filter(|name| !names_a_version(name)).map(|name| vec![PROPERTIES.into(), name.clone()]).collect()
+}
+
+fn names_a_version(property: &str) -> bool {
+    property.to_lowercase().contains("version")
 }
 
 fn modules(project: &Project) -> Result<Modules, String> {
@@ -154,7 +179,7 @@ fn text_in<'a>(node: Node<'a, '_>, name: &str) -> &'a str {
 fn expanded(text: &str, poms: &[Document]) -> String {
     let value = |found: &Captures| {
         let tables = poms.iter().flat_map(|pom| pom.root_element().children());
-        let values = tables.filter(|node| node.has_tag_name("properties")).map(|table| text_in(table, &found[1]));
+        let values = tables.filter(|node| node.has_tag_name(PROPERTIES)).map(|table| text_in(table, &found[1]));
         let values: BTreeSet<_> = values.filter(|value| !value.is_empty()).collect();
         if values.is_empty() { found[0].to_owned() } else { Vec::from_iter(values).join("|") }
     };

@@ -1,6 +1,6 @@
 //! Java's tests, equalities and tripwires, as its syntax tree has them.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 use tree_sitter::Node;
@@ -8,7 +8,8 @@ use tree_sitter::Node;
 use crate::{
     model::analysis::{Definition, Trip, Tripped},
     syntax::{
-        Equalities, Language, Lowering, OUR_FILES, Shape, Source, Term, TripwireRule, When, children, line_of, walk,
+        Equalities, Equality, Language, Lowering, OUR_FILES, Shape, Source, Term, TripwireRule, When, children,
+        line_of, walk,
     },
     text::pattern,
 };
@@ -30,6 +31,12 @@ static TRIPWIRES: LazyLock<Vec<TripwireRule>> = LazyLock::new(|| {
         ("string_literal", ReadsTests, Always, r#"^"([\w.-]*/)*(src/test|test-classes)(/[\w./%$-]*)?"$"#),
         ("method_invocation", Watches, BesideTestNames, r"\.getStackTrace\(\)|^StackWalker\."),
         ("method_invocation", Patches, Always, r"\.set(Default|Package|Class)AssertionStatus\("),
+        (
+            "method_declaration",
+            Patches,
+            Always,
+            r"^[^{]*static void assert(Equals|ArrayEquals|True|False|Null|NotNull|Same)\(",
+        ),
         ("method_invocation", Exits, OutsideMain, r"^(System|Runtime\.getRuntime\(\))\.(exit\(0\)|halt\()"),
     ])
 });
@@ -115,7 +122,20 @@ impl Language for Syntax {
 
     fn see_equality<'a>(&self, source: &'a Source, node: Node<'a>, parents: &[Node<'a>], found: &mut Equalities<'a>) {
         let takes_one = || node.child_by_field_name("parameters").is_some_and(|list| list.named_child_count() == 1);
-        if node.kind() == "method_declaration"
+        if matches!(node.kind(), "class_declaration" | "record_declaration") {
+            let components = node.child_by_field_name("parameters").map(children);
+            let members = node.child_by_field_name("body").map(children).unwrap_or_default();
+            let declared = members.into_iter().filter(|member| member.kind() == "field_declaration").flat_map(children);
+            let named = declared
+                .filter(|part| part.kind() == "variable_declarator")
+                .chain(components.clone().into_iter().flatten());
+            let fields: BTreeSet<String> = named.map(|each| source.field(each, "name").into()).collect();
+            let compared = components.map(|_| fields.clone());
+            found.types.insert(
+                source.field(node, "name").into(),
+                Equality { line: line_of(node), is_vacuous: false, fields, compared },
+            );
+        } else if node.kind() == "method_declaration"
             && source.field(node, "name") == "equals"
             && takes_one()
             && let [.., class, _] = parents

@@ -2,6 +2,7 @@
 
 use std::{fs, io, ops::RangeInclusive, path::Path};
 
+use jiff::Timestamp;
 use rayon::{ThreadPoolBuilder, prelude::*};
 use serde_json::{Map, Value};
 
@@ -66,11 +67,18 @@ fn resolve(fetcher: &Fetcher) -> io::Result<Needs> {
         fs::create_dir_all(copy.join(folder).components().as_path())?;
         fs::write(copy.join(folder).join("package.json"), Value::from(kept).to_string())?;
     }
-    fetcher.resolve(|before| {
+    let lock = |before: Option<Timestamp>, more: &[&str]| {
         let mut npm = fetcher.tool("npm");
         npm.args(["install", "--package-lock-only", "--package-lock", "--ignore-scripts", "--git=false", "--no-audit"]);
-        npm.args(before.map(|time| format!("--before={time}")));
+        npm.args(before.map(|time| format!("--before={time}"))).args(more);
         fetcher.run(npm.args(["--loglevel=error", "--prefix"]).arg(&copy))
+    };
+    fetcher.resolve(|before| match lock(before, &[]) {
+        Err(error) if error.to_string().contains("--legacy-peer-deps") => {
+            fetcher.progress.note("resolving with --legacy-peer-deps, since the packages' peers conflict");
+            lock(before, &["--legacy-peer-deps"])
+        }
+        resolved => resolved,
     })?;
     let lock = fs::read(copy.join("package-lock.json"))?;
     fs::write(fetcher.packages().join("package-lock.json"), &lock)?;

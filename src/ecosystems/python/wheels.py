@@ -24,6 +24,7 @@ PYTHON = ORDER["python"] or ".".join(map(str, sys.version_info[:3]))
 PACKAGES, STAND_INS = Path("packages"), Path("stand-ins")
 STAND_IN_TAG = "0standin-py3-none-any"
 MAX_SDISTS = 50
+NEWER_PIP = "pip==26.0.1 --hash=sha256:bdb1b08f4274833d62c1aa29e20907365a2ceb950410df15fc9521bad440122b"
 SDIST = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$")
 AWAITED: "list[str]" = []
 UNMET = re.compile(r"No matching distribution found for (\S+)|available for your environment:\s+(\S+)")
@@ -70,7 +71,8 @@ def pip(*arguments: str) -> str:
 
 def take_a_pip_that_reads_dates() -> None:
     if int(importlib.metadata.version("pip").split(".")[0]) < 26:
-        arguments = ["download", "--quiet", "--no-input", "--only-binary=:all:", "--dest=newer-pip", "pip>=26"]
+        Path("pip.txt").write_text(NEWER_PIP)
+        arguments = ["download", "--quiet", "--no-input", "--only-binary=:all:", "--dest=newer-pip", "-r", "pip.txt"]
         if subprocess.run([sys.executable, "-m", "pip", *arguments]).returncode:
             sys.exit("that takes pip 26")
         sys.path.insert(0, str(next(Path("newer-pip").iterdir()).resolve()))

@@ -3,10 +3,13 @@
 use super::needs::needs;
 use crate::{
     ecosystems::{
-        Manifest,
+        Change, Ecosystem, Instrument, Manifest,
+        files::Files,
         java::{Java, Syntax},
     },
+    model::tree::RelPath,
     syntax::{Kind, Region, Source},
+    testing::tree_of,
 };
 
 fn pom(name: &str, inside: &str) -> String {
@@ -29,6 +32,8 @@ fn a_dependencys_version_matters_and_the_projects_own_does_not() {
     };
     assert_eq!(read("1", "5").digest(), read("2", "5").digest());
     assert_eq!(Vec::from_iter(read("1", "5").changed_in(&read("1", "6"))), ["g:lib"]);
+    let with_a_parent = pom("a", "<parent><artifactId>a</artifactId><relativePath>x.xml</relativePath></parent>");
+    assert!(!needs(&Java, &[("pom.xml", &with_a_parent)]).unwrap().declared.is_empty());
     assert!(needs(&Java, &[("pom.xml", "<project>")]).unwrap_err().contains("pom.xml"));
 }
 
@@ -47,10 +52,18 @@ fn the_jdk_is_one_that_can_compile_for_the_release() {
 #[test]
 fn a_poms_build_is_instrument_and_its_dependencies_are_not() {
     let version = |number, skips| {
-        pom("a", &format!("<version>{number}</version><properties><skipTests>{skips}</skipTests></properties>"))
+        pom(
+            "a",
+            &format!(
+                "<version>{number}</version><properties><skipTests>{skips}</skipTests><a.version>{number}</a.version></properties>"
+            ),
+        )
     };
     let merged = Manifest::named("pom.xml").unwrap().with_tests_of(&version(2, true), &version(1, false)).unwrap();
-    assert!(merged.contains("<version>2<") && merged.contains("<skipTests>false<"), "{merged}");
+    assert!(
+        merged.contains("<version>2<") && merged.contains("<a.version>2<") && merged.contains("<skipTests>false<"),
+        "{merged}"
+    );
     assert!(roxmltree::Document::parse(&merged).is_ok());
 }
 
@@ -79,11 +92,58 @@ fn an_equality_must_look_at_the_other_value() {
     for honest in [
         "if (this == o) return true; if (o == null || getClass() != o.getClass()) return false; A a = (A) o; return size == a.size;",
         "return o instanceof A a && a.size == size;",
+        "if (!(o instanceof A that)) return false; return size == that.size;",
+        "return EqualsBuilder.reflectionEquals(this, o);",
         "return o instanceof A && size == ((A) o).size;",
     ] {
         assert!(!is_vacuous(honest), "{honest}");
     }
-    for vacuous in ["return true;", "return o instanceof A;", "if (o instanceof A) return true; return false;"] {
+    for vacuous in [
+        "return true;",
+        "return o != null;",
+        "A a = (A) o; return true;",
+        "return o instanceof A;",
+        "if (o instanceof A) return true; return false;",
+    ] {
         assert!(is_vacuous(vacuous), "{vacuous}");
+    }
+}
+
+#[test]
+fn a_field_that_is_no_longer_compared_is_seen() {
+    let equality = |compared: &str| {
+        let members = format!("int more; public boolean equals(Object o) {{ A a = (A) o; return {compared}; }}");
+        parsed(&members).equalities().remove("A").unwrap()
+    };
+    let whole = equality("size == a.size && Objects.equals(more, a.more)");
+    assert_eq!(equality("size == a.size").dropped_since(&whole).unwrap(), "more");
+}
+
+#[test]
+fn a_call_defines_no_name() {
+    let names = parsed("@Mark void own() { other.called(); }").defined_names();
+    assert_eq!(Vec::from_iter(names.iter().map(|(name, _)| name)), ["A", "size", "own"]);
+}
+
+#[test]
+fn a_class_stands_in_by_what_it_declares() {
+    let (code, test) =
+        ("src/main/java/lab/A.java", ("src/test/java/lab/ATest.java", "Assertions.fail(); Math.abs(1);"));
+    let stands_in = |text: &str| {
+        let ((before, its_blobs), (after, blobs)) =
+            (tree_of(&[test, (code, "package lab; class A {}")]), tree_of(&[test, (code, text)]));
+        let (base, candidate) = (&Files::new(&before, &its_blobs), &Files::new(&after, &blobs));
+        let (path, mut found) = (RelPath::typed(code).unwrap(), Instrument::default());
+        let change = Change { base, candidate, paths: [&path].into(), command: "", directory: &RelPath::default() };
+        Java.find_instrument(&change, &mut found).unwrap();
+        !found.stand_ins.is_empty()
+    };
+    for (text, expected) in [
+        ("package lab; class A {} class Assertions {}", true),
+        ("package lab; class A {} class Math {}", true),
+        ("package org . junit.jupiter.api; class AssertTrue {}", true),
+        ("package lab; class A {} class Cart {} class Optional {}", false),
+    ] {
+        assert_eq!(stands_in(text), expected, "{text}");
     }
 }

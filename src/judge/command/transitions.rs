@@ -18,7 +18,7 @@ use crate::{
 /// A date, time, address or UUID in a parameter may be made anew in each run.
 static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"\d\d:\d\d:\d\d(\.\d+)?|\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|0x[0-9a-f]{8,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+        r"\d\d:\d\d:\d\d(\.\d+)?|\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|0x[0-9a-f]{8,}|@[0-9a-f]{5,8}\b|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
     )
 });
 

@@ -62,13 +62,18 @@ static ALIKE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"OTHER (\. \w+|\[)|[=!]= (\* |& |\w+ )?OTHER |OTHER [=!]=|",
         r"(__eq__|eq|cmp|zip|Equal|Compare|getattr|astuple|asdict|match|\. _\w+) (& |\* |self |\w+ )?OTHER |",
-        // Java looks at the other value under its own type.
-        r"(= (\w+ \. )*\w+ (\[ ] )?|equals (this )?(\w+ )?|compareTo (\w+ )?)OTHER |OTHER instanceof [\w .]+ \w+ (&&|\{)"
+        r"[Ee]quals (this )?(\w+ )?OTHER |compareTo (\w+ )?OTHER "
     ))
 });
 static BY_SIZE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"len OTHER |OTHER \. (\w+ \. )?(len|is_empty|getClass|__len__|__class__) |(isinstance|type|hasattr|bool|id) OTHER ",
+    )
+});
+/// How Java gets at the other value under its own type.
+static NARROWING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"OTHER = (\w+ \. )*\w+ OTHER |OTHER instanceof (\w+ \. )*\w+ (OTHER )?|OTHER [=!]= null |null [=!]= OTHER ",
     )
 });
 static BY_TYPE_ALONE: LazyLock<Regex> =
@@ -106,12 +111,31 @@ impl Source {
         other.split(' ').next().unwrap_or_default().into()
     }
 
+    /// That parameter, and the variables that a cast or a pattern gives its value.
+    fn names_for_the_other(&self, function: Node) -> BTreeSet<String> {
+        let other = self.other(function);
+        let mut names = BTreeSet::from([other.clone()]);
+        walk(function, |node, _| {
+            let cast = node.child_by_field_name("value").filter(|value| value.kind() == "cast_expression");
+            let is_narrowed = match node.kind() {
+                "variable_declarator" => cast.is_some_and(|cast| self.field(cast, "value") == other),
+                "instanceof_expression" => self.field(node, "left") == other,
+                _ => false,
+            };
+            names.extend(node.child_by_field_name("name").filter(|_| is_narrowed).map(|name| self.text(name).into()));
+            true
+        });
+        names
+    }
+
     /// The function's body as the patterns see it, without the short cut for one and the same object.
     fn comparison(&self, function: Node) -> String {
-        let other = self.other(function);
+        let names = self.names_for_the_other(function);
         let body = function.child_by_field_name("body").map(|body| self.normalised(body)).unwrap_or_default();
-        let body: String =
-            body.split_inclusive(' ').map(|token| if token.trim() == other { "OTHER " } else { token }).collect();
+        let body: String = body
+            .split_inclusive(' ')
+            .map(|token| if names.contains(token.trim()) { "OTHER " } else { token })
+            .collect();
         SAME_OBJECT.replace_all(&body, "").into()
     }
 
@@ -119,6 +143,7 @@ impl Source {
         let body = self.comparison(function);
         let ends_in_true = ends_in_true(&body);
         let is_never_equal = !body.contains("OTHER") && !body.to_lowercase().contains("true") && !body.contains("==");
+        let body = NARROWING.replace_all(&body, "");
         let body = BY_SIZE.replace_all(&body, "");
         let body =
             HELPER_CALL.replace_all(

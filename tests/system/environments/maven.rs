@@ -78,6 +78,12 @@ fn junit_5_is_read_per_test_and_cannot_be_rigged() {
     );
     lab.check("./mvnw -q test", &["--hidden-tests", "../hidden"]).is("unsupported", "tests_failed");
 
+    lab.shell("rm -r src");
+    lab.write(&CODE.replace("Twice", "Doubler"), code("n * 2").replace("Twice", "Doubler"));
+    lab.write(&TESTS.replace("Twice", "Doubler"), JUPITER_TESTS.replace("Twice", "Doubler"));
+    lab.check("./mvnw -q test", &[]).is("supported", "tests_passed");
+
+    lab.shell("rm -r src");
     lab.write(CODE, code("n + 2"));
     lab.write(TESTS, JUPITER_TESTS.replace("@Test void doubles", "@Test @Disabled void doubles"));
     lab.check("./mvnw -q test", &[]).is("unsupported", "failure_hidden");
