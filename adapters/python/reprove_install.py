@@ -18,6 +18,7 @@ import sys
 import tempfile
 import traceback
 import zipfile
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -142,13 +143,37 @@ def required() -> list[str]:
     return [each for some in listed for each in some if "extra ==" not in each]
 
 
+def is_complete(extras: str) -> bool:
+    """Whether what the manifests declare has met all that the built packages need. pip takes seconds to say so."""
+    # pytest, which every image has, depends on it.
+    requirements = importlib.import_module("packaging.requirements")
+    present = metadata.distributions(path=site.getsitepackages())
+    installed = {normalised(each.metadata["Name"]): each.version for each in present}
+    for package in metadata.distributions(path=[str(PROJECT / "site")]):
+        for need in map(requirements.Requirement, package.requires or []):
+            if need.marker and not any(need.marker.evaluate({"extra": each}) for each in ["", *extras.split(",")]):
+                continue
+            found = installed.get(normalised(need.name))
+            if need.extras or need.url or not found or not need.specifier.contains(found, prereleases=True):
+                return False
+        if normalised(package.metadata["Name"]) in installed:
+            return False
+    return True
+
+
+def normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
 def prepare(extras: str) -> None:
     BUILD_TOOLS.mkdir()
     install_all(is_preparing=True)
     REQUIRED.write_text(json.dumps(required()))
+    if is_complete(extras):
+        return
     wheels = list(WHEELS.glob("*.whl"))
     pip("install", "--force-reinstall", "--no-deps", *map(str, wheels))
-    pip("install", *(f"{wheel}[{extras or 'test,tests,testing'}]" for wheel in wheels))
+    pip("install", *(f"{wheel}[{extras}]" for wheel in wheels))
     # Neither the base's copy nor the index's, which a dependency may have asked for, stays in the image.
     pip("uninstall", "--yes", *(wheel.name.partition("-")[0] for wheel in wheels))
 
@@ -181,4 +206,4 @@ def install_for_a_claim() -> None:
 if sys.argv[1:2] != ["prepare"]:
     install_for_a_claim()
 elif folders():
-    prepare(sys.argv[2])
+    prepare(sys.argv[2] or "test,tests,testing")

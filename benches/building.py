@@ -1,6 +1,6 @@
 """Times `env build` against each project's own install, with empty package caches, and what PostgreSQL adds to a run.
 
-Usage: environments.py REPROVE CLONE...
+Usage: building.py REPROVE CLONE...
 
 Each clone has a uv.lock or a package-lock.json, and runs on a stock image. It needs uv, npm and micromamba.
 """
