@@ -33,7 +33,7 @@ pub async fn run(
     for (name, check) in contract.checks().into_iter().filter(|(_, check)| !check.exit_code_only) {
         let tests = results(name, common.child(!common.json).report(line(root, &base, contract, check)).await)?;
         let mut known = BTreeMap::new();
-        for (id, result) in tests.with(TestOutcome::is_failure) {
+        for (id, result) in tests.with(|outcome| outcome.is_failure() || outcome == TestOutcome::Retried) {
             // What a person wrote says more than an error's first line.
             known.insert(id.clone(), check.known_failures.get(id).cloned().unwrap_or_else(|| cause(result)));
         }
@@ -43,8 +43,6 @@ pub async fn run(
         lines.extend(
             check.known_failures.keys().filter(|id| !known.contains_key(*id)).map(|id| format!("  removed  {id}")),
         );
-        let flaky = tests.with(|outcome| outcome == TestOutcome::Retried);
-        lines.extend(flaky.map(|(id, _)| format!("  flaky    {id}, which is not listed: mend it or deselect it")));
         lists.insert(name.clone(), known);
     }
     let is_changed = lists.iter().any(|(name, known)| *known != contract.checks[name].known_failures);
@@ -69,7 +67,7 @@ pub async fn run(
     Ok(Answer::done(json, lines.iter().map(|line| printable(line) + "\n").collect()))
 }
 
-/// Twice, so that a test which varies is not taken for one that fails.
+/// Twice, to find the tests that fail only now and then.
 fn line(root: &Path, base: &str, contract: &Contract, check: &Check) -> Line {
     let line = Line::new(&["check"]).with("workspace", [root]).with("base", [base]).with("candidate", [base]);
     let line = line.with("command", [&check.command]).with("working-dir", [check.recorded().working_dir]);
@@ -95,6 +93,7 @@ fn results(name: &str, report: Report) -> Result<TestResults, Error> {
 
 fn cause(result: &TestResult) -> String {
     match Registry.cause_of(result) {
+        _ if result.outcome == TestOutcome::Retried => "It fails now and then".into(),
         Some(Cause::Network(_)) => "It needs the network".into(),
         Some(Cause::Module(module)) => format!("It needs the {} `{}`", module.noun, module.name),
         Some(Cause::Program(name)) => format!("It needs the program `{name}`"),

@@ -100,6 +100,25 @@ fn a_baseline_lists_the_bases_failures_in_the_contract() {
 }
 
 #[test]
+fn a_baseline_lists_a_test_that_varies() {
+    let tests =
+        "import random, pytest\n@pytest.mark.parametrize('n', range(40))\ndef test_it(n): assert random.random() < 0.5";
+    let lab =
+        Lab::changed(&[("reprove.toml", "version = 1\nchecks.tests.command = 'pytest'"), ("test_it.py", tests)], &[]);
+    assert!(
+        lab.run(&["contract", "baseline"]).exits(0).json["known_failures"]
+            .to_string()
+            .contains("It fails now and then")
+    );
+}
+
+#[test]
+fn failures_that_the_sandbox_explains_are_counted_apart() {
+    let lab = Lab::with(&[("test_a.py", FAILING), ("test_b.py", "def test_needs():\n    import absent_package\n")]);
+    lab.check("pytest", &[]).is("unsupported", "tests_failed").says("1 test failed: test_a.py").says("1 more failed");
+}
+
+#[test]
 fn a_test_that_varies_is_flaky_without_being_asked() {
     let test = "import random\ndef test_varies():\n    assert random.random() < 0.5\n";
     let lab = Lab::changed(&[("test_it.py", test)], &[("new.py", "")]);

@@ -61,7 +61,7 @@ public final class Download extends AbstractMavenLifecycleParticipant {
     private static final String[] DEFAULT_PLUGINS = {
         "maven-clean-plugin:3.2.0", "maven-resources-plugin:3.3.1", "maven-compiler-plugin:3.13.0",
         "maven-surefire-plugin:3.2.5", "maven-jar-plugin:3.4.1", "maven-install-plugin:3.1.2",
-        "maven-war-plugin:3.4.0",
+        "maven-deploy-plugin:3.1.2", "maven-war-plugin:3.4.0",
     };
     private static final String APACHE = "org.apache.maven.plugins:";
     private static final int CONNECTIONS = 8;

@@ -86,7 +86,7 @@ pub fn failed_tests(
             Verdict::load_failed(format!("The project could not be built: {}.", first_characters(why, 200)))
         }
         Some(TestOutcome::LoadFailed) => Verdict::load_failed(format!("The {noun}s could not be loaded from {names}.")),
-        Some(_) => Verdict::tests_failed(format!("{} failed: {names}.", counted(failures.len(), noun))),
+        Some(_) => Verdict::tests_failed(format!("{} failed: {names}.", counted(real.len(), noun))),
     };
     match real.iter().filter(|(id, _)| is_old(id)).count() {
         0 => {}
@@ -95,6 +95,10 @@ pub fn failed_tests(
                 " That was so at base too, so the change did not cause it. To claim less, give --no-regressions."
         }
         some => verdict.reason += &format!(" {} of them failed at base too, and the new ones come first.", some),
+    }
+    if real.len() < failures.len() {
+        verdict.reason +=
+            &format!(" {} more failed for want of something in the sandbox.", failures.len() - real.len());
     }
     // A run that leaves some failures out goes on after them, and so exits 0.
     let goes_on = judge.analysis.goes_on_after_failures;
