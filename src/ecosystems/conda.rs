@@ -34,10 +34,9 @@ pub fn install(fetcher: &Fetcher, package: &str, versions: &str) -> io::Result<P
     if prefix.exists() {
         return Ok(prefix);
     }
+    // `--quiet` would hide its errors too.
     let mut create = Command::new(program()?);
-    create
-        .args(["create", "--quiet", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"])
-        .arg(&prefix);
+    create.args(["create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]).arg(&prefix);
     create
         .arg(format!("{package}{versions}"))
         .args(toolchain.companions.iter().filter(|_| package == toolchain.package));

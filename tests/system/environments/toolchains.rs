@@ -61,7 +61,10 @@ def test_it():
     assert!(environment["packages"].to_string().contains("tools/python/python-3.12."));
 
     lab.write(".python-version", "3.12.999");
-    build(&lab, &[], &["--working-tree"]).is("inconclusive", "missing_dependency").says("Python 3.12.999");
+    build(&lab, &[], &["--working-tree"])
+        .is("inconclusive", "missing_dependency")
+        .says("Python 3.12.999")
+        .says("does not exist");
 }
 
 #[test]
