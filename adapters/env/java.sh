@@ -8,7 +8,7 @@ install_packages() {
     mv "$packages/repository" "$env/repository"
     list_plugins
     use_repository
-    MAVEN_OPTS=-XX:TieredStopAtLevel=1 /usr/bin/mvn --offline --batch-mode --fail-at-end test '-Dtest=*#noSuchTest' \
+    /usr/bin/mvn --offline --batch-mode --fail-at-end test '-Dtest=*#noSuchTest' \
         -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false > /var/tmp/maven.log 2>&1 && return
     grep -Eq '^\[ERROR.*(in offline mode|Error resolving version for plugin)' /var/tmp/maven.log || return 0
     lacking=$(sed "s/version for plugin '\([^']*\)'/the artifact \1:RELEASE/" /var/tmp/maven.log |

@@ -13,7 +13,7 @@ import org.apache.maven.execution.MojoExecutionListener;
 import org.apache.maven.plugin.MojoExecutionException;
 import org.apache.maven.project.MavenProject;
 
-/** Loaded into Maven. It runs each goal that runs tests itself, reports them, and leaves Maven nothing more to do. */
+/** Loaded into Maven. It runs each goal that compiles or tests, reports on it, and has Maven then skip it. */
 public final class Listener implements MojoExecutionListener {
     @Override
     public void beforeMojoExecution(MojoExecutionEvent event) throws MojoExecutionException {
@@ -30,19 +30,22 @@ public final class Listener implements MojoExecutionListener {
                         goal.set("skipTests", true);
                     }
                     break;
+                case "maven-compiler-plugin:compile":
+                    failure = Compilation.run(goal, event.getProject(), false);
+                    break;
                 case "maven-compiler-plugin:testCompile":
-                    if (Session.isSurvey()) {
-                        Compilation.leaveOutWhatFails(goal, event.getProject());
-                    }
+                    failure = Compilation.run(goal, event.getProject(), Session.isSurvey());
                     break;
                 default:
                     break;
             }
         } catch (Exception error) {
+            Quiet.set(false);
             throw new MojoExecutionException("reprove's adapter failed: " + error, error);
         }
         if (failure.isPresent()) {
-            throw new MojoExecutionException(failure.get().getMessage(), failure.get().getCause());
+            Quiet.set(false);
+            throw new MojoExecutionException(Compilation.account(failure.get()), failure.get().getCause());
         }
     }
 
@@ -54,9 +57,6 @@ public final class Listener implements MojoExecutionListener {
     @Override
     public void afterExecutionFailure(MojoExecutionEvent event) {
         Quiet.set(false);
-        if (nameOf(event).startsWith("maven-compiler-plugin:")) {
-            Compilation.report(event.getCause());
-        }
     }
 
     private static String nameOf(MojoExecutionEvent event) {

@@ -35,7 +35,8 @@ final class Planter {
         {"org\\.junit\\.", "@org.junit.Test", "Object"},
     };
     /** What can change the outcome of a class's tests, and is inherited. */
-    private static final String WRAPS_TESTS = "@(ExtendWith|RegisterExtension|Rule|ClassRule|RunWith)\\b";
+    private static final String WRAPS_TESTS =
+        "@([\\w.]+\\.)?(ExtendWith|RegisterExtension|Rule|ClassRule|RunWith)\\b|(?m)^[\\w ]*class \\w+ extends ";
 
     private final String word;
     private final MavenProject project;

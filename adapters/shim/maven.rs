@@ -1,6 +1,6 @@
 //! `mvn`, with the adapter in `adapters/java/` loaded as an extension.
 
-use std::{env, fs, io, path::Path, process::Command};
+use std::{fs, io, path::Path, process::Command};
 
 use crate::{
     records::{self, Session},
@@ -22,8 +22,6 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     compile(&libraries, &classes)?;
     // The adapter replaces standard output while its planted tests run, which a logger that kept it would miss.
     maven.args(["--offline", "--batch-mode", "-Dorg.slf4j.simpleLogger.cacheOutputStream=false"]).args(words);
-    // Maven's own process is over before the optimising compiler would pay.
-    maven.env("MAVEN_OPTS", format!("-XX:TieredStopAtLevel=1 {}", env::var("MAVEN_OPTS").unwrap_or_default()));
     let status = maven.arg(format!("-Dmaven.ext.class.path={classes}:{SOURCES}")).status()?;
     fs::remove_dir_all(classes)?;
     Ok(Some(tool::code_of(status)))

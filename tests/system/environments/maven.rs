@@ -104,7 +104,7 @@ fn junit_4_on_the_oldest_surefire_cannot_hide_a_failure() {
     let lab = lab_with(&pom("lab:lab:1", &["junit:junit:4.13.2"], &surefire), VINTAGE_TESTS);
     let more = VINTAGE_TESTS.replace("TwiceTest", "MoreTest").replace("(2)", "(2 + Twice.more)");
     lab.write("src/test/java/lab/MoreTest.java", more);
-    lab.commit();
+    lab.publish();
     build(&lab, &[], &[]).exits(0);
 
     // One file of the base's tests does not compile, and the other still runs there.
