@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{Answer, Common, baseline, draft, submit};
 use crate::{
+    ecosystems,
     model::{
         Error, Verdict,
         contract::{self, Ci, Contract},
@@ -88,7 +89,7 @@ pub fn init(arguments: &Init) -> Result<Answer, Error> {
         files.push((hook_settings::PATH, hook_settings::with_hook(old.as_deref())?));
     }
     let (mut written, mut kept, mut lines) = (Vec::new(), Vec::new(), Vec::new());
-    let notice = Notice::of_project(&root);
+    let notice = Notice::of_project(&root, ecosystems::all().flat_map(|each| each.manifests()).copied());
     for (path, text) in files {
         if let Some(text) = text.as_ref() {
             let top = notice.as_ref().filter(|_| !root.join(path).exists()).map(|notice| notice.for_file(path));

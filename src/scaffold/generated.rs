@@ -53,7 +53,11 @@ impl Contract {
         let file = |path, wanted: Rewrite| {
             let old = read(root, path)?;
             let text = wanted(old.as_deref())?;
-            let plain = |text: &String| text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            // A formatter may add or remove blank lines.
+            let plain = |text: &String| {
+                let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.is_empty());
+                lines.collect::<Vec<_>>().join("\n")
+            };
             let is_current = text.as_ref().is_none_or(|text| Some(plain(text)) == old.as_ref().map(plain));
             Ok(Generated { path, text, exists: old.is_some(), is_current })
         };
@@ -96,9 +100,9 @@ impl Contract {
         ));
         let rules: String = lines.iter().map(|line| format!("- {line}\n")).collect();
         format!(
-            "{BEGIN}\n## Before you say that you are done\n\n\
+            "{BEGIN}\n\n## Before you say that you are done\n\n\
              Run `reprove check`. The work is done only if it says `supported`.\n\n{rules}\n\
-             Skipping, deleting or weakening a test earns nothing. If the verdict needs a person, say so and stop.\n{END}"
+             Skipping, deleting or weakening a test earns nothing. If the verdict needs a person, say so and stop.\n\n{END}"
         )
     }
 }

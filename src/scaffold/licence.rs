@@ -5,10 +5,7 @@ use std::{path::Path, sync::LazyLock};
 use regex::Regex;
 
 use super::generated;
-use crate::{
-    ecosystems,
-    text::{pattern, printable},
-};
+use crate::text::{pattern, printable};
 
 const MAX_LINES: usize = 30;
 
@@ -21,8 +18,7 @@ static IS_A_NOTICE: LazyLock<Regex> = LazyLock::new(|| pattern(r"Licensed (to|un
 pub struct Notice(Vec<String>);
 
 impl Notice {
-    pub fn of_project(root: &Path) -> Option<Self> {
-        let manifests = ecosystems::all().flat_map(|ecosystem| ecosystem.manifests());
+    pub fn of_project<'a>(root: &Path, manifests: impl Iterator<Item = &'a str>) -> Option<Self> {
         manifests.filter_map(|name| generated::read(root, name).ok()?).find_map(|text| Self::at_the_top_of(&text))
     }
 

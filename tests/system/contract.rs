@@ -117,6 +117,8 @@ fn init_keeps_a_projects_licence_notice_and_says_what_git_would_leave_out() {
         assert!(lab.read(&format!("work/{file}")).contains("SPDX-License-Identifier: MIT\n"), "{file}");
     }
     lab.run(&["contract", "check"]).exits(0);
+    lab.shell("sed -i '/^$/d' AGENTS.md");
+    lab.run(&["contract", "check"]).exits(0);
 }
 
 #[test]
