@@ -111,17 +111,19 @@ impl<'a> Project<'a> {
 
     /// Empty if it is absent.
     pub fn text(&self, name: &str) -> Result<String, String> {
+        let path = self.locate(name)?;
+        decode(&self.bytes(name)?).map(Into::into).map_err(|problem| format!("in {path}, {problem}"))
+    }
+
+    pub fn bytes(&self, name: &str) -> Result<Vec<u8>, String> {
         let (named, path) = (RelPath::typed(&format!("{}/{name}", self.root))?, self.locate(name)?);
         match self.tree.get(path.as_bytes()) {
             Some(Entry::File { blob, .. }) if blob.length > MAX_MANIFEST_BYTES => Err(format!("{path} is over 32 MiB")),
-            Some(Entry::File { blob, .. }) => {
-                let bytes = self.blobs.read(blob).map_err(|error| error.to_string())?;
-                decode(&bytes).map(Into::into).map_err(|problem| format!("in {path}, {problem}"))
-            }
+            Some(Entry::File { blob, .. }) => self.blobs.read(blob).map_err(|error| error.to_string()),
             _ if self.tree.get(named.as_bytes()).is_some() => Err(format!(
                 "{named} is a link to {path}, which is not in the tree. Commit that file, or remove the link"
             )),
-            _ => Ok(String::new()),
+            _ => Ok(Vec::new()),
         }
     }
 

@@ -64,7 +64,7 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
 
 /// Any JDK from the release that the code is compiled for, short of those that have dropped it.
 pub fn versions_allowed(project: &Project) -> Result<Option<Asked>, String> {
-    let text = project.text(FILE)?;
+    let text = text_of(project, ".")?;
     if text.is_empty() {
         return Ok(None);
     }
@@ -146,7 +146,7 @@ fn modules(project: &Project) -> Result<Modules, String> {
             None if path == project.root => ".".into(),
             None => return Err(format!("the module {named} is outside the project's folder")),
         };
-        let text = project.text(&format!("{folder}/{FILE}"))?;
+        let text = text_of(project, &folder)?;
         // A profile may name a module that is not there.
         if text.is_empty() || found.contains_key(&folder) {
             continue;
@@ -164,6 +164,11 @@ fn modules(project: &Project) -> Result<Modules, String> {
         found.insert(folder, text);
     }
     Ok(found)
+}
+
+/// Many are in Latin-1, which shows only in people's names.
+fn text_of(project: &Project, folder: &str) -> Result<String, String> {
+    Ok(encoding_rs::UTF_8.decode(&project.bytes(&format!("{folder}/{FILE}"))?).0.into())
 }
 
 fn parse<'a>(folder: &str, text: &'a str) -> Result<Document<'a>, String> {

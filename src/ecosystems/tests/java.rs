@@ -3,11 +3,11 @@
 use super::needs::needs;
 use crate::{
     ecosystems::{
-        Change, Ecosystem, Instrument, Manifest,
+        Change, Ecosystem, Instrument, Manifest, Needs,
         files::Files,
         java::{Java, Syntax},
     },
-    model::tree::RelPath,
+    model::tree::{Entry, RelPath},
     syntax::{Kind, Region, Source},
     testing::tree_of,
 };
@@ -146,4 +146,13 @@ fn a_class_stands_in_by_what_it_declares() {
     ] {
         assert_eq!(stands_in(text), expected, "{text}");
     }
+}
+
+#[test]
+fn a_pom_may_be_in_latin_1() {
+    let (mut tree, blobs) = tree_of(&[]);
+    let text =
+        b"<?xml version='1.0' encoding='ISO-8859-1'?><project><artifactId>a</artifactId><name>\xe9</name></project>";
+    tree.insert(RelPath::typed("pom.xml").unwrap(), Entry::File { blob: blobs.add(text).unwrap(), executable: false });
+    assert_eq!(Needs::of(&Java, &tree, &blobs, &RelPath::default()).unwrap().project, "a");
 }
