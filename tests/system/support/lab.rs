@@ -15,10 +15,13 @@ use super::{Outcome, cluster, docker, output_of};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_reprove");
 
+/// Those that every lab has.
+const IMAGES: [&str; 4] = ["python", "node", "go", "rust"];
+
 /// A state folder in which the stock images are pinned. It outlasts the run, so each is built once.
 static STOCK: LazyLock<PathBuf> = LazyLock::new(|| {
     let state = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stock");
-    for name in ["python", "node", "go", "rust"] {
+    for name in IMAGES {
         for arguments in [["image", "build", name], ["doctor", "--image", name]] {
             Outcome::of(isolated(&state, &state).args(arguments)).exits(0);
         }
@@ -58,7 +61,9 @@ impl Lab {
 
     pub fn new() -> Self {
         let lab = Self::without_image();
-        let mut records = vec![STOCK.join("pins"), STOCK.join("layers")];
+        fs::create_dir(lab.path("state/pins")).unwrap();
+        IMAGES.iter().for_each(|name| lab.pin(name));
+        let mut records = vec![STOCK.join("layers")];
         if cluster::folder().is_some() {
             records.push(PUBLISHED.join("published"));
             lab.configure("");
@@ -78,7 +83,14 @@ impl Lab {
         static BUILDING: Mutex<()> = Mutex::new(());
         let _alone = BUILDING.lock();
         Outcome::of(isolated(&STOCK, &STOCK).args(["image", "build", name])).exits(0);
-        Self::with(files)
+        let lab = Self::with(files);
+        lab.pin(name);
+        lab
+    }
+
+    fn pin(&self, name: &str) {
+        let file = format!("pins/{name}.json");
+        fs::copy(STOCK.join(&file), self.path("state").join(&file)).unwrap();
     }
 
     /// Commits the first files, and writes the second over them.
