@@ -1,6 +1,8 @@
 // Preloaded by the shim into a program that is not a runner, but is part of the command that runs the tests.
 
+const { spawnSync } = require("node:child_process");
 const { writeSync } = require("node:fs");
+const Module = require("node:module");
 const process = require("node:process");
 
 const { REPROVE_STEP: step, REPROVE_NODE: shim } = process.env;
@@ -8,8 +10,25 @@ delete process.env.REPROVE_STEP;
 delete process.env.REPROVE_NODE;
 process.execArgv = process.execArgv.filter((/** @type {string} */ flag) => !flag.endsWith("/step.cjs"));
 
-// A runner that a script starts with `fork` or `process.execPath` would otherwise go round the shim.
-if (shim) process.execPath = shim;
+/** `require("jest").run(words)`, as in react-scripts, does what jest's own program does, so that is started instead. */
+function handOverJest() {
+  const load = Module._load;
+  Module._load = (/** @type {string} */ name, /** @type {any} */ parent, /** @type {boolean} */ isMain) => {
+    const loaded = load.call(Module, name, parent, isMain);
+    if (name !== "jest" || !parent?.filename) return loaded;
+    const program = Module.createRequire(parent.filename).resolve("jest/bin/jest");
+    const run = async (words = process.argv.slice(2)) => {
+      process.exitCode = spawnSync(shim, [...process.execArgv, program, ...words], { stdio: "inherit" }).status ?? 1;
+    };
+    return { ...loaded, run };
+  };
+}
+
+if (shim) {
+  // A runner that a script starts with `fork` or `process.execPath` would otherwise go round the shim.
+  process.execPath = shim;
+  handOverJest();
+}
 
 // A chain exits with the status of the step that failed, and does not say which. The judge reads this line.
 if (step) {

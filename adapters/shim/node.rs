@@ -30,6 +30,8 @@ const VALUED: &str = "r require import loader experimental-loader C conditions e
     trace-event-file-pattern unhandled-rejections use-largepages watch-path";
 /// Each line has the end of a script's path, the runner that it starts, and that runner's adapter.
 const ENTRY_POINTS: &str = "/reprove/entry-points";
+/// These start their command in a new process. To run them again for planted tests would replace their report.
+const COVERAGE_TOOLS: [&str; 2] = ["c8", "nyc"];
 const SELECTING: &str = "test-name-pattern test-skip-pattern test-only test-shard";
 const REPORTING: &str = "test-reporter test-reporter-destination experimental-test-coverage";
 const OURS: [&str; 2] = ["--test-reporter=/reprove/node/reporter.mjs", "--test-reporter-destination=stderr"];
@@ -46,16 +48,17 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     // A snapshot that is written by the run that checks it cannot fail.
     let mut flags = Arguments(flags.to_vec()).without("test-update-snapshots");
     let mut operands: Vec<PathBuf> = Arguments(rest.to_vec()).words().map(Into::into).collect();
+    let (loader, script) = split_off_loader(&operands);
     if let Some((runner, adapter)) =
-        operands.first().and_then(|script| framework_of(script)).filter(|_| records::depth() == 0)
+        script.first().and_then(|script| framework_of(script)).filter(|_| records::depth() == 0)
     {
-        let flags = flags.words().map(|word| quoted(word)).collect::<Vec<_>>().join(",");
+        let loader = loader.iter().map(|path| quoted(&path.to_string_lossy()));
+        let flags = flags.words().map(|word| quoted(word)).chain(loader).collect::<Vec<_>>().join(",");
         let mut node = tool::real("node");
-        node.args([adapter, runner, format!("[{flags}]")]).args(operands);
+        node.args([adapter, runner, format!("[{flags}]")]).args(script);
         return node.status().map(|status| Some(tool::code_of(status)));
     }
-    let uses_runner = |script: &PathBuf| script.is_file() && tool::text_of(script).contains("node:test");
-    let is_a_test_run = flags.has("test") || operands.first().is_some_and(uses_runner);
+    let is_a_test_run = flags.has("test") || operands.first().is_some_and(|script| uses_node_test(script));
     if flags.has("e eval p print c check h help v version") {
         return Ok(None);
     }
@@ -89,16 +92,34 @@ pub fn run(words: Vec<String>) -> io::Result<Option<u8>> {
     Ok(Some(if orders::survey() && notes.lines().iter().any(|line| line == "failed") { 0 } else { code }))
 }
 
-/// Starts a script with `step.cjs` loaded, if it may start a runner or is a step of an npm script's chain.
+/// A program such as ts-node loads the runner that follows it into its own process, so the adapter has to start both.
+fn split_off_loader(operands: &[PathBuf]) -> (&[PathBuf], &[PathBuf]) {
+    match operands {
+        [loader, script, ..]
+            if framework_of(script).is_some()
+                && framework_of(loader).is_none()
+                && !fs::canonicalize(loader).is_ok_and(|real| is_the_projects_own(&real))
+                && !COVERAGE_TOOLS.iter().any(|tool| loader.file_stem().is_some_and(|name| name == *tool)) =>
+        {
+            operands.split_at(1)
+        }
+        _ => (&[], operands),
+    }
+}
+
+fn is_the_projects_own(real: &Path) -> bool {
+    real.starts_with(WORKSPACE) && !real.iter().any(|folder| folder == "node_modules")
+}
+
+fn uses_node_test(script: &Path) -> bool {
+    script.is_file() && tool::text_of(script).contains("node:test")
+}
+
+/// Starts a script with `step.cjs` loaded, if it may start a runner or is one step of an npm script.
 /// Returns only if it is neither, or could not be started.
 fn become_a_step(operands: &[PathBuf]) -> Option<io::Error> {
-    let script = operands.first()?;
-    let is_own = fs::canonicalize(script)
-        .is_ok_and(|real| real.starts_with(WORKSPACE) && !real.iter().any(|folder| folder == "node_modules"));
-    // Yarn starts each script's programs with its own Node, which would go round the shim.
-    let is_a_manager = fs::canonicalize(script).is_ok_and(|real| real.starts_with("/opt/env/manager"));
-    let may_start_a_runner = is_a_manager || (is_own && names_a_runner(&tool::text_of(script)));
-    let step = step_among(&env::var("npm_lifecycle_script").unwrap_or_default(), operands);
+    let (script, arguments) = operands.split_first()?;
+    let (may_start_a_runner, step) = (may_start_a_runner(script, arguments), step_name(script, arguments));
     if (!may_start_a_runner && step.is_none()) || records::depth() > 0 {
         return None;
     }
@@ -108,17 +129,31 @@ fn become_a_step(operands: &[PathBuf]) -> Option<io::Error> {
     Some(node.arg("--require=/reprove/node/step.cjs").args(env::args_os().skip(1)).exec())
 }
 
+/// Not every script is taken for one, since some find Node's own files by `process.execPath`.
+fn may_start_a_runner(script: &Path, arguments: &[PathBuf]) -> bool {
+    let Ok(real) = fs::canonicalize(script) else { return false };
+    if is_the_projects_own(&real) {
+        return names_a_runner(&tool::text_of(script));
+    }
+    let speaks_of_tests = |word: &Path| {
+        word.file_stem().is_some_and(|name| name == "test" || names_a_runner(&name.to_string_lossy()))
+    };
+    let is_a_wrapper = || speaks_of_tests(script) || arguments.iter().any(|word| speaks_of_tests(word) || uses_node_test(word));
+    // Yarn starts each script's programs with its own Node, which would go round the shim.
+    real.starts_with("/opt/env/manager") || (real.starts_with(WORKSPACE) && is_a_wrapper())
+}
+
 fn names_a_runner(source: &str) -> bool {
     let entry_points = tool::text_of(Path::new(ENTRY_POINTS));
     let runners: Vec<_> = entry_points.lines().filter_map(|line| line.split(' ').nth(1)).collect();
     source.contains("--test") || source.split(|each: char| !each.is_alphanumeric()).any(|word| runners.contains(&word))
 }
 
-/// The program and its arguments, if a chain of several steps names the program.
-fn step_among(chain: &str, operands: &[PathBuf]) -> Option<String> {
-    let (script, arguments) = operands.split_first()?;
-    let mut words = chain.split([' ', ';', '&']).filter(|_| chain.contains("&&") || chain.contains(';'));
-    let program = words.find(|word| !word.is_empty() && script.ends_with(word))?;
+/// The program and its arguments, if the npm script that is running names the program and is not all of `npm test`.
+fn step_name(script: &Path, arguments: &[PathBuf]) -> Option<String> {
+    let [event, text] = ["npm_lifecycle_event", "npm_lifecycle_script"].map(|name| env::var(name).unwrap_or_default());
+    let is_a_part = text.contains("&&") || text.contains(';') || !["test", "npx"].contains(&&*event);
+    let program = text.split([' ', ';', '&']).find(|word| is_a_part && !word.is_empty() && script.ends_with(word))?;
     Some(arguments.iter().fold(program.into(), |step, argument| format!("{step} {}", argument.display())))
 }
 

@@ -21,9 +21,12 @@ const KEPT_ERROR_BYTES: usize = 256 << 10;
 pub fn real(name: &str) -> Command {
     let path = env::var_os("PATH").unwrap_or_default();
     let places = env::split_paths(&path).chain(["/usr/local/bin".into(), "/usr/bin".into()]);
-    // Yarn puts a script on the PATH that leads back here.
-    let leads_back =
-        |file: &Path| file.metadata().is_ok_and(|own| own.len() < 1024) && text_of(file).contains(SHIM_FOLDER);
+    // Yarn and nyc 14 each put a script on the PATH that leads back here.
+    let leads_back = |file: &Path| {
+        let mut start = Vec::new();
+        let read = fs::File::open(file).and_then(|file| file.take(1024).read_to_end(&mut start));
+        read.is_ok() && start.starts_with(b"#!") && String::from_utf8_lossy(&start).contains(SHIM_FOLDER)
+    };
     let is_real = |file: &PathBuf| {
         fs::canonicalize(file).is_ok_and(|file| file.is_file() && file != Path::new(SHIM) && !leads_back(&file))
     };

@@ -13,7 +13,7 @@ use super::{Answer, Common, image, submit};
 use crate::{
     client::Client,
     daemon::{Inquiry, Plan},
-    ecosystems::{self, Ecosystem, Fetcher, Needs, choice, conda, fetch, needs::is_a_manifest},
+    ecosystems::{self, DownloadCache, Ecosystem, Fetcher, Needs, choice, conda, fetch, needs::is_a_manifest},
     model::{
         Error, Reason,
         claim::{Options, RecordedCommand},
@@ -227,6 +227,7 @@ impl Builder<'_> {
             outline: &self.outline,
             last_changed: self.workspace.last_changed(),
             scratch: scratch.path(),
+            cache: DownloadCache::open(&self.state),
             progress,
         };
         if plan.lacks_tools {

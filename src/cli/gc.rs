@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Answer, Common};
 use crate::{
     daemon::{Collected, DAY, GcRequest},
+    ecosystems::DownloadCache,
     evidence::Limits,
     model::Error,
     snapshot::hash_cache,
@@ -33,6 +34,7 @@ pub async fn run(Arguments { older_than, everyone }: Arguments, common: &Common)
     }
     let folders = limits.apply(&state);
     state.remove_abandoned_scratch(limits.max_age);
+    DownloadCache::remove_unused(&state, limits.max_age);
     hash_cache::forget_older(limits.max_age);
     let request = GcRequest { older_than_days: older_than, everyone };
     let Collected { results: Removed { verifications, bytes }, images, images_problem } =

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Fetcher, Manifest, Needs, Platform, Runner, conventions,
+    Fetcher, Manifest, Needs, Runner, conventions,
     files::{Files, Mentions},
     needs::Project,
     runner::AdapterFile,
@@ -186,8 +186,8 @@ pub trait Ecosystem: Sync {
     /// Reads what a project declares and locks, and runs nothing.
     fn read_needs(&self, project: &Project, needs: &mut Needs) -> Result<(), String>;
 
-    /// Whether this machine's own tool can download for the stock image. If not, one comes from conda-forge.
-    fn has_a_downloader(&self, platform: &Platform) -> bool;
+    /// Whether this machine has its own tool to download with. If not, one comes from conda-forge.
+    fn has_a_downloader(&self) -> bool;
 
     /// Downloads into `fetcher.packages()`, and runs no package's code.
     fn download(&self, fetcher: &Fetcher) -> io::Result<()>;

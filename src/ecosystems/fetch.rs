@@ -4,15 +4,17 @@
 //! configuration, and none builds or installs.
 
 use std::{
-    env, fs,
+    env,
+    ffi::OsStr,
+    fs,
     io::{self, BufRead, BufReader, ErrorKind},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, Output, Stdio},
 };
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Ecosystem, Needs, Platform, conda, debian, needs::DEBIAN};
+use super::{DownloadCache, Ecosystem, Needs, Platform, conda, debian, needs::DEBIAN};
 use crate::{
     model::{Error, tree::Tree},
     progress::Progress,
@@ -34,6 +36,7 @@ pub struct Fetcher<'a> {
     pub outline: &'a (Tree, RequestBlobs),
     pub last_changed: Option<Timestamp>,
     pub scratch: &'a Path,
+    pub cache: DownloadCache,
     pub progress: &'a Progress,
 }
 
@@ -53,7 +56,7 @@ impl Fetcher<'_> {
 
     pub fn fetch(&self) -> Result<(), Error> {
         let toolchain = self.ecosystem.toolchain();
-        let stock = (!self.ecosystem.has_a_downloader(self.platform)).then(|| toolchain.like_the_stock());
+        let stock = (!self.ecosystem.has_a_downloader()).then(|| toolchain.like_the_stock());
         if let Some(versions) = self.needs.tools.get(toolchain.package).or(stock.as_ref()) {
             conda::install(self, toolchain.package, versions)
                 .map_err(|error| self.unavailable(toolchain.package, &error))?;
@@ -99,7 +102,7 @@ impl Fetcher<'_> {
     }
 
     /// A program of the toolchain: the one from conda-forge if there is one, and otherwise the user's.
-    pub fn tool(&self, program: &str) -> Command {
+    pub fn tool(&self, program: impl AsRef<OsStr>) -> Command {
         let (bin, mut command) =
             (conda::prefix(self, self.ecosystem.toolchain().package).join("bin"), Command::new(program));
         let path = env::var_os("PATH").unwrap_or_default();
@@ -153,19 +156,23 @@ impl Fetcher<'_> {
         Ok(all)
     }
 
+    /// What the tool printed, if it succeeded.
     pub fn run(&self, tool: &mut Command) -> io::Result<Vec<u8>> {
-        let name = tool.get_program().display().to_string();
-        match tool.current_dir(self.scratch).stdin(Stdio::null()).output() {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(io::Error::other(format!("it needs `{name}` on this machine")))
+        let ended = self.output(tool)?;
+        if ended.status.success() { Ok(ended.stdout) } else { Err(complaint(tool, &ended.stderr)) }
+    }
+
+    pub fn output(&self, tool: &mut Command) -> io::Result<Output> {
+        tool.current_dir(self.scratch).stdin(Stdio::null()).output().map_err(|error| match error.kind() {
+            ErrorKind::NotFound => {
+                io::Error::other(format!("it needs `{}` on this machine", tool.get_program().display()))
             }
-            Ok(ended) if !ended.status.success() => Err(complaint(tool, &ended.stderr)),
-            ended => Ok(ended?.stdout),
-        }
+            _ => error,
+        })
     }
 }
 
-fn complaint(tool: &Command, said: &[u8]) -> io::Error {
+pub fn complaint(tool: &Command, said: &[u8]) -> io::Error {
     let name = Path::new(tool.get_program()).file_name().unwrap_or_default().display();
     io::Error::other(format!("{name} said: {}", last_lines(&String::from_utf8_lossy(said), 8).replace('\n', " / ")))
 }

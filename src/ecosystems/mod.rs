@@ -2,6 +2,7 @@
 //!
 //! An ecosystem is one folder, and one entry in `ALL`. `docs/contributing.md` walks through adding one.
 
+mod cache;
 mod causes;
 pub mod choice;
 pub mod conda;
@@ -26,6 +27,7 @@ pub mod rust;
 mod tests;
 pub mod toolchain;
 
+pub use cache::DownloadCache;
 pub use ecosystem::{Change, Ecosystem, Helper, Instrument};
 pub use fetch::Fetcher;
 pub use manifest::Manifest;

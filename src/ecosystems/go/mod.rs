@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Platform, Runner, adapter, causes, conda,
+    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Runner, adapter, causes, conda,
     conventions::HELPER,
     dependencies,
     files::{Files, Mentions, below, file_name, folder_of, stem},
@@ -122,7 +122,7 @@ impl Ecosystem for Go {
         project.paths("_test.go").next().is_some()
     }
 
-    fn has_a_downloader(&self, _: &Platform) -> bool {
+    fn has_a_downloader(&self) -> bool {
         conda::on_the_path("go").is_some()
     }
 

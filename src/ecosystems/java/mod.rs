@@ -13,7 +13,7 @@ use regex::Regex;
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Platform, Runner, adapter, conda,
+    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Runner, adapter, conda,
     files::{Files, Mentions},
     needs::Project,
     runner::AdapterFile,
@@ -162,7 +162,7 @@ impl Ecosystem for Java {
         pom::read(project, needs)
     }
 
-    fn has_a_downloader(&self, _: &Platform) -> bool {
+    fn has_a_downloader(&self) -> bool {
         ["mvn", "javac"].iter().all(|program| conda::on_the_path(program).is_some())
     }
 

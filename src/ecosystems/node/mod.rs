@@ -18,7 +18,7 @@ use regex::Regex;
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Platform, Runner, adapter, conda, conventions,
+    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Runner, adapter, conda, conventions,
     files::{Files, Mentions, stem},
     needs::{Project, text_of},
     runner::AdapterFile,
@@ -134,7 +134,7 @@ impl Ecosystem for Node {
         Some(format!("the `test` script uses {}, whose tests reprove cannot run", &found[1]))
     }
 
-    fn has_a_downloader(&self, _: &Platform) -> bool {
+    fn has_a_downloader(&self) -> bool {
         conda::on_the_path("npm").is_some()
     }
 

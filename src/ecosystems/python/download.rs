@@ -1,46 +1,103 @@
-//! Downloads Python's packages with pip.
+//! Downloads Python's packages: uv chooses the files, and pip fetches them.
 
-use std::{fs, io, process::Command};
+use std::{fs, io};
 
-use serde_json::json;
+use jiff::Timestamp;
 
+use super::{
+    pip,
+    uv::{Described, Release, Resolution, Resolver},
+};
 use crate::ecosystems::{
-    Fetcher, Needs, Platform,
+    Fetcher, Needs,
     files::file_name,
     needs::{BUILD, Locked},
     remote::Remote,
 };
 
-const WHEELS_SCRIPT: &str = include_str!("wheels.py");
+/// Each sdist takes one round to find, and one more to add what it requires.
+const MAX_ROUNDS: usize = 100;
 
-/// `also` is a requirement that only installing revealed.
-pub fn wheels(fetcher: &Fetcher, also: Option<&str>) -> io::Result<()> {
-    let lists = match also {
-        Some(requirement) => vec![vec![requirement.into()]],
-        None => vec![requirements(fetcher.needs, ""), requirements(fetcher.needs, BUILD)],
-    };
-    for (name, remote) in fetcher.needs.remote.iter().filter(|_| also.is_none()) {
+pub fn all(fetcher: &Fetcher) -> io::Result<()> {
+    for (name, remote) in &fetcher.needs.remote {
         let file = fetcher.packages().join(remote_file(name, remote));
         fs::create_dir_all(file.with_file_name(""))?;
         remote.fetch(fetcher, &file, name)?;
     }
-    let Platform { machine, glibc, python, .. } = fetcher.platform;
-    // A project's own toolchain is the one that downloads.
-    let python = Some(python).filter(|_| !fetcher.needs.tools.contains_key(super::TOOLCHAIN.package));
-    let mut order = json!({"lists": lists, "constraints": constraints(fetcher.needs), "machine": machine, "glibc": glibc, "python": python});
-    fetcher.resolve(|before| {
-        order["before"] = json!(before);
-        fs::write(fetcher.scratch.join("order.json"), order.to_string())?;
-        // -P is too new, and -I would hide a pip that is installed for the user. The folder has no modules.
-        fetcher.run_aloud(fetcher.tool("python3").args(["-c", WHEELS_SCRIPT]))
-    })
+    from_the_index(fetcher, &[requirements(fetcher.needs, ""), requirements(fetcher.needs, BUILD)])
 }
 
-/// pip goes by its own Python when it reads a requirement's markers, whichever version it is told to download for.
-pub fn has_the_same_python(platform: &Platform) -> bool {
-    let script = "import sys, importlib.util as util; util.find_spec('pip').name; print('%d.%d.' % sys.version_info[:2], end='')";
-    let answer = Command::new("python3").args(["-c", script]).current_dir("/").output();
-    answer.is_ok_and(|answer| answer.status.success() && platform.python.as_bytes().starts_with(&answer.stdout))
+/// Each list is resolved by itself.
+pub fn from_the_index(fetcher: &Fetcher, lists: &[Vec<String>]) -> io::Result<()> {
+    let resolver = Resolver::new(fetcher)?;
+    let mut releases: Vec<_> = fetcher
+        .resolve(|before| {
+            lists.iter().map(|list| resolve(fetcher, &resolver, list, before)).collect::<io::Result<Vec<_>>>()
+        })?
+        .into_iter()
+        .flatten()
+        .collect();
+    releases.sort_by(|one, other| one.file.cmp(&other.file));
+    releases.dedup_by(|one, other| one.file == other.file);
+    fetch(fetcher, &releases)
+}
+
+/// None if the project has its own toolchain, which is then the Python that downloads.
+pub fn python_version<'a>(fetcher: &'a Fetcher) -> Option<&'a str> {
+    (!fetcher.needs.tools.contains_key(super::TOOLCHAIN.package)).then_some(&fetcher.platform.python)
+}
+
+/// uv would run an sdist's build code to learn what it requires. So it is asked for wheels, and for each package that
+/// has none it is told what the sdist's own PKG-INFO says.
+fn resolve(
+    fetcher: &Fetcher,
+    resolver: &Resolver,
+    list: &[String],
+    before: Option<Timestamp>,
+) -> io::Result<Vec<Release>> {
+    let (constraints, mut sdists) = (constraints(fetcher.needs), Vec::<Described>::new());
+    for _ in 0..MAX_ROUNDS {
+        let releases = match resolver.resolve(list, &constraints, &sdists, before)? {
+            Resolution::Found(releases) => releases,
+            Resolution::Failed(error, lacking) => {
+                let new = lacking.into_iter().find(|name| sdists.iter().all(|sdist| sdist.name != *name));
+                sdists.push(Described { name: new.ok_or(error)?, ..Described::default() });
+                continue;
+            }
+        };
+        let mut is_settled = true;
+        for sdist in &mut sdists {
+            let Some(release) = releases.iter().find(|release| release.name == sdist.name) else { continue };
+            fetch(fetcher, std::slice::from_ref(release))?;
+            let (requires_dist, provides_extra) = pip::describe_sdist(fetcher, release)?;
+            let described = Described { name: release.name.clone(), requires_dist, provides_extra };
+            is_settled &= *sdist == described;
+            *sdist = described;
+        }
+        if is_settled {
+            return Ok(releases);
+        }
+    }
+    Err(io::Error::other(format!("over {} packages have no wheel. Publish wheels of them", MAX_ROUNDS / 2)))
+}
+
+fn fetch(fetcher: &Fetcher, releases: &[Release]) -> io::Result<()> {
+    let path_of = |release: &Release| fetcher.packages().join(&release.file);
+    let is_cached =
+        |release: &Release| release.sha256.as_ref().is_some_and(|own| fetcher.cache.take(own, &path_of(release)));
+    let missing: Vec<_> = releases.iter().filter(|release| !path_of(release).exists() && !is_cached(release)).collect();
+    let mut wheels = Vec::new();
+    for release in &missing {
+        match release.url.to_file_path() {
+            Ok(local) if release.url.scheme() == "file" => drop(fs::copy(local, path_of(release))?),
+            _ if release.is_a_wheel() => wheels.push(*release),
+            _ => pip::fetch_sdist(fetcher, release)?,
+        }
+    }
+    pip::fetch_wheels(fetcher, &wheels)?;
+    missing
+        .iter()
+        .try_for_each(|release| release.sha256.iter().try_for_each(|own| fetcher.cache.keep(own, &path_of(release))))
 }
 
 /// pip tells a wheel from an sdist by the file's name.

@@ -9,6 +9,7 @@ mod instrument;
 mod locks;
 mod outline;
 mod packages;
+mod pip;
 mod poetry;
 mod requirement;
 mod requirements;
@@ -16,6 +17,7 @@ mod runners;
 mod stand_ins;
 mod syntax;
 mod tripwires;
+mod uv;
 
 use std::{collections::BTreeMap, io, sync::LazyLock};
 
@@ -24,7 +26,7 @@ use regex::Regex;
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Platform, Runner, adapter, discovery,
+    Change, Ecosystem, Fetcher, Instrument, Manifest, Needs, Runner, adapter, discovery,
     files::{Files, Mentions, below},
     needs::{Project, text_of},
     runner::AdapterFile,
@@ -165,8 +167,8 @@ impl Ecosystem for Python {
         LOCAL_TOOL.captures_iter(text).map(|found| found.extract::<1>().1[0].into()).collect()
     }
 
-    fn has_a_downloader(&self, platform: &Platform) -> bool {
-        download::has_the_same_python(platform)
+    fn has_a_downloader(&self) -> bool {
+        pip::is_installed()
     }
 
     fn manifests(&self) -> &'static [&'static str] {
@@ -186,7 +188,7 @@ impl Ecosystem for Python {
     }
 
     fn download(&self, fetcher: &Fetcher) -> io::Result<()> {
-        download::wheels(fetcher, None)
+        download::all(fetcher)
     }
 
     fn unmet_requirement(&self, error: &str) -> Option<String> {
@@ -194,7 +196,7 @@ impl Ecosystem for Python {
     }
 
     fn download_also(&self, fetcher: &Fetcher, requirement: &str) -> io::Result<()> {
-        download::wheels(fetcher, Some(requirement))
+        download::from_the_index(fetcher, &[vec![requirement.into()]])
     }
 
     fn refuses_download(&self, needs: &Needs, file: &str, sha256: &str, read: &dyn Fn() -> Vec<u8>) -> Option<String> {

@@ -33,7 +33,7 @@ impl Requirement {
             Ok(Some(VersionOrUrl::VersionSpecifier(all))) => all.len() == 1,
             Ok(None) => false,
             // pip takes versions that the standard does not, such as `>=1,`, and explains those that it refuses.
-            Err(_) if versions.starts_with(['<', '>', '=', '!', '~']) && !text.contains(['@', '\n']) => true,
+            Err(_) if versions.starts_with(['<', '>', '=', '!', '~']) && !text.contains(['@', '\n', '\r']) => true,
             Err(_) => return None,
         };
         let pinned = versions.strip_prefix("==").filter(|_| may_be_a_pin).map(String::from);

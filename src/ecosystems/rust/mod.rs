@@ -15,8 +15,7 @@ use serde_json::Value;
 pub use syntax::Syntax;
 
 use super::{
-    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Platform, Runner, adapter, causes, conda,
-    dependencies,
+    Change, Ecosystem, Fetcher, Helper, Instrument, Manifest, Needs, Runner, adapter, causes, conda, dependencies,
     files::{Files, Mentions, below},
     needs::{Project, text_of},
     runner::AdapterFile,
@@ -135,7 +134,7 @@ impl Ecosystem for Rust {
         if has_members { "cargo test --workspace" } else { "cargo test" }.into()
     }
 
-    fn has_a_downloader(&self, _: &Platform) -> bool {
+    fn has_a_downloader(&self) -> bool {
         conda::on_the_path("cargo").is_some()
     }
 
