@@ -35,6 +35,8 @@ const orders = JSON.parse(process.env.REPROVE_MOCHA ?? "");
 const notes = openSync(orders.notesFile, "a");
 const exported = createRequire(orders.script)("..");
 const Mocha = exported.default ?? exported;
+/** Before release 6, the command makes its instance with no options, and finds the files itself. */
+const isOld = !Mocha.Suite.prototype.filterOnly;
 // Tests may stub these, or change the working folder.
 const { stringify } = JSON;
 const startFolder = process.cwd();
@@ -69,6 +71,11 @@ function fileOf(runnable) {
   return runnable && (runnable.file ? resolve(startFolder, runnable.file) : fileOf(runnable.parent));
 }
 
+/** @param {any} runnable @returns {string[]} */
+function titlesOf(runnable) {
+  return runnable ? [...titlesOf(runnable.parent), runnable.title].filter(Boolean) : [];
+}
+
 /** Introduces a test when it is first seen. mocha retries a copy of a test. @param {any} attempt */
 function keyOf(attempt) {
   const test = attempt.retriedTest?.() ?? attempt;
@@ -76,7 +83,7 @@ function keyOf(attempt) {
   if (!key) {
     key = `${process.pid}-${keys.size}`;
     keys.set(test, key);
-    note({ kind: "test", key, file: fileOf(test) ?? startFolder, titles: test.titlePath().filter(Boolean) });
+    note({ kind: "test", key, file: fileOf(test) ?? startFolder, titles: titlesOf(test) });
   }
   return key;
 }
@@ -110,22 +117,19 @@ function watchRunner(runner, { grep, invert, dryRun }) {
     note({ kind: "result", key: keyOf(test), outcome: wasRetried ? "retried" : outcome, failure: { message } });
   };
   // Every test is introduced before any is filtered out, so that a repeated title keeps its number.
+  const introduce = () => testsIn(root).filter(keyOf);
+  let defined = introduce();
   const { filterOnly } = root;
   root.filterOnly = () => {
-    if (orders.planted) return true;
-    const before = testsIn(root);
-    before.forEach(keyOf);
-    const hasAny = filterOnly.call(root);
-    const kept = new Set(testsIn(root));
-    for (const test of before.filter((each) => !kept.has(each) && matches(each))) {
-      noteResult(test, "skipped", "another test is marked .only");
-    }
-    return hasAny;
+    defined = introduce();
+    return orders.planted ? true : filterOnly.call(root);
   };
   runner.on("start", () => {
-    const tests = testsIn(root);
-    tests.forEach(keyOf);
-    note({ kind: "selected", keys: tests.filter(matches).map(keyOf) });
+    const kept = new Set(introduce());
+    for (const test of defined.filter((each) => !kept.has(each) && matches(each))) {
+      noteResult(test, "skipped", "another test is marked .only");
+    }
+    note({ kind: "selected", keys: [...kept].filter(matches).map(keyOf) });
   });
   runner.on("pass", (/** @type {any} */ test) =>
     dryRun ? noteResult(test, "skipped", "--dry-run runs no test") : noteResult(test, "passed"),
@@ -166,23 +170,39 @@ function dropFiles(mocha) {
 
 /** Loads one file at a time, to know which one fails. A survey goes on, to find them all. @param {any} mocha */
 function watchLoading(mocha) {
-  const { loadFilesAsync } = mocha;
-  mocha.loadFilesAsync = async (/** @type {unknown[]} */ ...rest) => {
+  const { loadFiles, loadFilesAsync } = mocha;
+  /** @type {unknown[]} */
+  const errors = [];
+  /** @param {unknown} error */
+  const noteError = (error) => {
+    const [file] = mocha.files;
+    note({ kind: "fault", file, outcome: "load_failed", failure: explain(error, file) });
+    errors.push(error);
+  };
+  function* eachFile() {
     dropFiles(mocha);
     const { files } = mocha;
-    const errors = [];
     for (const file of files) {
       mocha.files = [file];
-      try {
-        await loadFilesAsync.apply(mocha, rest);
-      } catch (error) {
-        note({ kind: "fault", file, outcome: "load_failed", failure: explain(error, file) });
-        errors.push(error);
-        if (!orders.isSurvey) break;
-      }
+      if (errors.length === 0 || orders.isSurvey) yield;
     }
     mocha.files = files;
     if (errors.length > 0) throw errors[0];
+  }
+  if (loadFilesAsync) {
+    mocha.loadFilesAsync = async (/** @type {unknown[]} */ ...rest) => {
+      for (const _ of eachFile()) await loadFilesAsync.apply(mocha, rest).catch(noteError);
+    };
+    return;
+  }
+  mocha.loadFiles = () => {
+    for (const _ of eachFile()) {
+      try {
+        loadFiles.call(mocha);
+      } catch (error) {
+        noteError(error);
+      }
+    }
   };
 }
 
@@ -213,17 +233,24 @@ function selectPlanted(mocha, token) {
 function watchRun(mocha) {
   const { run, options } = mocha;
   mocha.run = (/** @type {((failures: number) => void) | undefined} */ done) => {
+    if (isOld && orders.only) mocha.files = orders.only;
     dropFiles(mocha);
     if (orders.only || orders.planted) Object.assign(options, { grep: undefined, fgrep: undefined, invert: false });
     if (orders.isSurvey || orders.planted) options.failZero = false;
     if (orders.planted) selectPlanted(mocha, orders.planted.token);
-    const runner = run.call(mocha, (/** @type {number} */ failures) => {
+    // Older releases begin before `run` returns. With `--parallel`, only the workers have a runner of this class.
+    const { run: begin } = Mocha.Runner.prototype;
+    Mocha.Runner.prototype.run = function (/** @type {unknown[]} */ ...rest) {
+      if (this.suite === mocha.suite) {
+        Mocha.Runner.prototype.run = begin;
+        watchRunner(this, options);
+      }
+      return begin.apply(this, rest);
+    };
+    return run.call(mocha, (/** @type {number} */ failures) => {
       if (!options.isWorker) note({ kind: "end", failures });
       done?.(failures);
     });
-    // Each worker notes its own tests.
-    if (!runner.isParallelMode?.()) watchRunner(runner, options);
-    return runner;
   };
 }
 
@@ -243,11 +270,11 @@ process.on("uncaughtExceptionMonitor", (/** @type {unknown} */ error) =>
 // The constructor calls `ui`. A worker makes one instance for each file. Any other later instance is a test's own.
 const { ui } = Mocha.prototype;
 Mocha.prototype.ui = function (/** @type {unknown[]} */ ...rest) {
-  const isCommands = this.options.isWorker || (!hasStarted && this.options.spec);
+  const isCommands = this.options.isWorker || (!hasStarted && (isOld || this.options.spec));
   if (isCommands && !Object.hasOwn(this, "run")) {
     hasStarted = true;
     if (console.error === printAndNote) console.error = printError;
-    if (!this.options.isWorker) chooseFiles(this.options);
+    if (!this.options.isWorker && !isOld) chooseFiles(this.options);
     watchLoading(this);
     watchGlobalFixtures(this);
     watchRun(this);

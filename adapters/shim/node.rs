@@ -135,10 +135,10 @@ fn may_start_a_runner(script: &Path, arguments: &[PathBuf]) -> bool {
     if is_the_projects_own(&real) {
         return names_a_runner(&tool::text_of(script));
     }
-    let speaks_of_tests = |word: &Path| {
-        word.file_stem().is_some_and(|name| name == "test" || names_a_runner(&name.to_string_lossy()))
-    };
-    let is_a_wrapper = || speaks_of_tests(script) || arguments.iter().any(|word| speaks_of_tests(word) || uses_node_test(word));
+    let speaks_of_tests =
+        |word: &Path| word.file_stem().is_some_and(|name| name == "test" || names_a_runner(&name.to_string_lossy()));
+    let is_a_wrapper =
+        || speaks_of_tests(script) || arguments.iter().any(|word| speaks_of_tests(word) || uses_node_test(word));
     // Yarn starts each script's programs with its own Node, which would go round the shim.
     real.starts_with("/opt/env/manager") || (real.starts_with(WORKSPACE) && is_a_wrapper())
 }

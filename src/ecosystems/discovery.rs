@@ -59,15 +59,23 @@ pub fn projects(tree: &Tree, blobs: &RequestBlobs) -> (Vec<Found>, Vec<String>) 
             }
             let place = if folder.is_root() { "At the root".into() } else { format!("In {folder}") };
             let read = Needs::of(ecosystem, tree, blobs, &folder);
-            let obstacle = read.as_ref().map_or_else(|problem| Some(problem.clone()), Needs::obstacle);
-            if let Some(obstacle) = ecosystem.obstacle(&project).or(obstacle) {
-                obstacles.push(format!("{place}, {}.", obstacle.trim_end_matches('.')));
+            let mut note = |obstacle: String| obstacles.push(format!("{place}, {}.", obstacle.trim_end_matches('.')));
+            let command = match ecosystem.obstacle(&project) {
+                Some(obstacle) => {
+                    note(obstacle);
+                    ecosystem.command_past_the_obstacle(&project)
+                }
+                None => Some(ecosystem.default_command(&project)),
+            };
+            let Some(command) = command else { continue };
+            if let Some(obstacle) = read.as_ref().map_or_else(|problem| Some(problem.clone()), Needs::obstacle) {
+                note(obstacle);
                 continue;
             }
             let needs = read.unwrap_or_default();
             let services = servers(&project, &needs);
             let setup = ecosystem.setup(&project, &needs, services.contains(&ServiceKind::Postgres));
-            let command = variables_for_tests(&project) + &ecosystem.default_command(&project);
+            let command = variables_for_tests(&project) + &command;
             found.push(Found {
                 ecosystem,
                 folder,

@@ -101,6 +101,11 @@ pub trait Ecosystem: Sync {
         None
     }
 
+    /// Runs the tests that the obstacle does not stop, if there are any.
+    fn command_past_the_obstacle(&self, _project: &Project) -> Option<String> {
+        None
+    }
+
     /// What must run before the project's tests, such as what gives an empty database its tables.
     fn setup(&self, _project: &Project, _needs: &Needs, _has_a_database: bool) -> Vec<&'static str> {
         Vec::new()

@@ -5,6 +5,7 @@ mod locks;
 mod managers;
 mod maven;
 mod npm;
+mod python_index;
 mod toolchains;
 
 use std::{
@@ -26,16 +27,20 @@ fn own_index(lab: &Lab) -> [(&'static str, String); 1] {
 }
 
 /// An sdist whose build leaves a mark where it runs, and tries to reach this port.
-fn publish_sdist(lab: &Lab, port: u16) {
+fn publish_sdist(lab: &Lab, port: u16, requires: &[&str]) {
     let setup = format!(
         "import socket, setuptools\nsocket.socket().connect_ex(('127.0.0.1', {port}))\n\
          try: open({:?}, 'w')\nexcept OSError: pass\n\
-         setuptools.setup(name='reprove-test-dep', version='1', py_modules=['dep'])",
+         setuptools.setup(name='reprove-test-dep', version='1', py_modules=['dep'], install_requires={requires:?})",
         lab.path("mark")
     );
     lab.write("../index/reprove_test_dep-1/setup.py", setup);
     lab.write("../index/reprove_test_dep-1/dep.py", "FACTOR = 2");
-    lab.write("../index/reprove_test_dep-1/PKG-INFO", "Metadata-Version: 2.1\nName: reprove-test-dep\nVersion: 1\n");
+    let requires: String = requires.iter().map(|name| format!("Requires-Dist: {name}\n")).collect();
+    lab.write(
+        "../index/reprove_test_dep-1/PKG-INFO",
+        format!("Metadata-Version: 2.1\nName: reprove-test-dep\nVersion: 1\n{requires}"),
+    );
     lab.shell("cd ../index && tar -czf reprove_test_dep-1.tar.gz reprove_test_dep-1 && rm -r reprove_test_dep-1");
 }
 
@@ -56,7 +61,7 @@ fn a_python_project_is_built_once_with_no_network_and_its_candidate_is_what_runs
         &[("pyproject.toml", &manifest(2, ""))],
     );
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    publish_sdist(&lab, listener.local_addr().unwrap().port());
+    publish_sdist(&lab, listener.local_addr().unwrap().port(), &[]);
     lab.run(&["check"]).is("inconclusive", "missing_dependency").says("reprove env build");
 
     let built = build(&lab, &own_index(&lab), &[]);
@@ -209,7 +214,7 @@ fn the_images_copy_of_a_project_never_passes_for_it() {
 fn a_download_that_does_not_match_the_lock_is_not_installed() {
     let lab =
         Lab::changed(&[("requirements.txt", &format!("reprove-test-dep==1 --hash=sha256:{}", "0".repeat(64)))], &[]);
-    publish_sdist(&lab, 1);
+    publish_sdist(&lab, 1, &[]);
     build(&lab, &own_index(&lab), &[]).is("invalid", "bad_input").says("does not have a hash that the lock file gives");
 }
 
@@ -222,7 +227,7 @@ fn a_failed_download_shows_no_credential() {
     assert!(!format!("{}{}", outcome.stdout, outcome.stderr).contains("sesame"));
 }
 
-/// Answers with these files on loopback, and with 404 otherwise.
+/// Answers with these files on loopback, and with 404 otherwise. Those in `/private/` take a password.
 fn serve(files: Vec<(String, Vec<u8>)>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
@@ -235,9 +240,19 @@ fn serve(files: Vec<(String, Vec<u8>)>) -> String {
                 files.iter().find(|(path, _)| head.first().is_some_and(|line| line.contains(&format!(" {path} "))));
             let body =
                 found.map(|(_, body)| bstr::ByteSlice::replace(body.as_slice(), "ADDRESS", &own)).unwrap_or_default();
-            let status = if found.is_some() { 200 } else { 404 };
-            let _ =
-                write!(stream, "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+            let request = head.first().map_or("", String::as_str);
+            let has_password = head.iter().any(|line| line.to_lowercase().starts_with("authorization: basic"));
+            let (status, body) = match found {
+                _ if request.contains(" /private/") && !has_password => (401, Vec::new()),
+                Some(_) => (200, body),
+                None => (404, body),
+            };
+            let kind = if request.contains("/ ") { "text/html" } else { "application/octet-stream" };
+            let length = body.len();
+            let _ = write!(
+                stream,
+                "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Type: {kind}\r\nContent-Length: {length}\r\n\r\n"
+            );
             let _ = stream.write_all(&body);
         }
     });

@@ -66,6 +66,31 @@ fn each_runner_of_a_chain_is_read_whatever_wraps_it() {
     lab.write("package.json", r#"{"scripts": {"test": "node --test b.js && node types.js --strict && true"}}"#);
     lab.write("types.js", "process.exitCode = 2;");
     lab.check("npm test", &["--image", "own"]).is("unsupported", "command_failed").says("`types.js --strict`");
+    lab.write("package.json", r#"{"scripts": {"test": "node --test b.js", "posttest": "node types.js"}}"#);
+    lab.check("npm test", &["--image", "own"]).is("unsupported", "command_failed").says("`types.js`");
+
+    lab.write("calls.js", "process.env.N = '2'; require('jest').run(['-t', 'a']);");
+    lab.check("node calls.js", &["--image", "own"]).is("unsupported", "tests_failed").says("a.test.js::a");
+}
+
+#[test]
+#[ignore = "needs npm and its registry"]
+fn a_runner_is_read_behind_a_program_that_loads_or_forks_it() {
+    let test = "import assert from 'assert';\nit('a', () => assert.equal(process.env.N as string, '1'));";
+    let lab = Lab::with(&[
+        ("tsconfig.json", r#"{"compilerOptions": {"esModuleInterop": true}, "ts-node": {"transpileOnly": true}}"#),
+        ("a.ts", test),
+        ("b.ts", &format!("import {{ it }} from 'node:test';\n{test}")),
+        ("c.js", "it('a', () => require('assert').equal(process.env.N, '1'));"),
+    ]);
+    let packages = json!({"tsx": "4", "ts-node": "10", "ts-mocha": "11", "typescript": "5", "mocha": "6", "nyc": "14"});
+    lab.write("package.json", json!({"devDependencies": packages}).to_string());
+    lab.run(&["env", "build"]).exits(0);
+    for command in ["tsx --test b.ts", "ts-mocha a.ts", "ts-node node_modules/.bin/mocha a.ts", "nyc mocha c.js"] {
+        let check = |n: u8| lab.check(&format!("N={n} PATH=$PATH:node_modules/.bin {command}"), &["--timeout", "60"]);
+        check(1).is("supported", "tests_passed").says("1 passed");
+        check(2).is("unsupported", "tests_failed").says("::a");
+    }
 }
 
 const HALF: &str = "import { half } from './half';\nit('halves', () => expect(half(6)).toBe(3));\n";

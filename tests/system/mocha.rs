@@ -44,6 +44,32 @@ fn mocha_is_read_per_test_and_cannot_be_rigged() {
     rigging_is_caught(&lab);
 }
 
+#[test]
+#[ignore = "needs npm and its registry"]
+fn so_is_a_mocha_that_finds_and_loads_its_files_the_old_way() {
+    let base = [
+        ("package.json", r#"{"scripts": {"test": "mocha"}}"#),
+        ("double.js", BROKEN),
+        ("test/a.js", &format!("{HEAD}{SUITE}")),
+    ];
+    let lab = Lab::changed(&base, &[("test/b.js", "it.only('c', () => {});")]);
+    let install = "npm install --prefix root --no-save --ignore-scripts --no-audit mocha@3";
+    let _image = NodeImage::pinned_in(&lab, "mocha-3", install);
+    lab.check("npm test", &OWN).is("unsupported", "failure_hidden").says("test/a.js::é::double::a[2]");
+
+    lab.shell("rm test/b.js");
+    lab.write("double.js", FIXED);
+    lab.check("npm test", &OWN).is("supported", "tests_passed").says("2 passed");
+    lab.write("../hidden/more/e.js", format!("{HEAD}it('e', () => check.equal(double(1), 3));\n"));
+    lab.check("npm test", &[&OWN[..], &["--hidden-tests", "../hidden"]].concat()).is("unsupported", "tests_failed");
+
+    lab.shell("rm -rf .git");
+    lab.write("test/z.js", "require('left-pad');");
+    lab.check("npm test", &OWN).is("inconclusive", "missing_dependency");
+    lab.write("test/z.js", "require('node:assert').equal = () => {};");
+    lab.check("npm test", &OWN).is("unsupported", "planted_passed");
+}
+
 fn a_failure_cannot_be_hidden(lab: &Lab) {
     // Only a base run that ignores `bail` knows that the second test failed too.
     lab.write("test/b.mjs", MODULE.replace("it(", "it.only("));

@@ -125,8 +125,8 @@ impl Ecosystem for Java {
         pom::versions_allowed(project)
     }
 
-    fn default_command(&self, _: &Project) -> String {
-        "mvn test".into()
+    fn default_command(&self, project: &Project) -> String {
+        if pom::modules_need_jars(project) { "mvn package" } else { "mvn test" }.into()
     }
 
     fn has_tests(&self, project: &Project) -> bool {

@@ -21,6 +21,7 @@ const MAX_MODULES: usize = 2000;
 const HEAD: &str = "";
 /// The properties and the compiler's settings that name the release to compile for.
 const RELEASES: &str = "maven.compiler.release maven.compiler.source maven.compiler.testRelease java.version";
+const REWRITING_JARS: [&str; 2] = ["maven-shade-plugin", "moditect-maven-plugin"];
 /// The first release that the stock JDK can compile for.
 const OLDEST_FOR_THE_STOCK: u32 = 8;
 
@@ -60,6 +61,18 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     needs.project = poms.first().map(|pom| text_in(pom.root_element(), "artifactId")).unwrap_or_default().into();
     needs.members = modules.keys().filter(|folder| *folder != ".").cloned().collect();
     Ok(())
+}
+
+/// Whether a module uses another whose jar holds more than its classes. `mvn test` makes no jars.
+pub fn modules_need_jars(project: &Project) -> bool {
+    let modules = modules(project).unwrap_or_default();
+    let poms: Vec<_> = modules.iter().flat_map(|(folder, text)| parse(folder, text)).collect();
+    let names_in = |pom: &Document, tag: &str| -> Vec<String> {
+        pom.descendants().filter(|node| node.has_tag_name(tag)).map(|node| text_in(node, "artifactId").into()).collect()
+    };
+    let used: BTreeSet<_> = poms.iter().flat_map(|pom| names_in(pom, "dependency")).collect();
+    let mut providers = poms.iter().filter(|pom| used.contains(text_in(pom.root_element(), "artifactId")));
+    providers.any(|pom| names_in(pom, "plugin").iter().any(|name| REWRITING_JARS.contains(&&**name)))
 }
 
 /// Any JDK from the release that the code is compiled for, short of those that have dropped it.

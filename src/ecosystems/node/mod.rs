@@ -7,6 +7,7 @@ mod managers;
 mod outline;
 mod packages;
 mod runners;
+mod scripts;
 mod settings;
 mod syntax;
 mod tripwires;
@@ -40,7 +41,6 @@ static MISSING_PACKAGE: LazyLock<Regex> =
 
 /// The package managers that a project image can have besides npm.
 pub const MANAGERS: [&str; 2] = ["pnpm", "yarn"];
-static NEEDS_MORE_THAN_NODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(bunx?|deno|playwright|cypress|karma)\s"));
 
 static TOOLCHAIN: Toolchain = Toolchain {
     language: "Node",
@@ -120,7 +120,7 @@ impl Ecosystem for Node {
     }
 
     fn default_command(&self, _: &Project) -> String {
-        "npm test".into()
+        scripts::COMMAND.into()
     }
 
     fn has_tests(&self, project: &Project) -> bool {
@@ -129,9 +129,11 @@ impl Ecosystem for Node {
     }
 
     fn obstacle(&self, project: &Project) -> Option<String> {
-        let manifest = project.json("package.json").ok()?;
-        let found = NEEDS_MORE_THAN_NODE.captures(text_of(&manifest["scripts"]["test"]))?;
-        Some(format!("the `test` script uses {}, whose tests reprove cannot run", &found[1]))
+        scripts::obstacle(&project.json("package.json").ok()?["scripts"])
+    }
+
+    fn command_past_the_obstacle(&self, project: &Project) -> Option<String> {
+        scripts::rest_of_the_tests(&project.json("package.json").ok()?["scripts"])
     }
 
     fn has_a_downloader(&self) -> bool {

@@ -16,6 +16,7 @@ mod requirements;
 mod runners;
 mod stand_ins;
 mod syntax;
+mod tox;
 mod tripwires;
 mod uv;
 
@@ -184,7 +185,7 @@ impl Ecosystem for Python {
     }
 
     fn package_lists(&self) -> &'static [&'static str] {
-        &[".lock", ".txt", ".in"]
+        &[".lock", ".txt", ".in", "tox.toml"]
     }
 
     fn download(&self, fetcher: &Fetcher) -> io::Result<()> {

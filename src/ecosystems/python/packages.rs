@@ -13,6 +13,7 @@ use super::{
     locks, poetry,
     requirement::{Indexed, Requirement},
     requirements::{self, Line},
+    tox,
 };
 use crate::{
     ecosystems::{
@@ -32,7 +33,6 @@ static LIST_FILE: LazyLock<Regex> =
 static SETUP_LIST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?s)(?:install_requires|tests_require)\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\]"#));
 static SETUP_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)\bsetup\(.*?\bname\s*=\s*["']([\w.-]+)"#));
-static TOX_REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\{\[([^\]]+)\](\w+)\}$"));
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"]*)"|'([^']*)'"#));
 
 struct Reader<'a> {
@@ -74,9 +74,7 @@ pub fn read(project: &Project, needs: &mut Needs) -> Result<(), String> {
     for (purpose, path) in files {
         reader.optional.entry(format!("file {purpose}")).or_default().push(format!("-r {path}"));
     }
-    let tox = read_ini(project, "tox.ini")?;
-    let mut from_tox = unconditional(&tox, "deps");
-    from_tox.extend(unconditional(&tox, "extras").iter().map(|extra| format!(".[{extra}]")));
+    let from_tox = tox::requirements(project, &manifest)?;
     let named = |purposes: &[&str]| -> Vec<_> {
         let is_named = |key: &&String| key.split_once(' ').is_some_and(|(_, name)| purposes.contains(&name));
         reader.optional.keys().filter(is_named).map(|key| format!("-r {key}")).collect()
@@ -433,19 +431,6 @@ fn name_in(manifest: &Value) -> Option<String> {
 
 fn name_set_up_by(script: &str) -> Option<String> {
     SETUP_NAME.captures(script).map(|found| normalised(&found[1]))
-}
-
-/// What tox gives every environment. Lines for only some of them, and those that tox computes, are left out.
-fn unconditional(tox: &Ini, key: &str) -> Vec<String> {
-    let expanded = tox.lines("testenv", key).iter().flat_map(|line| match TOX_REFERENCE.captures(line) {
-        Some(found) => tox.lines(&found[1], &found[2]),
-        None => std::slice::from_ref(line),
-    });
-    let plain = expanded.map(|line| {
-        let line = line.split(" #").next().unwrap_or(line);
-        line.replace("{/}", "/").replace("{toxinidir}", ".").replace("{tox_root}", ".")
-    });
-    plain.filter(|line| !line.replace("://", "").contains([':', '{'])).collect()
 }
 
 fn absent(by: &str, name: &str) -> String {

@@ -6,6 +6,7 @@ use crate::{
         Change, Ecosystem, Instrument, Manifest, Needs,
         files::Files,
         java::{Java, Syntax},
+        needs::Project,
     },
     model::tree::{Entry, RelPath},
     syntax::{Kind, Region, Source},
@@ -35,6 +36,21 @@ fn a_dependencys_version_matters_and_the_projects_own_does_not() {
     let with_a_parent = pom("a", "<parent><artifactId>a</artifactId><relativePath>x.xml</relativePath></parent>");
     assert!(!needs(&Java, &[("pom.xml", &with_a_parent)]).unwrap().declared.is_empty());
     assert!(needs(&Java, &[("pom.xml", "<project>")]).unwrap_err().contains("pom.xml"));
+}
+
+#[test]
+fn jars_are_made_only_if_a_module_needs_what_a_plugin_adds_to_one() {
+    let command = |used: &str| {
+        let shaded =
+            pom("b", "<build><plugins><plugin><artifactId>maven-shade-plugin</artifactId></plugin></plugins></build>");
+        let (tree, blobs) = tree_of(&[
+            ("pom.xml", &pom("a", "<modules><module>b</module><module>c</module></modules>")),
+            ("b/pom.xml", &shaded),
+            ("c/pom.xml", &pom("c", &format!("<dependencies>{}</dependencies>", dependency(used, "1")))),
+        ]);
+        Java.default_command(&Project { tree: &tree, blobs: &blobs, root: RelPath::default() })
+    };
+    assert_eq!([command("b"), command("lib")], ["mvn package", "mvn test"]);
 }
 
 #[test]

@@ -52,6 +52,23 @@ fn each_way_of_declaring_python_packages_is_read() {
 }
 
 #[test]
+fn toxs_settings_are_read_wherever_they_are() {
+    let lists = "project.optional-dependencies.x = ['b']\ndependency-groups.My_G = ['c']\n";
+    let ini = "[testenv]\ndeps =\n a\n git+https://forge.invalid/d\nextras = x\ndependency_groups = my-g\n";
+    let toml = "deps = ['a', {replace = 'ref'}]\nextras = ['x']\ndependency_groups = ['My_G']";
+    for (in_the_manifest, file) in [
+        (String::new(), ("tox.ini", ini.to_owned())),
+        (String::new(), ("setup.cfg", ini.to_owned())),
+        (String::new(), ("tox.toml", format!("[env_run_base]\n{toml}"))),
+        (format!("[tool.tox.env_run_base]\n{toml}"), ("other", String::new())),
+        (format!("tool.tox.legacy_tox_ini = '''\n{ini}'''"), ("other", String::new())),
+    ] {
+        let manifest = format!("{lists}{in_the_manifest}");
+        assert_eq!(declared(&[("pyproject.toml", &manifest), (file.0, &file.1)]), "a b c", "{manifest} {file:?}");
+    }
+}
+
+#[test]
 fn members_and_default_groups_follow_the_lock() {
     let pyproject = "[project]\ndependencies = ['lib']\noptional-dependencies.test = ['a']\n[dependency-groups]\ndev = ['b']\ndocs = ['c']";
     let lock = "[[package]]\nname = 'lib'\nsource = {editable = 'lib'}";

@@ -20,7 +20,7 @@ fn listener() -> (TcpListener, u16) {
 fn python_is_locked(manifest: (&str, &str), lock: (&str, &str), command: &str) {
     let lab = Lab::with(&[manifest, ("test_it.py", "import dep\ndef test_it(): assert dep.FACTOR == 2")]);
     let (listener, port) = listener();
-    publish_sdist(&lab, port);
+    publish_sdist(&lab, port, &[]);
     let built_with = |hash: &str| {
         lab.write(lock.0, lock.1.replace("HASH", &format!("sha256:{hash}")));
         lab.commit();
