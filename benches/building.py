@@ -5,13 +5,18 @@ Usage: building.py REPROVE CLONE...
 Each clone has a uv.lock or a package-lock.json, and runs on a stock image. It needs uv, npm and micromamba.
 """
 
+import contextlib
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "scripts/lib"))
+from checking import use_a_copy_of_the_state
 
 COMMIT = "git add -A && git -c user.name=bench -c user.email=bench@example.invalid commit -qm bench"
 # By lock file: the project's own install, and a command that adds one package.
@@ -32,12 +37,19 @@ def timed(command: str, folder: Path, cache: Path) -> float:
     return time.perf_counter() - started
 
 
+def own_downloads() -> Path:
+    return Path(os.environ["REPROVE_STATE_DIR"], "downloads")
+
+
 def kilobytes_in(cache: Path) -> int:
-    return sum(file.stat().st_size for file in cache.rglob("*") if file.is_file() and "_logs" not in file.parts) // 1000
+    """What npm keeps of its downloads, and what reprove keeps itself."""
+    files = [*cache.glob("_cacache/**/*"), *own_downloads().glob("*")]
+    return sum(file.stat().st_size for file in files if file.is_file()) // 1000
 
 
 def compare(reprove: Path, clone: Path, scratch: Path) -> bool:
     own, ours, cache = scratch / "own", scratch / "ours", scratch / "cache"
+    shutil.rmtree(own_downloads(), ignore_errors=True)
     timed(f"git clone -q '{clone}' own && git clone -q '{clone}' ours", scratch, cache)
     install, add = next(commands for lock, commands in MANAGERS.items() if (clone / lock).exists())
     theirs = timed(install, own, scratch / "own-cache")
@@ -75,4 +87,7 @@ def main(reprove: Path, clones: list[Path]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).resolve(), [Path(each).resolve() for each in sys.argv[2:]]))
+    binary, *folders = (Path(each).resolve() for each in sys.argv[1:])
+    with tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
+        use_a_copy_of_the_state()
+        sys.exit(main(binary, folders))

@@ -32,7 +32,10 @@ function option(name) {
 
 /** @param {string[]} all @param {object} [options] @returns {number} */
 export function startNode(all, options) {
-  return spawnSync(process.execPath, [...JSON.parse(nodeFlags), ...all], { stdio: "inherit", ...options }).status ?? 1;
+  // The user's flags may end with a program that loads the script, so they come after ours.
+  const first = all.findIndex((word) => !word.startsWith("-"));
+  const flagged = [...all.slice(0, first), ...JSON.parse(nodeFlags), ...all.slice(first)];
+  return spawnSync(process.execPath, flagged, { stdio: "inherit", ...options }).status ?? 1;
 }
 
 /**

@@ -105,7 +105,7 @@ function start(words, stdio) {
   const preload = isAnOlderJest() ? [`--require=${here}/jest-failing.cjs`] : [];
   const env = { ...process.env, ...(runner === "vitest" && { REPROVE_MARKS: marksFile }) };
   return (
-    spawnSync(process.execPath, [...JSON.parse(nodeFlags), ...preload, script, ...words], { stdio, env }).status ?? 1
+    spawnSync(process.execPath, [...preload, ...JSON.parse(nodeFlags), script, ...words], { stdio, env }).status ?? 1
   );
 }
 

@@ -1,6 +1,7 @@
 // Preloaded by the shim into a program that is not a runner, but is part of the command that runs the tests.
 
-const { spawnSync } = require("node:child_process");
+const { spawn } = require("node:child_process");
+const { once } = require("node:events");
 const { writeSync } = require("node:fs");
 const Module = require("node:module");
 const process = require("node:process");
@@ -17,8 +18,12 @@ function handOverJest() {
     const loaded = load.call(Module, name, parent, isMain);
     if (name !== "jest" || !parent?.filename) return loaded;
     const program = Module.createRequire(parent.filename).resolve("jest/bin/jest");
-    const run = async (words = process.argv.slice(2)) => {
-      process.exitCode = spawnSync(shim, [...process.execArgv, program, ...words], { stdio: "inherit" }).status ?? 1;
+    const run = async (words = process.argv.slice(2), project = "") => {
+      const all = [...process.execArgv, program, ...words, ...(project ? ["--projects", project] : [])];
+      // The script may be serving the tests meanwhile.
+      const [code] = await once(spawn(shim, all, { stdio: "inherit" }), "exit");
+      process.exitCode = code ?? 1;
+      if (words.includes("--forceExit")) process.exit();
     };
     return { ...loaded, run };
   };

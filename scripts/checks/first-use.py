@@ -51,6 +51,8 @@ def commit(copy: Clone) -> None:
 def with_a_bug(reprove: Path, copy: Clone, seconds: float) -> str:
     """A bug that makes the tests loop for ever shows nothing, so fewer files are broken then."""
     files = sorted(source_files(copy), key=lambda file: -file.read_bytes().count(b" =="))[:BROKEN_FILES]
+    if not any(b" ==" in file.read_bytes() for file in files):
+        return "has no equality to turn round"
     for broken in [files, *([file] for file in reversed(files))]:
         copy.git("checkout", ".")
         for file in broken:

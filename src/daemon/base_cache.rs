@@ -78,7 +78,7 @@ impl<'a> CachedRun<'a> {
     pub fn write(&self, executed: &Executed, tests: &TestResults) {
         let Outcome::Ended { started_at, ending, .. } = &executed.outcome else { return };
         let ExitInfo { exit_code: Some(exit_code), duration_ms, .. } = *ending else { return };
-        if !super::shards::is_plain(ending)
+        if !ending.is_plain()
             || tests.is_truncated
             || tests.results.values().any(|result| matches!(result.cause.as_deref(), Some(StatedCause::Service { .. })))
         {

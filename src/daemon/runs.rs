@@ -401,5 +401,5 @@ fn is_like_a_survey(task: &Task, executed: &Executed, tests: &TestResults) -> bo
         && (task.orders.survey || tests.counts.failed == 0)
         && tests.gap_besides_failures().is_none()
         && (tests.counts.not_run, tests.counts.retried) == (0, 0)
-        && shards::can_fail(tests)
+        && tests.can_fail()
 }

@@ -30,7 +30,7 @@ pub async fn run_all<F: Future<Output = Attempt>>(
             let part = run(index);
             running.push(async move { (index, part.await) });
         } else if let Ok(Some((index, part))) = tokio::time::timeout(ASK_EVERY, running.next()).await {
-            let exits_zero = ending_of(&part).is_some_and(|ending| ending.exit_code == Some(0) && is_plain(ending));
+            let exits_zero = ending_of(&part).is_some_and(|ending| ending.exit_code == Some(0) && ending.is_plain());
             if !exits_zero || part.tests.shares.is_empty() {
                 stop.cancel();
                 running.count().await;
@@ -49,7 +49,7 @@ pub fn join(parts: Vec<Attempt>, may_fail: impl Fn(&str) -> bool) -> Result<Atte
     let all: Vec<_> = parts.iter().map(|part| &part.tests).collect();
     if !all.iter().flat_map(|tests| tests.with(TestOutcome::is_failure)).all(|(id, _)| may_fail(id)) {
         return Err(DID_NOT_PASS);
-    } else if !all.iter().all(|tests| can_fail(tests) && tests.gap_besides_failures().is_none()) {
+    } else if !all.iter().all(|tests| tests.can_fail() && tests.gap_besides_failures().is_none()) {
         return Err("a shard did not show that it can fail, or did not report to its end");
     } else if !cover_each_test_once(&all) {
         return Err("the shards did not have each test exactly once");
@@ -68,18 +68,6 @@ fn size_of_shares(tests: &TestResults) -> usize {
 
 fn ending_of(part: &Attempt) -> Option<&ExitInfo> {
     part.executed.as_ref().ok()?.outcome.ending()
-}
-
-/// Whether the command exited by itself, with no limit hit.
-pub fn is_plain(ending: &ExitInfo) -> bool {
-    let ExitInfo { exit_code, duration_ms, stdout_bytes, stderr_bytes, .. } = *ending;
-    exit_code.is_some()
-        && *ending == ExitInfo { exit_code, duration_ms, stdout_bytes, stderr_bytes, ..ExitInfo::default() }
-}
-
-pub fn can_fail(tests: &TestResults) -> bool {
-    let has_failed = |runner| tests.planted.get(runner).is_some_and(|planted| planted.failed > 0);
-    tests.runners_with_passes.iter().all(has_failed) && tests.planted.values().all(|planted| planted.passed == 0)
 }
 
 /// In each of the command's sessions, every shard found the same tests, and their shares meet end to end.

@@ -36,9 +36,10 @@ impl DownloadCache {
             && File::open(to).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
     }
 
-    /// Fails if the file has another hash.
+    /// Fails, and removes the file, if it has another hash.
     pub fn keep(&self, sha256: &str, file: &Path) -> io::Result<()> {
         if !has_hash(file, sha256) {
+            fs::remove_file(file)?;
             let name = file.file_name().unwrap_or_default().display();
             return Err(io::Error::other(format!("{name} does not have the hash that your index gives for it")));
         }

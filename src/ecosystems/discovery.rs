@@ -65,7 +65,7 @@ pub fn projects(tree: &Tree, blobs: &RequestBlobs) -> (Vec<Found>, Vec<String>) 
                     note(obstacle);
                     ecosystem.command_past_the_obstacle(&project)
                 }
-                None => Some(ecosystem.default_command(&project)),
+                None => Some(variables_for_tests(&project) + &ecosystem.default_command(&project)),
             };
             let Some(command) = command else { continue };
             if let Some(obstacle) = read.as_ref().map_or_else(|problem| Some(problem.clone()), Needs::obstacle) {
@@ -75,7 +75,6 @@ pub fn projects(tree: &Tree, blobs: &RequestBlobs) -> (Vec<Found>, Vec<String>) 
             let needs = read.unwrap_or_default();
             let services = servers(&project, &needs);
             let setup = ecosystem.setup(&project, &needs, services.contains(&ServiceKind::Postgres));
-            let command = variables_for_tests(&project) + &command;
             found.push(Found {
                 ecosystem,
                 folder,

@@ -227,7 +227,7 @@ fn a_failed_download_shows_no_credential() {
     assert!(!format!("{}{}", outcome.stdout, outcome.stderr).contains("sesame"));
 }
 
-/// Answers with these files on loopback, and with 404 otherwise. Those in `/private/` take a password.
+/// Answers with these files on loopback, and with 404 otherwise. Those whose paths start with `/private` take a password.
 fn serve(files: Vec<(String, Vec<u8>)>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
@@ -243,7 +243,7 @@ fn serve(files: Vec<(String, Vec<u8>)>) -> String {
             let request = head.first().map_or("", String::as_str);
             let has_password = head.iter().any(|line| line.to_lowercase().starts_with("authorization: basic"));
             let (status, body) = match found {
-                _ if request.contains(" /private/") && !has_password => (401, Vec::new()),
+                _ if request.contains(" /private") && !has_password => (401, Vec::new()),
                 Some(_) => (200, body),
                 None => (404, body),
             };

@@ -69,6 +69,8 @@ fn each_runner_of_a_chain_is_read_whatever_wraps_it() {
     lab.write("package.json", r#"{"scripts": {"test": "node --test b.js", "posttest": "node types.js"}}"#);
     lab.check("npm test", &["--image", "own"]).is("unsupported", "command_failed").says("`types.js`");
 
+    lab.check("N=1 /node_modules/.bin/cross-env /node_modules/.bin/jest -t a", &["--image", "own"])
+        .is("supported", "tests_passed");
     lab.write("calls.js", "process.env.N = '2'; require('jest').run(['-t', 'a']);");
     lab.check("node calls.js", &["--image", "own"]).is("unsupported", "tests_failed").says("a.test.js::a");
 }

@@ -29,7 +29,8 @@ pub fn all(fetcher: &Fetcher) -> io::Result<()> {
 
 /// Each list is resolved by itself.
 pub fn from_the_index(fetcher: &Fetcher, lists: &[Vec<String>]) -> io::Result<()> {
-    let resolver = Resolver::new(fetcher)?;
+    let settings = pip::Settings::of_the_user(fetcher)?;
+    let resolver = Resolver::new(fetcher, &settings)?;
     let mut releases: Vec<_> = fetcher
         .resolve(|before| {
             lists.iter().map(|list| resolve(fetcher, &resolver, list, before)).collect::<io::Result<Vec<_>>>()

@@ -8,6 +8,7 @@ use std::{
 };
 
 use rayon::prelude::*;
+use url::Url;
 
 use super::{requirement::Requirement, uv::Release};
 use crate::ecosystems::Fetcher;
@@ -47,6 +48,18 @@ impl Settings {
 
     pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
         self.text(name).unwrap_or_default().split_whitespace()
+    }
+
+    /// uv leaves them out of a file's address, and pip looks them up only for an address below an index's own.
+    pub fn with_credentials(&self, mut file: Url) -> Url {
+        let places = ["index-url", "extra-index-url", "find-links"].into_iter().flat_map(|name| self.list(name));
+        let is_its = |place: &Url| place.origin() == file.origin() && !place.username().is_empty();
+        let places = places.filter_map(|place| Url::parse(place).ok()).filter(is_its);
+        if let Some(place) = places.max_by_key(|place| file.path().starts_with(place.path())) {
+            // Neither fails for an address with a host.
+            let _ = (file.set_username(place.username()), file.set_password(place.password()));
+        }
+        file
     }
 
     pub fn is_on(&self, name: &str) -> bool {

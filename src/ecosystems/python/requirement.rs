@@ -1,6 +1,15 @@
 //! One requirement in PEP 508's syntax.
 
+use std::sync::LazyLock;
+
 use pep508_rs::{PackageName, VersionOrUrl};
+use regex::Regex;
+
+use crate::text::pattern;
+
+/// A name with its extras and versions, and then a marker in which no word starts with a dash.
+static PLAIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^[A-Za-z0-9][[:word:].,<>=!~*+\[\]-]*(;([ \t]*[[:word:].,<>=!~*+()"'/]-*)*[ \t]*)?$"#));
 
 /// A requirement that pip could take.
 pub enum Requirement {
@@ -32,8 +41,10 @@ impl Requirement {
             Ok(Some(VersionOrUrl::Url(url))) => return Some(Self::FromAUrl(name, url.into())),
             Ok(Some(VersionOrUrl::VersionSpecifier(all))) => all.len() == 1,
             Ok(None) => false,
-            // pip takes versions that the standard does not, such as `>=1,`, and explains those that it refuses.
-            Err(_) if versions.starts_with(['<', '>', '=', '!', '~']) && !text.contains(['@', '\n', '\r']) => true,
+            // pip takes versions that the standard does not, such as `>=1,`.
+            Err(_) if versions.starts_with(['<', '>', '=', '!', '~']) && is_plain(&format!("{name}{rest}{marker}")) => {
+                true
+            }
             Err(_) => return None,
         };
         let pinned = versions.strip_prefix("==").filter(|_| may_be_a_pin).map(String::from);
@@ -45,6 +56,11 @@ impl Requirement {
             pinned,
         }))
     }
+}
+
+/// Whether a requirements file can take this line for nothing but a package from an index.
+pub fn is_plain(line: &str) -> bool {
+    PLAIN.is_match(line)
 }
 
 fn is_in_a_name(character: char) -> bool {

@@ -19,7 +19,10 @@ STARTS_A_PROCESS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"
 
 
 def fetch(requirements: str, target: Path) -> None:
-    """pip has the whole file when it first opens it for reading, and would go on to unpack and build it."""
+    """pip has the whole file when it first opens it for reading, and would go on to unpack and build it.
+
+    Should that moment be missed, the ban on processes stops the build.
+    """
 
     def watch(event: str, arguments: Any) -> None:
         if event in STARTS_A_PROCESS:

@@ -17,10 +17,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
-use super::pip::{self, Settings};
+use super::{
+    pip::{self, Settings},
+    requirement,
+};
 use crate::{
     ecosystems::{Fetcher, conda, fetch::complaint, files::file_name},
-    text::pattern,
+    text::{first_characters, pattern},
 };
 
 /// The oldest uv of the user's own that will do.
@@ -32,6 +35,8 @@ const PINNED_WHEELS: [(&str, &str); 2] = [
     ("aarch64", "8e0f49f43a6b8dffa1101e53543e751f8ef2b89e2554b820dfd556bc4a4ae3c3"),
 ];
 
+/// pip before 24.1 took `>=1.*` for `>=1`, and old projects still have it.
+static WILDCARD_BOUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"([<>]=?[\d.]*\d)\.\*"));
 static WITHOUT_A_WHEEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"Wheels are required for `([\w.-]+)`"));
 
 /// The file that was chosen for one package.
@@ -61,7 +66,9 @@ pub enum Resolution {
 pub struct Resolver<'a> {
     fetcher: &'a Fetcher<'a>,
     program: PathBuf,
-    settings: Settings,
+    /// Given only a name, uv would prefer an active virtual environment's.
+    python: String,
+    settings: &'a Settings,
 }
 
 /// The parts of PEP 751's `pylock.toml` that are used.
@@ -99,8 +106,9 @@ impl Release {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(fetcher: &'a Fetcher) -> io::Result<Self> {
-        Ok(Self { fetcher, settings: Settings::of_the_user(fetcher)?, program: program(fetcher)? })
+    pub fn new(fetcher: &'a Fetcher, settings: &'a Settings) -> io::Result<Self> {
+        let python = fetcher.run(fetcher.tool("python3").args(["-c", "import sys; print(sys.executable, end='')"]))?;
+        Ok(Self { fetcher, settings, python: String::from_utf8_lossy(&python).into(), program: program(fetcher)? })
     }
 
     /// Only the packages in `sdists` come as source. `before` leaves out later releases.
@@ -112,16 +120,18 @@ impl<'a> Resolver<'a> {
         before: Option<Timestamp>,
     ) -> io::Result<Resolution> {
         let Fetcher { scratch, platform, .. } = self.fetcher;
-        fs::write(scratch.join("requirements.in"), requirements.join("\n"))?;
-        fs::write(scratch.join("constraints.txt"), constraints.join("\n"))?;
+        fs::write(scratch.join("requirements.in"), file_of(requirements)?)?;
+        fs::write(scratch.join("constraints.txt"), file_of(constraints)?)?;
         fs::write(scratch.join("uv.toml"), toml::to_string(&self.configuration(sdists)).map_err(io::Error::other)?)?;
         let mut uv = self.command();
         uv.args(["pip", "compile", "requirements.in", "--constraints=constraints.txt", "--config-file=uv.toml"]);
-        uv.args(["--format=pylock.toml", "--no-header", "--color=never", "--no-python-downloads", "--python=python3"]);
+        uv.args(["--format=pylock.toml", "--no-header", "--color=never", "--no-python-downloads"]);
+        uv.arg("--python").arg(&self.python);
         uv.arg(format!("--python-platform={}-manylinux_{}", platform.machine, platform.glibc.replace('.', "_")));
         uv.args(super::download::python_version(self.fetcher).map(|version| format!("--python-version={version}")));
         uv.arg("--only-binary=:all:").args(sdists.iter().map(|sdist| format!("--no-binary={}", sdist.name)));
         uv.args(self.settings.list("constraint").map(|file| format!("--constraints={file}")));
+        let before = before.map(|time| time.to_string()).or(self.settings.text("uploaded-prior-to").map(Into::into));
         uv.args(before.map(|time| format!("--exclude-newer={time}")));
 
         let ended = self.fetcher.output(&mut uv)?;
@@ -139,7 +149,7 @@ impl<'a> Resolver<'a> {
 
     /// pip's settings in uv's words. They are in a file, since other users can read a process's arguments.
     fn configuration(&self, sdists: &[Described]) -> serde_json::Value {
-        let settings = &self.settings;
+        let settings = self.settings;
         let extra = settings.list("extra-index-url").map(|url| json!({"url": url}));
         let default = settings.text("index-url").map(|url| json!({"url": url, "default": true}));
         // pip passes over a folder that does not exist.
@@ -172,7 +182,9 @@ impl<'a> Resolver<'a> {
             uv.env_remove(name);
         }
         let bundle = env::var("REQUESTS_CA_BUNDLE").ok();
+        let seconds = self.settings.text("timeout").or(self.settings.text("default-timeout"));
         let variables = [
+            ("UV_HTTP_TIMEOUT", seconds.and_then(|seconds| seconds.split('.').next())),
             ("UV_NATIVE_TLS", Some("1")),
             ("SSL_CERT_FILE", self.settings.text("cert").or(bundle.as_deref())),
             ("SSL_CLIENT_CERT", self.settings.text("client-cert")),
@@ -191,7 +203,12 @@ impl<'a> Resolver<'a> {
             let local = || Url::from_file_path(self.fetcher.scratch.join(path?)).ok();
             let url = url.map_or_else(local, |url| url.parse().ok())?;
             let file = percent_decode_str(url.path()).decode_utf8().ok().map(|path| file_name(&path).to_owned())?;
-            Some(Release { name: name.clone(), file, url, sha256: hashes.remove("sha256") })
+            Some(Release {
+                name: name.clone(),
+                file,
+                url: self.settings.with_credentials(url),
+                sha256: hashes.remove("sha256"),
+            })
         };
         let best = sdist.into_iter().chain(wheels).filter_map(release).max_by_key(|release| {
             let is_locked = release.sha256.as_ref().is_some_and(|sha256| hashes.contains(&sha256));
@@ -199,6 +216,14 @@ impl<'a> Resolver<'a> {
         });
         best.ok_or_else(|| io::Error::other(format!("uv names no file of {name}")))
     }
+}
+
+/// uv takes options from these files too, and some would have it build a package.
+fn file_of(lines: &[String]) -> io::Result<String> {
+    if let Some(line) = lines.iter().find(|line| !requirement::is_plain(line)) {
+        return Err(io::Error::other(format!("{:?} is not a requirement. Correct it", first_characters(line, 100))));
+    }
+    Ok(WILDCARD_BOUND.replace_all(&lines.join("\n"), "$1").into())
 }
 
 /// The user's own uv, or else one from the user's index.
@@ -235,4 +260,26 @@ fn fetch_pinned(fetcher: &Fetcher) -> io::Result<PathBuf> {
     }
     fetcher.run(fetcher.tool("python3").args(["-m", "zipfile", "--extract"]).args([&wheel, &folder]))?;
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).map(|()| program)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::file_of;
+
+    #[test]
+    fn no_line_of_uvs_files_is_an_option_or_a_place() {
+        let marked = r#"a-b[c,d]>=1.*,!=2.*; (os_name == 'a-b') and python_full_version < "3.12""#;
+        assert_eq!(file_of(&[marked.into()]).unwrap(), marked.replace("1.*", "1"));
+        for line in [
+            "-e .",
+            "a; os_name>'a' --hash=sha256:0 --no-binary a",
+            "a\r-f x",
+            "a @ file:///a",
+            "a/b",
+            "a;\\",
+            "a>${B}",
+        ] {
+            assert!(file_of(&[line.into()]).is_err(), "{line}");
+        }
+    }
 }

@@ -19,6 +19,14 @@ pub enum Outcome {
     SupervisorOutOfMemory,
 }
 
+impl ExitInfo {
+    /// Whether the command exited by itself, with no limit hit.
+    pub fn is_plain(&self) -> bool {
+        let Self { exit_code, duration_ms, stdout_bytes, stderr_bytes, .. } = *self;
+        exit_code.is_some() && *self == Self { exit_code, duration_ms, stdout_bytes, stderr_bytes, ..Self::default() }
+    }
+}
+
 impl Outcome {
     pub fn ending(&self) -> Option<&ExitInfo> {
         match self {

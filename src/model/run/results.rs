@@ -139,6 +139,12 @@ pub struct Share {
 }
 
 impl TestResults {
+    /// Whether each runner that passed a test failed its planted ones.
+    pub fn can_fail(&self) -> bool {
+        let has_failed = |runner| self.planted.get(runner).is_some_and(|planted| planted.failed > 0);
+        self.runners_with_passes.iter().all(has_failed) && self.planted.values().all(|planted| planted.passed == 0)
+    }
+
     /// The gap of a run that has no other, and whose runner did not report success.
     pub const UNSATISFIED: &str = "the test runner itself reported failure";
 

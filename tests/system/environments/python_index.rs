@@ -2,15 +2,15 @@
 
 use std::fs;
 
-use super::{build, publish_sdist, serve};
+use super::{build, own_index, publish_sdist, serve};
 use crate::support::Lab;
 
 /// A file's page in an index, and the file itself.
 fn listed(lab: &Lab, name: &str, file: &str) -> [(String, Vec<u8>); 2] {
     let hash = &lab.shell(&format!("sha256sum < ../index/{file}"))[..64];
-    let page = format!("<a href='/private/files/{file}#sha256={hash}'>{file}</a>");
+    let page = format!("<a href='/private-files/{file}#sha256={hash}'>{file}</a>");
     let content = fs::read(lab.path("index").join(file)).unwrap();
-    [(format!("/private/{name}/"), page.into()), (format!("/private/files/{file}"), content)]
+    [(format!("/private/{name}/"), page.into()), (format!("/private-files/{file}"), content)]
 }
 
 fn wheel(lab: &Lab, module: &str) -> [(String, Vec<u8>); 2] {
@@ -52,6 +52,15 @@ fn a_private_index_gives_each_file_once_and_its_sdists_are_not_run() {
         .is("inconclusive", "missing_dependency")
         .says("hash");
     build(&lab, &settings(&lab, with(new_file)), &["--working-tree"]).exits(0);
+}
+
+#[test]
+fn a_requirement_cannot_give_uv_an_option_that_would_build_a_package() {
+    let requirement = r#"reprove-test-dep>=1; python_version>"3" --hash=sha256:00 --no-binary reprove-test-dep"#;
+    let lab = Lab::changed(&[("pyproject.toml", &format!("build-system.requires = ['{requirement}']"))], &[]);
+    publish_sdist(&lab, 1, &[]);
+    build(&lab, &own_index(&lab), &[]).is("invalid", "bad_input").says("--no-binary");
+    assert!(!lab.path("mark").exists());
 }
 
 #[test]
