@@ -148,7 +148,8 @@ fn a_version_comes_from_the_tags_and_the_bases_tests_keep_the_packages_that_the_
 #[test]
 fn an_old_base_with_no_lock_gets_the_releases_of_its_day() {
     let tests = "import six\ndef test_it(): assert six.__version__ == '1.16.0'";
-    let lab = Lab::with(&[("requirements.txt", "six"), ("test_it.py", tests)]);
+    // Building takes another release of wheel.
+    let lab = Lab::with(&[("requirements.txt", "six\nwheel==0.40.0"), ("test_it.py", tests)]);
     lab.shell("git init -qb main && git add . && GIT_COMMITTER_DATE=2024-06-01T00:00:00Z git commit -qm old");
     lab.run(&["init"]).exits(0);
     lab.commit();

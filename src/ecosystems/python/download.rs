@@ -27,20 +27,13 @@ pub fn all(fetcher: &Fetcher) -> io::Result<()> {
     from_the_index(fetcher, &[requirements(fetcher.needs, ""), requirements(fetcher.needs, BUILD)])
 }
 
-/// Each list is resolved by itself.
+/// Each list is resolved and fetched by itself, since two may have different versions of a package.
 pub fn from_the_index(fetcher: &Fetcher, lists: &[Vec<String>]) -> io::Result<()> {
     let settings = pip::Settings::of_the_user(fetcher)?;
     let resolver = Resolver::new(fetcher, &settings)?;
-    let mut releases: Vec<_> = fetcher
-        .resolve(|before| {
-            lists.iter().map(|list| resolve(fetcher, &resolver, list, before)).collect::<io::Result<Vec<_>>>()
-        })?
-        .into_iter()
-        .flatten()
-        .collect();
-    releases.sort_by(|one, other| one.file.cmp(&other.file));
-    releases.dedup_by(|one, other| one.file == other.file);
-    fetch(fetcher, &releases)
+    let resolve_all = |before| lists.iter().map(|list| resolve(fetcher, &resolver, list, before)).collect();
+    let resolved: Vec<_> = fetcher.resolve(resolve_all)?;
+    resolved.iter().try_for_each(|releases| fetch(fetcher, releases))
 }
 
 /// None if the project has its own toolchain, which is then the Python that downloads.
