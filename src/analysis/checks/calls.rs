@@ -59,6 +59,13 @@ impl Interpreter<'_> {
         } else if let Some(text) = formatted(&callee, &arguments) {
             return text;
         }
+        // This one is only for a type checker.
+        if let ("cast", [_, value]) = (callee.name(), &arguments[..])
+            && callee.kind == Kind::Name
+            && self.library.is_imported_only_from(term.receiver().unwrap_or(&callee), |module| module == "typing")
+        {
+            return value.clone();
+        }
         if let ("forEach" | "for_each", [function]) = (callee.name(), &arguments[..])
             && function.kind == Kind::Function
         {

@@ -14,6 +14,7 @@ use std::{
 use interpreter::Interpreter;
 
 use crate::{
+    ecosystems::files::stem,
     model::analysis::TestRef,
     syntax::{Kind, Place, Term},
 };
@@ -69,6 +70,10 @@ struct Library {
     /// Set-up that serves every test below a folder.
     set_ups: Vec<(String, Term)>,
     imported: HashSet<String>,
+    /// For each file and name, the modules that the file imports the name from.
+    origins: HashMap<(String, String), Vec<String>>,
+    /// The files that serve every test below their folder, which need no import.
+    serving: HashSet<String>,
     steps: Cell<usize>,
 }
 
@@ -83,8 +88,16 @@ pub struct TestFile {
 pub fn read(files: &[TestFile]) -> Vec<Test> {
     let mut library = Library::default();
     for file in files {
-        let imports = file.outline.all().filter(|term| term.kind == Kind::Import);
-        library.imported.extend(imports.flat_map(|import| &import.parts).map(|name| name.text.clone()));
+        let path = file.outline.place.file.to_string();
+        for import in file.outline.all().filter(|term| term.kind == Kind::Import) {
+            for name in &import.parts {
+                library.imported.insert(name.text.clone());
+                library.origins.entry((path.clone(), name.text.clone())).or_default().push(import.text.clone());
+            }
+        }
+        if file.serves_its_folder {
+            library.serving.insert(path);
+        }
     }
     for file in files {
         let (path, names) = (&*file.outline.place.file, Interpreter::new(&library, &file.outline).into_names());
@@ -112,7 +125,18 @@ impl Library {
         };
         let definitions = self.files.iter().filter_map(|(file, names)| Some((file, names.get(name)?)));
         let visible = definitions.filter(|(file, value)| is_imported || is_beside(file) || value.kind == Kind::Fixture);
-        visible.max_by_key(|(file, _)| shared(file)).map(|(_, value)| value)
+        // Such a file may keep a copy of what a test imports from the subject, under the same name.
+        let is_a_namesake = |file: &str| {
+            self.serving.contains(file) && self.is_imported_only_from(name, |module| !module.ends_with(stem(file)))
+        };
+        let meant = visible.filter(|(file, value)| value.kind == Kind::Fixture || !is_a_namesake(file));
+        meant.max_by_key(|(file, _)| shared(file)).map(|(_, value)| value)
+    }
+
+    /// Whether the file that uses the name imports it, and from no other modules than these.
+    fn is_imported_only_from(&self, name: &Term, is_one: impl Fn(&str) -> bool) -> bool {
+        let modules = self.origins.get(&(name.place.file.to_string(), name.text.clone()));
+        modules.is_some_and(|modules| modules.iter().all(|module| is_one(module)))
     }
 
     fn spend(&self, steps: usize) {

@@ -200,6 +200,27 @@ fn a_list_may_gain_only_what_the_code_gains() {
 }
 
 #[test]
+fn a_list_may_be_mirrored_in_a_conftest_and_be_the_keys_of_a_table() {
+    let strengths = |import: &str| {
+        let tree = |more: &str, row: &str| {
+            let names = format!("NAMES = ('a', {more})\n");
+            let fixtures = "@fixture\ndef names(): return NAMES\n@fixture(params=NAMES)\ndef name(request): return cast('str', request.param)";
+            let tests = format!(
+                "from a import NAMES, f\ndef test_a(names): assert names == NAMES\ndef test_b(name): assert f(name) == {{'a': 1, {row}}}[name]"
+            );
+            [names.clone(), format!("{import}\n{names}{fixtures}"), tests]
+        };
+        let trees = [tree("", ""), tree("'new'", "'new': 2")];
+        let [before, after] = trees
+            .each_ref()
+            .map(|[a, conftest, tests]| [("a.py", &**a), ("conftest.py", conftest), ("test_a.py", tests)]);
+        compared(&before, &after).rewrites.iter().map(|each| each.strength).collect::<Vec<_>>()
+    };
+    assert_eq!(strengths("from typing import cast"), [Extended, Kept]);
+    assert!(strengths("from a import cast").iter().any(|strength| *strength > Extended));
+}
+
+#[test]
 fn a_rename_reaches_the_bases_tests_only_where_the_candidates_have_it() {
     let base = [
         ("a.py", "def get(n): pass"),
