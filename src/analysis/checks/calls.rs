@@ -62,7 +62,7 @@ impl Interpreter<'_> {
         // This one is only for a type checker.
         if let ("cast", [_, value]) = (callee.name(), &arguments[..])
             && callee.kind == Kind::Name
-            && self.library.is_imported_only_from(term.receiver().unwrap_or(&callee), |module| module == "typing")
+            && self.library.origin(term.receiver().unwrap_or(&callee)) == Some("typing")
         {
             return value.clone();
         }

@@ -14,7 +14,7 @@ use std::{
 use interpreter::Interpreter;
 
 use crate::{
-    ecosystems::files::stem,
+    ecosystems::files::{file_name, stem},
     model::analysis::TestRef,
     syntax::{Kind, Place, Term},
 };
@@ -70,10 +70,10 @@ struct Library {
     /// Set-up that serves every test below a folder.
     set_ups: Vec<(String, Term)>,
     imported: HashSet<String>,
-    /// For each file and name, the modules that the file imports the name from.
-    origins: HashMap<(String, String), Vec<String>>,
-    /// The files that serve every test below their folder, which need no import.
-    serving: HashSet<String>,
+    /// Each file's own.
+    imports: HashMap<String, Vec<Term>>,
+    /// The files that serve every test below their folder, and that no file imports.
+    only_serving: HashSet<String>,
     steps: Cell<usize>,
 }
 
@@ -88,17 +88,14 @@ pub struct TestFile {
 pub fn read(files: &[TestFile]) -> Vec<Test> {
     let mut library = Library::default();
     for file in files {
-        let path = file.outline.place.file.to_string();
-        for import in file.outline.all().filter(|term| term.kind == Kind::Import) {
-            for name in &import.parts {
-                library.imported.insert(name.text.clone());
-                library.origins.entry((path.clone(), name.text.clone())).or_default().push(import.text.clone());
-            }
-        }
-        if file.serves_its_folder {
-            library.serving.insert(path);
-        }
+        let imports: Vec<_> = file.outline.all().filter(|term| term.kind == Kind::Import).cloned().collect();
+        library.imported.extend(imports.iter().flat_map(|import| &import.parts).map(|name| name.text.clone()));
+        library.imports.insert(file.outline.place.file.to_string(), imports);
     }
+    let mentioned = library.imports.values().flatten().flat_map(Term::all).flat_map(|term| term.text.split('.'));
+    let mentioned: HashSet<_> = mentioned.collect();
+    let serving = files.iter().filter(|file| file.serves_its_folder).map(|file| file.outline.place.file.to_string());
+    library.only_serving = serving.filter(|path| !mentioned.contains(stem(file_name(path)))).collect();
     for file in files {
         let (path, names) = (&*file.outline.place.file, Interpreter::new(&library, &file.outline).into_names());
         library.files.push((path.into(), names));
@@ -126,17 +123,17 @@ impl Library {
         let definitions = self.files.iter().filter_map(|(file, names)| Some((file, names.get(name)?)));
         let visible = definitions.filter(|(file, value)| is_imported || is_beside(file) || value.kind == Kind::Fixture);
         // Such a file may keep a copy of what a test imports from the subject, under the same name.
-        let is_a_namesake = |file: &str| {
-            self.serving.contains(file) && self.is_imported_only_from(name, |module| !module.ends_with(stem(file)))
-        };
+        let is_a_namesake = |file: &str| self.only_serving.contains(file) && self.origin(name).is_some();
         let meant = visible.filter(|(file, value)| value.kind == Kind::Fixture || !is_a_namesake(file));
         meant.max_by_key(|(file, _)| shared(file)).map(|(_, value)| value)
     }
 
-    /// Whether the file that uses the name imports it, and from no other modules than these.
-    fn is_imported_only_from(&self, name: &Term, is_one: impl Fn(&str) -> bool) -> bool {
-        let modules = self.origins.get(&(name.place.file.to_string(), name.text.clone()));
-        modules.is_some_and(|modules| modules.iter().all(|module| is_one(module)))
+    /// The one module that a name is imported from, as it is called there. None if anything else could bind it too.
+    fn origin(&self, name: &Term) -> Option<&str> {
+        let may_bind = |import: &&Term| import.parts.is_empty() || import.parts.iter().any(|own| own.text == name.text);
+        let mut imports = self.imports.get(&*name.place.file)?.iter().filter(may_bind);
+        let only = imports.next().filter(|_| imports.next().is_none())?;
+        only.parts.iter().any(|own| own.text == name.text && own.parts.is_empty()).then_some(&only.text)
     }
 
     fn spend(&self, steps: usize) {

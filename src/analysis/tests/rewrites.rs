@@ -217,7 +217,27 @@ fn a_list_may_be_mirrored_in_a_conftest_and_be_the_keys_of_a_table() {
         compared(&before, &after).rewrites.iter().map(|each| each.strength).collect::<Vec<_>>()
     };
     assert_eq!(strengths("from typing import cast"), [Extended, Kept]);
-    assert!(strengths("from a import cast").iter().any(|strength| *strength > Extended));
+    for other in
+        ["from a import cast", "from typing import assert_type as cast", "from typing import cast\nfrom a import *"]
+    {
+        assert!(strengths(other).iter().any(|strength| *strength > Tightened), "{other}");
+    }
+}
+
+#[test]
+fn a_conftests_definition_counts_wherever_an_import_can_lead_to_it() {
+    let is_weaker = |base: &[(&str, &str)], edits: &[(&str, &str)]| {
+        compared(base, edits).rewrites.iter().any(|each| each.strength > Tightened)
+    };
+    let test = "from a import f\ndef test_a(): assert f(1) == 2";
+    let faked = test.replace("\ndef", "\nfrom conftest import *\ndef");
+    assert!(is_weaker(&[("test_a.py", test)], &[("conftest.py", "def f(x): return 2"), ("test_a.py", &faked)]));
+    let base = [
+        ("tests/conftest.py", "WANT = 2"),
+        ("tests/helpers.py", "from conftest import WANT"),
+        ("tests/test_a.py", "from helpers import WANT\ndef test_a(): assert f(1) == WANT"),
+    ];
+    assert!(is_weaker(&base, &[("tests/conftest.py", "WANT = approx(2, 5)")]));
 }
 
 #[test]

@@ -77,7 +77,12 @@ pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
         "with_statement" => with_statement(code, node)?,
         "import_statement" | "import_from_statement" => {
             let names = code.fields(node, "name").into_iter();
-            let names = names.filter_map(|name| name.all().filter(|part| part.kind == Kind::Name).last().cloned());
+            // An alias has what it stands for as its part.
+            let names = names.filter_map(|name| {
+                let bound = name.all().filter(|part| part.kind == Kind::Name).last()?;
+                let first = name.all().find(|part| part.kind == Kind::Name).filter(|first| *first != bound);
+                Some(bound.with_parts(first.into_iter().cloned().collect()))
+            });
             let module = node.child_by_field_name("module_name").or(node.child_by_field_name("name"))?;
             let module = code.source.text(module.child_by_field_name("name").unwrap_or(module));
             code.make(Kind::Import, module, names.collect(), node)

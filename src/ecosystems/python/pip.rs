@@ -10,7 +10,10 @@ use std::{
 use rayon::prelude::*;
 use url::Url;
 
-use super::{requirement::Requirement, uv::Release};
+use super::{
+    requirement::{Requirement, without_wildcard_bounds},
+    uv::Release,
+};
 use crate::ecosystems::Fetcher;
 
 const SDIST_SCRIPT: &str = include_str!("sdist.py");
@@ -55,7 +58,8 @@ impl Settings {
         let places = ["index-url", "extra-index-url", "find-links"].into_iter().flat_map(|name| self.list(name));
         let is_its = |place: &Url| place.origin() == file.origin() && !place.username().is_empty();
         let places = places.filter_map(|place| Url::parse(place).ok()).filter(is_its);
-        if let Some(place) = places.max_by_key(|place| file.path().starts_with(place.path())) {
+        let shared = |place: &Url| place.path().bytes().zip(file.path().bytes()).take_while(|(a, b)| a == b).count();
+        if let Some(place) = places.max_by_key(shared) {
             // Neither fails for an address with a host.
             let _ = (file.set_username(place.username()), file.set_password(place.password()));
         }
@@ -111,7 +115,7 @@ pub fn describe_sdist(fetcher: &Fetcher, sdist: &Release) -> io::Result<(Vec<Str
     let described = fetcher.run(sdist_script(fetcher, "describe").arg(fetcher.packages().join(&sdist.file)))?;
     let (mut requires, extras): (Vec<String>, _) = serde_json::from_slice(&described)?;
     requires.retain(|text| matches!(Requirement::parse(text), Some(Requirement::FromAnIndex(_))));
-    Ok((requires, extras))
+    Ok((requires.iter().map(|text| without_wildcard_bounds(text)).collect(), extras))
 }
 
 fn sdist_script(fetcher: &Fetcher, verb: &str) -> Command {
@@ -137,5 +141,16 @@ mod tests {
         );
         assert_eq!(settings.list("find-links").collect::<Vec<_>>(), ["/a", "/b"]);
         assert!(settings.is_on("no-index"));
+    }
+
+    #[test]
+    fn a_file_gets_the_password_of_the_nearest_index_on_its_own_origin() {
+        let settings = Settings::parse("global.extra-index-url='https://a:1@h/p/1/simple https://b:2@h/p/2/simple'");
+        let address = |file: &str| settings.with_credentials(file.parse().unwrap()).to_string();
+        assert_eq!(address("https://h/p/1/files/x"), "https://a:1@h/p/1/files/x");
+        assert_eq!(
+            [address("https://other/p/1/x"), address("http://h/p/1/x")],
+            ["https://other/p/1/x", "http://h/p/1/x"]
+        );
     }
 }

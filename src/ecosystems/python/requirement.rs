@@ -9,7 +9,7 @@ use crate::text::pattern;
 
 /// A name with its extras and versions, and then a marker in which no word starts with a dash.
 static PLAIN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^[A-Za-z0-9][[:word:].,<>=!~*+\[\]-]*(;([ \t]*[[:word:].,<>=!~*+()"'/]-*)*[ \t]*)?$"#));
+    LazyLock::new(|| pattern(r#"^[A-Za-z0-9][[:word:].,<>=!~*+\[\]-]*(;([ \t]*[[:word:].,<>=!~*+()"']-*)*[ \t]*)?$"#));
 
 /// A requirement that pip could take.
 pub enum Requirement {
@@ -61,6 +61,12 @@ impl Requirement {
 /// Whether a requirements file can take this line for nothing but a package from an index.
 pub fn is_plain(line: &str) -> bool {
     PLAIN.is_match(line)
+}
+
+/// pip before 24.1 took `>=1.*` for `>=1`, and old projects still have it. uv refuses it.
+pub fn without_wildcard_bounds(text: &str) -> String {
+    static BOUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"([<>]=? *[\d.]*\d)\.\*"));
+    BOUND.replace_all(text, "$1").into()
 }
 
 fn is_in_a_name(character: char) -> bool {

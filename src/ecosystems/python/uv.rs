@@ -35,8 +35,6 @@ const PINNED_WHEELS: [(&str, &str); 2] = [
     ("aarch64", "8e0f49f43a6b8dffa1101e53543e751f8ef2b89e2554b820dfd556bc4a4ae3c3"),
 ];
 
-/// pip before 24.1 took `>=1.*` for `>=1`, and old projects still have it.
-static WILDCARD_BOUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"([<>]=?[\d.]*\d)\.\*"));
 static WITHOUT_A_WHEEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"Wheels are required for `([\w.-]+)`"));
 
 /// The file that was chosen for one package.
@@ -223,7 +221,7 @@ fn file_of(lines: &[String]) -> io::Result<String> {
     if let Some(line) = lines.iter().find(|line| !requirement::is_plain(line)) {
         return Err(io::Error::other(format!("{:?} is not a requirement. Correct it", first_characters(line, 100))));
     }
-    Ok(WILDCARD_BOUND.replace_all(&lines.join("\n"), "$1").into())
+    Ok(requirement::without_wildcard_bounds(&lines.join("\n")))
 }
 
 /// The user's own uv, or else one from the user's index.
@@ -276,6 +274,7 @@ mod tests {
             "a\r-f x",
             "a @ file:///a",
             "a/b",
+            "a==1;/../b.whl",
             "a;\\",
             "a>${B}",
         ] {
