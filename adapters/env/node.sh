@@ -1,9 +1,12 @@
 # Installs a Node project's packages for install.sh, and puts them in place for enter.sh.
 # shellcheck shell=sh disable=SC2154
 
-# An addon is compiled against the headers of the Node that runs it.
+# An addon is compiled against the headers of the Node that runs it, which node-gyp would try to download.
 use_own_headers() {
-    [ ! -d /opt/tools/nodejs ] || export npm_config_nodedir=/var/tmp/.tools/nodejs
+    for prefix in /usr /var/tmp/.tools/nodejs; do
+        [ ! -d $prefix/include/node ] || export npm_config_nodedir=$prefix
+    done
+    unset prefix
 }
 
 install_packages() {
@@ -23,7 +26,15 @@ install_with_npm() {
     # Some releases of npm would copy a linked folder, which is the base's.
     export npm_config_install_links=false
     with_registry npm ci --package-lock --ignore-scripts --no-audit --no-fund --loglevel=error
-    npm rebuild --loglevel=error
+    npm rebuild --loglevel=error > /var/tmp/npm.log 2>&1 || explain_script /var/tmp/npm.log
+}
+
+# Only the last lines are shown, and there npm and node-gyp say nothing of the cause.
+explain_script() {
+    sed -E 's/^npm (ERR!|error) ?//' "$1" | grep -Ev '^(gyp (info|ERR! (stack +at|System|command|cwd|node|not ok))|$)|complete log|/_logs/'
+    package=$(sed -nE 's,^npm (ERR!|error) path .*node_modules/,,p' "$1" | head -n 1)
+    echo "the install script of ${package:-a package} failed"
+    exit 1
 }
 
 install_with_manager() {

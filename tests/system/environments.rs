@@ -1,5 +1,6 @@
 //! Project images. The packages are the tests' own, but for pytest, setuptools, one crate and one Debian package.
 
+mod addons;
 mod builds;
 mod locks;
 mod managers;

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{build, publish_repository, serve};
 use crate::support::Lab;
 
-/// Serves `NAME@1.0.0` for each name, and gives the settings that lead npm there.
-fn publish(lab: &Lab, names: &[&str]) -> [(&'static str, String); 2] {
+/// Serves `NAME@1.0.0` for each name, with what else is in `../package`, and gives the settings that lead npm there.
+pub fn publish(lab: &Lab, names: &[&str]) -> [(&'static str, String); 2] {
     let mut files = Vec::new();
     for name in names {
         lab.write("../package/package.json", json!({"name": name, "version": "1.0.0"}).to_string());
@@ -30,7 +30,7 @@ pub fn integrity(lab: &Lab, algorithm: &str, name: &str) -> String {
     )
 }
 
-fn test_that(expression: &str) -> String {
+pub fn test_that(expression: &str) -> String {
     format!("require('node:test')('it', () => require('node:assert').equal({expression}, 4))")
 }
 
