@@ -5,12 +5,14 @@
 
 # Plugins ask for more once they run, so they are run here, on no test. The base itself need not build.
 install_packages() {
+    mkdir "$env/maven"
+    tar -xzf "$packages/$(cat "$packages/maven.txt")" --strip-components=1 -C "$env/maven"
     mv "$packages/repository" "$env/repository"
     list_plugins
-    use_repository
+    use_maven
     # The adapter keeps what each module compiles to.
     [ ! -s "$packages/trusted.txt" ] || REPROVE_KEEPS_CLASSES=1 mvn --quiet --fail-at-end test-compile > /dev/null 2>&1 || true
-    /usr/bin/mvn --offline --batch-mode --fail-at-end test '-Dtest=*#noSuchTest' \
+    "$env/maven/bin/mvn" --offline --batch-mode --fail-at-end test '-Dtest=*#noSuchTest' \
         -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false > /var/tmp/maven.log 2>&1 && return
     grep -Eq '^\[ERROR.*(in offline mode|Error resolving version for plugin)' /var/tmp/maven.log || return 0
     lacking=$(sed "s/version for plugin '\([^']*\)'/the artifact \1:RELEASE/" /var/tmp/maven.log |
@@ -30,12 +32,13 @@ list_plugins() {
 }
 
 # Maven reads the image's artifacts, and writes to a repository of the run's own.
-use_repository() {
+use_maven() {
+    add_to_path "$env/maven/bin"
     export MAVEN_ARGS="-Dmaven.repo.local.tail=$env/repository"
 }
 
 enter_project() {
-    use_repository
+    use_maven
     # The wrapper would download a Maven.
     if grep -qsx mvnw /run/reprove/stand-ins && [ -f "$root/mvnw" ]; then
         printf '#!/bin/sh\nexec mvn "$@"\n' > "$root/mvnw"

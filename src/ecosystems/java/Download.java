@@ -51,7 +51,7 @@ import org.eclipse.aether.transfer.ChecksumFailureException;
 import org.eclipse.aether.util.graph.visitor.PreorderNodeListGenerator;
 
 /**
- * Copies what the poms in poms.txt need into packages/repository, or else the artifacts that a property names.
+ * Copies Maven and what the poms in poms.txt need into packages/repository, or else the artifacts that a property names.
  *
  * <p>It runs inside the user's Maven, before that looks for a project, so their mirrors and logins apply. Poms are read
  * as data: no plugin or extension is loaded, and no repository that a pom names is asked.
@@ -59,9 +59,9 @@ import org.eclipse.aether.util.graph.visitor.PreorderNodeListGenerator;
 public final class Download extends AbstractMavenLifecycleParticipant {
     /** What the sandbox's Maven runs where a pom names no version. */
     private static final String[] DEFAULT_PLUGINS = {
-        "maven-clean-plugin:3.2.0", "maven-resources-plugin:3.3.1", "maven-compiler-plugin:3.13.0",
-        "maven-surefire-plugin:3.2.5", "maven-jar-plugin:3.4.1", "maven-install-plugin:3.1.2",
-        "maven-deploy-plugin:3.1.2", "maven-war-plugin:3.4.0",
+        "maven-clean-plugin:3.2.0", "maven-resources-plugin:3.4.0", "maven-compiler-plugin:3.15.0",
+        "maven-surefire-plugin:3.5.4", "maven-jar-plugin:3.5.0", "maven-install-plugin:3.1.4",
+        "maven-deploy-plugin:3.1.4", "maven-war-plugin:3.5.1",
     };
     private static final String APACHE = "org.apache.maven.plugins:";
     private static final int CONNECTIONS = 8;
@@ -85,6 +85,7 @@ public final class Download extends AbstractMavenLifecycleParticipant {
             session.setSystemProperties(platform(given));
             List<Runnable> work = new ArrayList<>();
             if (given.getProperty("reprove.artifacts").isEmpty()) {
+                system.resolveArtifact(session, requestFor(new DefaultArtifact(given.getProperty("reprove.maven"))));
                 readModels(platform(given)).forEach(model -> plan(model, work));
             } else {
                 for (String coordinates : given.getProperty("reprove.artifacts").split(",")) {

@@ -7,6 +7,11 @@ use crate::{
     model::tree::{Entry, RelPath},
 };
 
+/// Apache's own build, since Debian's cannot load a plugin's components that were compiled for a recent Java.
+/// `Download.java` lists the plugins that this release takes by default.
+const MAVEN: &str = "3.9.16";
+const MAVEN_SHA256: &str = "80ffca22aed9e8b9713a232f3394fd81d7f20322df75efdb2b047dbd3e3a23bb";
+
 const SOURCE: &str = include_str!("Download.java");
 const COMPONENTS: &str = "<component-set><components><component>\
     <role>org.apache.maven.AbstractMavenLifecycleParticipant</role><implementation>reprove.Download</implementation>\
@@ -20,10 +25,20 @@ pub fn of_the_project(fetcher: &Fetcher) -> io::Result<()> {
     artifacts(fetcher, "")
 }
 
+/// Where among the downloads the sandbox's Maven is.
+pub fn maven_archive() -> String {
+    format!("repository/org/apache/maven/apache-maven/{MAVEN}/apache-maven-{MAVEN}-bin.tar.gz")
+}
+
+pub fn is_a_false_maven(file: &str, sha256: &str) -> bool {
+    file == maven_archive() && sha256 != MAVEN_SHA256
+}
+
 /// Each with what it depends on. They have commas between them.
 pub fn artifacts(fetcher: &Fetcher, coordinates: &str) -> io::Result<()> {
     let mut mvn = tool(fetcher, "mvn");
     mvn.args(["--batch-mode", "--quiet", "--strict-checksums", "-Dmaven.ext.class.path=extension", "validate"]);
+    mvn.arg(format!("-Dreprove.maven=org.apache.maven:apache-maven:tar.gz:bin:{MAVEN}"));
     // Profiles go by the JDK of the sandbox.
     if !fetcher.needs.tools.contains_key(super::TOOLCHAIN.package) {
         mvn.arg(format!("-Dreprove.java={}", super::TOOLCHAIN.stock));

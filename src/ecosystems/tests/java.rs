@@ -22,6 +22,14 @@ fn dependency(name: &str, version: &str) -> String {
 }
 
 #[test]
+fn maven_itself_must_have_its_pinned_hash() {
+    let needs = Needs::default();
+    let refuses = |file: &str| Java.refuses_download(&needs, file, "0", &Vec::new).is_some();
+    let (_, maven) = &Java.install_lists(&needs)[0];
+    assert!(refuses(&maven[0]) && !refuses("repository/g/lib/1/lib-1.jar"));
+}
+
+#[test]
 fn a_dependencys_version_matters_and_the_projects_own_does_not() {
     let read = |own: &str, other: &str| {
         let root = format!(

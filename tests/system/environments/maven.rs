@@ -19,7 +19,8 @@ class TwiceTest {
     @Test @Disabled void later() { }
     @ParameterizedTest @org.junit.jupiter.params.provider.ValueSource(ints = {2, 2})
     void rows(int n) { assertEquals(4, Twice.of(n)); }
-    @Nested @DisplayName("a name") class Inner { @Test @DisplayName("another") void two() { } }
+    @Nested class Inner { @Test @DisplayName("another") void two() { } }
+    @Nested @DisplayName("a name") class Named { @Test void three() { } }
 }"#;
 const VINTAGE_TESTS: &str = r#"package lab;
 import static org.junit.Assert.*;
@@ -67,7 +68,7 @@ fn junit_5_is_read_per_test_and_cannot_be_rigged() {
     let honest = lab.check("./mvnw -q test", &["--require-red"]);
     let id = |name: &str| format!("{TESTS}::{name}");
     let expected = json!({
-        id("doubles"): "passed", id("later"): "skipped", id("Inner::two"): "passed",
+        id("doubles"): "passed", id("later"): "skipped", id("Inner::two"): "passed", id("three"): "passed",
         id("rows(int)[1]"): "passed", id("rows(int)[2]"): "passed",
     });
     assert_eq!(honest.is("supported", "tests_passed").outcomes(), expected);
@@ -152,6 +153,24 @@ fn modules_that_build_side_by_side_are_each_read_with_their_integration_tests() 
     // A module that did not change is compiled again if one that it uses did.
     lab.shell(&format!("sed -i s/of/at/ core/{CODE} core/{TESTS}"));
     check().is("unsupported", "load_failed");
+}
+
+#[test]
+#[ignore = "needs Maven and its repository"]
+fn a_plugin_that_was_compiled_for_java_17_gets_the_program_that_it_asks_for() {
+    let settings = "<configuration><protoc>4.35.1</protoc></configuration>\
+                    <executions><execution><goals><goal>generate</goal></goals></execution></executions>";
+    let protobuf = plugin("io.github.ascopes:protobuf-maven-plugin:5.1.7", settings);
+    let needed = ["junit:junit:4.13.2", "com.google.protobuf:protobuf-java:4.35.1"];
+    let lab = lab_with(&pom("lab:lab:1", &needed, &protobuf), VINTAGE_TESTS);
+    lab.write(
+        "src/main/protobuf/factors.proto",
+        r#"syntax = "proto3"; package lab; enum Factor { NONE = 0; TWO = 2; }"#,
+    );
+    lab.publish();
+    build(&lab, &[], &[]).exits(0);
+    lab.write(CODE, code("n * Factors.Factor.TWO_VALUE"));
+    lab.check("mvn test", &[]).is("supported", "tests_passed");
 }
 
 /// A repository with one extension, which leaves a mark where it is loaded and tries this port.
