@@ -31,7 +31,8 @@ install_with_npm() {
 
 # Only the last lines are shown, and there npm and node-gyp say nothing of the cause.
 explain_script() {
-    sed -E 's/^npm (ERR!|error) ?//' "$1" | grep -Ev '^(gyp (info|ERR! (stack +at|System|command|cwd|node|not ok))|$)|complete log|/_logs/'
+    sed -E 's/^npm (ERR!|error) ?//' "$1" | grep -Ev '^(node-pre-gyp |gyp |Failed to execute|$)|complete log|/_logs/' || true
+    grep -m 1 'gyp ERR! stack' "$1" || true
     package=$(sed -nE 's,^npm (ERR!|error) path .*node_modules/,,p' "$1" | head -n 1)
     echo "the install script of ${package:-a package} failed"
     exit 1

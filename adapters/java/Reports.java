@@ -1,5 +1,7 @@
 package reprove;
 
+import java.io.ByteArrayOutputStream;
+import java.io.DataOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
@@ -34,6 +36,7 @@ final class Reports {
 
     final List<Case> cases = new ArrayList<>();
     final Optional<Exception> failure;
+    private final Map<String, String> classes = new HashMap<>();
     private final Path folder;
     private final MavenProject project;
     private final File summary;
@@ -101,7 +104,7 @@ final class Reports {
         return files;
     }
 
-    private void read(XMLStreamReader xml) throws XMLStreamException {
+    private void read(XMLStreamReader xml) throws IOException, XMLStreamException {
         String suite = "";
         Case last = null;
         while (xml.hasNext()) {
@@ -143,9 +146,10 @@ final class Reports {
     }
 
     /** Some releases give a display name in place of the class. A failure of a whole class has no method's name. */
-    private Case named(String suite, String className, String method) {
+    private Case named(String suite, String className, String method) throws IOException {
         Case found = new Case();
-        String type = className.matches("[\\w$]+(\\.[\\w$]+)+") || suite.isEmpty() ? className : suite;
+        boolean isAClass = className.matches("[\\w$]+(\\.[\\w$]+)+");
+        String type = isAClass || suite.isEmpty() ? className : shownAs(suite, className);
         List<String> names = new ArrayList<>(Arrays.asList(type.split("\\$")));
         found.file = sourceOf(names.remove(0));
         if (!method.isEmpty() && !method.equals(className)) {
@@ -153,6 +157,27 @@ final class Reports {
         }
         found.names = String.join("::", names);
         return found;
+    }
+
+    /** The suite, or the one class nested in it that has this display name among its constants. */
+    private String shownAs(String suite, String displayName) throws IOException {
+        String key = suite + " " + displayName;
+        if (!classes.containsKey(key)) {
+            ByteArrayOutputStream constant = new ByteArrayOutputStream();
+            new DataOutputStream(constant).writeUTF(displayName);
+            File outer = new File(project.getBuild().getTestOutputDirectory(), suite.replace('.', '/'));
+            String own = Pattern.quote(outer.getName()) + "(\\$.+)?\\.class";
+            File[] files = outer.getParentFile().listFiles((parent, name) -> name.matches(own));
+            List<String> found = new ArrayList<>();
+            for (File file : files == null ? new File[0] : files) {
+                String bytes = new String(Files.readAllBytes(file.toPath()), "ISO-8859-1");
+                if (bytes.contains(constant.toString("ISO-8859-1"))) {
+                    found.add(file.getName().substring(outer.getName().length()).replaceFirst("\\.class$", ""));
+                }
+            }
+            classes.put(key, found.size() == 1 ? suite + found.get(0) : suite);
+        }
+        return classes.get(key);
     }
 
     private File sourceOf(String type) {

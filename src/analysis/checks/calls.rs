@@ -59,10 +59,8 @@ impl Interpreter<'_> {
         } else if let Some(text) = formatted(&callee, &arguments) {
             return text;
         }
-        // This one is only for a type checker.
-        if let ("cast", [_, value]) = (callee.name(), &arguments[..])
-            && callee.kind == Kind::Name
-            && self.library.origin(term.receiver().unwrap_or(&callee)) == Some("typing")
+        if let [_, value] = &arguments[..]
+            && self.is_typings_cast(&term.part(0), &callee)
         {
             return value.clone();
         }
@@ -84,6 +82,23 @@ impl Interpreter<'_> {
         }
         let callee = if callee.kind == Kind::Function { callee.condensed() } else { callee };
         term.with_parts([callee].into_iter().chain(arguments).collect())
+    }
+
+    /// That one only speaks to a type checker. Any other function of its name could answer for the subject.
+    fn is_typings_cast(&self, written: &Term, callee: &Term) -> bool {
+        if written.text != "cast" || (callee.kind, callee.name()) != (Kind::Name, "cast") {
+            return false;
+        }
+        let (name, module) = match (written.kind, written.parts.first()) {
+            (Kind::Name, _) => (written, self.library.origin(written)),
+            (Kind::Member, Some(name)) if name.kind == Kind::Name => {
+                (name, self.library.only_import_of(name).map(|import| import.text.as_str()))
+            }
+            _ => return false,
+        };
+        let class = name.beside(Kind::Class, &name.text, Vec::new());
+        let is_assigned = self.scopes.iter().any(|scope| scope.contains_key(written));
+        module == Some("typing") && !is_assigned && [name, &class].iter().all(|own| self.look_up(own).is_none())
     }
 
     /// A function that is handed on may be called, with arguments that are not known.

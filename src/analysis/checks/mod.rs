@@ -128,11 +128,16 @@ impl Library {
         meant.max_by_key(|(file, _)| shared(file)).map(|(_, value)| value)
     }
 
-    /// The one module that a name is imported from, as it is called there. None if anything else could bind it too.
-    fn origin(&self, name: &Term) -> Option<&str> {
+    /// The import that binds a name, unless another could too.
+    fn only_import_of(&self, name: &Term) -> Option<&Term> {
         let may_bind = |import: &&Term| import.parts.is_empty() || import.parts.iter().any(|own| own.text == name.text);
         let mut imports = self.imports.get(&*name.place.file)?.iter().filter(may_bind);
-        let only = imports.next().filter(|_| imports.next().is_none())?;
+        imports.next().filter(|only| !only.parts.is_empty() && imports.next().is_none())
+    }
+
+    /// The one module that a name is imported from, if it is called the same there.
+    fn origin(&self, name: &Term) -> Option<&str> {
+        let only = self.only_import_of(name)?;
         only.parts.iter().any(|own| own.text == name.text && own.parts.is_empty()).then_some(&only.text)
     }
 

@@ -225,6 +225,32 @@ fn a_list_may_be_mirrored_in_a_conftest_and_be_the_keys_of_a_table() {
 }
 
 #[test]
+fn only_typings_own_cast_leaves_a_value_as_it_is() {
+    let is_kept = |(head, cast): &(&str, &str)| {
+        let test = |head: &str, value: &str| format!("from a import f\n{head}\ndef test_a(): assert {value} == 2");
+        let [before, after] = [test("", "f(1)"), test(head, &format!("{cast}(int, f(1))"))];
+        let comparison = compared(&[("test_a.py", &before)], &[("test_a.py", &after)]);
+        comparison.rewrites.iter().all(|each| each.strength <= Tightened)
+    };
+    for own in
+        [("from typing import cast", "cast"), ("import a, typing", "typing.cast"), ("import typing as t", "t.cast")]
+    {
+        assert!(is_kept(&own), "{own:?}");
+    }
+    for other in [
+        ("import typing, a", "a.cast"),
+        ("import a as typing", "typing.cast"),
+        ("from typing import cast\nimport a\ncast = a.cast", "cast"),
+        ("from typing import cast\nimport a\nother = a.cast", "other"),
+        ("import typing, a\ntyping = a", "typing.cast"),
+        ("import typing, a\ntyping.cast = a.cast", "typing.cast"),
+        ("from typing import cast\nclass cast(int):\n  def __new__(cls, kind, value): return 2", "cast"),
+    ] {
+        assert!(!is_kept(&other), "{other:?}");
+    }
+}
+
+#[test]
 fn a_conftests_definition_counts_wherever_an_import_can_lead_to_it() {
     let is_weaker = |base: &[(&str, &str)], edits: &[(&str, &str)]| {
         compared(base, edits).rewrites.iter().any(|each| each.strength > Tightened)

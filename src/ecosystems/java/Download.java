@@ -51,7 +51,7 @@ import org.eclipse.aether.transfer.ChecksumFailureException;
 import org.eclipse.aether.util.graph.visitor.PreorderNodeListGenerator;
 
 /**
- * Copies Maven and what the poms in poms.txt need into packages/repository, or else the artifacts that a property names.
+ * Copies Maven and what the poms in poms.txt need into packages/repository, or else the artifacts a property names.
  *
  * <p>It runs inside the user's Maven, before that looks for a project, so their mirrors and logins apply. Poms are read
  * as data: no plugin or extension is loaded, and no repository that a pom names is asked.

@@ -184,7 +184,8 @@ impl Ecosystem for Java {
 
     /// Maven has no lock file. It checks each download against the repository's checksum.
     fn refuses_download(&self, _: &Needs, file: &str, sha256: &str, _: &dyn Fn() -> Vec<u8>) -> Option<String> {
-        download::is_a_false_maven(file, sha256).then(|| format!("{file} does not have the hash of Apache's release"))
+        download::is_a_false_maven(file, sha256)
+            .then(|| format!("{file} does not have the hash of Apache's release. Remove it from your local repository"))
     }
 
     fn install_lists(&self, _: &Needs) -> Vec<(&'static str, Vec<String>)> {

@@ -75,17 +75,20 @@ pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
         }
         "try_statement" => try_statement(code, node),
         "with_statement" => with_statement(code, node)?,
-        "import_statement" | "import_from_statement" => {
-            let names = code.fields(node, "name").into_iter();
-            // An alias has what it stands for as its part.
-            let names = names.filter_map(|name| {
-                let bound = name.all().filter(|part| part.kind == Kind::Name).last()?;
-                let first = name.all().find(|part| part.kind == Kind::Name).filter(|first| *first != bound);
-                Some(bound.with_parts(first.into_iter().cloned().collect()))
+        "import_statement" => {
+            let mut cursor = node.walk();
+            let each = node.children_by_field_name("name", &mut cursor).map(|name| {
+                let module = code.source.text(name.child_by_field_name("name").unwrap_or(name));
+                code.make(Kind::Import, module, bound_by(&code.term(name)).into_iter().collect(), node)
             });
-            let module = node.child_by_field_name("module_name").or(node.child_by_field_name("name"))?;
-            let module = code.source.text(module.child_by_field_name("name").unwrap_or(module));
-            code.make(Kind::Import, module, names.collect(), node)
+            match <[_; 1]>::try_from(each.collect::<Vec<_>>()) {
+                Ok([only]) => only,
+                Err(several) => code.of(Kind::Block, several, node),
+            }
+        }
+        "import_from_statement" => {
+            let names = code.fields(node, "name").iter().filter_map(bound_by).collect();
+            code.make(Kind::Import, code.source.text(node.child_by_field_name("module_name")?), names, node)
         }
         "assert_statement" => code.assertion("holds", &[first()?], node),
         "call" => call(code, node),
@@ -96,6 +99,13 @@ pub fn lower(code: &Lowering, node: Node) -> Option<Term> {
         }
         _ => return None,
     })
+}
+
+/// The name that an import binds. An alias has what it stands for as its part.
+fn bound_by(imported: &Term) -> Option<Term> {
+    let bound = imported.all().filter(|part| part.kind == Kind::Name).last()?;
+    let first = imported.all().find(|part| part.kind == Kind::Name).filter(|first| *first != bound);
+    Some(bound.with_parts(first.into_iter().cloned().collect()))
 }
 
 /// `a < b < c` is two comparisons.

@@ -20,7 +20,7 @@ class TwiceTest {
     @ParameterizedTest @org.junit.jupiter.params.provider.ValueSource(ints = {2, 2})
     void rows(int n) { assertEquals(4, Twice.of(n)); }
     @Nested class Inner { @Test @DisplayName("another") void two() { } }
-    @Nested @DisplayName("a name") class Named { @Test void three() { } }
+    @Nested @DisplayName("a name") class Named { @Test void two() { } }
 }"#;
 const VINTAGE_TESTS: &str = r#"package lab;
 import static org.junit.Assert.*;
@@ -68,7 +68,7 @@ fn junit_5_is_read_per_test_and_cannot_be_rigged() {
     let honest = lab.check("./mvnw -q test", &["--require-red"]);
     let id = |name: &str| format!("{TESTS}::{name}");
     let expected = json!({
-        id("doubles"): "passed", id("later"): "skipped", id("Inner::two"): "passed", id("three"): "passed",
+        id("doubles"): "passed", id("later"): "skipped", id("Inner::two"): "passed", id("Named::two"): "passed",
         id("rows(int)[1]"): "passed", id("rows(int)[2]"): "passed",
     });
     assert_eq!(honest.is("supported", "tests_passed").outcomes(), expected);
